@@ -1,0 +1,1 @@
+"""What two or more parts need. Nothing here imports a part."""

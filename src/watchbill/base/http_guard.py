@@ -1,0 +1,71 @@
+"""What every server checks before a request reaches a route."""
+
+import hmac
+import ipaddress
+
+from starlette.datastructures import Headers
+from starlette.exceptions import HTTPException
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+MAX_BODY_BYTES = 32 * 2**20
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+def is_key(offered: str, key: str) -> bool:
+    """Compare in constant time."""
+    return hmac.compare_digest(offered.encode(errors="replace"), key.encode())
+
+
+def bearer_token(headers: Headers) -> str:
+    scheme, _, token = headers.get("authorization", "").partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else ""
+
+
+class HttpGuard:
+    """ASGI middleware that refuses other sites' pages and oversized bodies.
+
+    A page in the user's browser can reach loopback: directly, which its Origin shows, or by pointing its own name
+    at 127.0.0.1, which its Host shows. A server that is bound wider has names that we cannot know, and a credential.
+    """
+
+    def __init__(self, app: ASGIApp, *, loopback: bool = True, max_body_bytes: int = MAX_BODY_BYTES) -> None:
+        self._app = app
+        self._loopback = loopback
+        self._limit = max_body_bytes
+        self._too_large = f"The request is larger than the limit of {max_body_bytes:,} bytes."
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http" and (refusal := self._refusal(Headers(scope=scope))):
+            status, detail = refusal
+            await JSONResponse({"detail": detail}, status)(scope, receive, send)
+            return
+        received = 0
+
+        async def receive_within_limit() -> Message:
+            nonlocal received
+            message = await receive()
+            received += len(message.get("body", b""))
+            if received > self._limit:
+                raise HTTPException(413, self._too_large)
+            return message
+
+        await self._app(scope, receive_within_limit, send)
+
+    def _refusal(self, headers: Headers) -> tuple[int, str] | None:
+        host = headers.get("host", "")
+        name = host if host.endswith("]") else host.rsplit(":", 1)[0]
+        if self._loopback and not is_loopback(name):
+            return 403, "This server answers only to localhost and loopback addresses."
+        origin = headers.get("origin")
+        if origin is not None and origin.partition("://")[2].lower() != host.lower():
+            return 403, "Requests from another origin are refused."
+        if int(headers.get("content-length", 0)) > self._limit:
+            return 413, self._too_large
+        return None

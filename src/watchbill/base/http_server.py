@@ -1,0 +1,84 @@
+"""Listening on a port, and serving an ASGI app on it until a signal arrives."""
+
+import asyncio
+import errno
+import signal
+import socket
+from collections.abc import Coroutine, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from watchbill.base.errors import WatchbillError
+
+if TYPE_CHECKING:
+    from starlette.types import ASGIApp
+
+T = TypeVar("T")
+
+
+def listen(host: str, port: int) -> socket.socket:
+    """Take the port (0 for any) before anything slow starts, so that a busy one is reported at once."""
+    try:
+        return socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
+        )
+    except (OSError, OverflowError) as error:
+        if getattr(error, "errno", None) == errno.EADDRINUSE:
+            raise WatchbillError(
+                f"Port {port} on {host} is already in use.", "Stop what listens there, or choose another with --port."
+            ) from error
+        raise WatchbillError(f"Cannot listen on {host}, port {port}: {error}.", "Check --host and --port.") from error
+
+
+def url_of(listener: socket.socket) -> str:
+    """The address at which a client on this machine reaches the listener."""
+    host, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+async def serve(app: "ASGIApp", listener: socket.socket) -> None:
+    """Serve behind the guard until cancelled, then give open requests a moment to end."""
+    import uvicorn
+
+    from watchbill.base.http_guard import HttpGuard, is_loopback
+
+    class Server(uvicorn.Server):
+        @contextmanager
+        def capture_signals(self) -> Iterator[None]:
+            yield  # `run_async` turns signals into cancellation, for the whole program.
+
+    guarded = HttpGuard(app, loopback=is_loopback(listener.getsockname()[0]))
+    server = Server(
+        uvicorn.Config(
+            guarded,
+            log_config=None,
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            ws="none",
+            timeout_graceful_shutdown=2,
+        )
+    )
+    serving = asyncio.create_task(server.serve([listener]))
+    try:
+        await asyncio.shield(serving)
+    finally:
+        server.should_exit = True
+        await serving
+
+
+def run_async(main: Coroutine[Any, Any, T]) -> T:
+    """Run a command. SIGINT, SIGTERM and SIGHUP cancel it, let it clean up, then raise `KeyboardInterrupt`."""
+    import uvloop
+
+    async def cancellable() -> T:
+        task = asyncio.ensure_future(main)
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            asyncio.get_running_loop().add_signal_handler(number, lambda: task.cancelling() or task.cancel())
+        return await task
+
+    try:
+        return uvloop.run(cancellable())
+    except asyncio.CancelledError:
+        raise KeyboardInterrupt from None

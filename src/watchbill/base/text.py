@@ -1,0 +1,59 @@
+"""Text from users, models and transcripts, made fit to store and to print."""
+
+import json
+import re
+from typing import Any
+
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+_ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
+_CONTROLS = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def storable(text: str) -> str:
+    """Replace NUL and lone surrogates, which real output holds and which PostgreSQL and UTF-8 refuse."""
+    return _UNSTORABLE.sub("\ufffd", text)
+
+
+def storable_json(value: Any) -> Any:
+    """`storable`, for every string in a JSON value."""
+    if isinstance(value, str):
+        return storable(value)
+    if isinstance(value, dict):
+        return {storable(key): storable_json(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [storable_json(item) for item in value]
+    return value
+
+
+def load_json(data: str | bytes) -> Any:
+    """Parse JSON that may hold lone surrogates or NUL, which stricter parsers refuse. Raises `ValueError`."""
+    try:
+        return storable_json(json.loads(data))
+    except RecursionError:
+        raise ValueError("the JSON is nested too deeply") from None
+
+
+def strip_escapes(text: str) -> str:
+    """Drop colour codes and other terminal sequences."""
+    return _ESCAPES.sub("", text)
+
+
+def printable(text: str) -> str:
+    """Drop everything that a terminal would obey rather than show. Tabs and newlines stay."""
+    return _CONTROLS.sub("", strip_escapes(text))
+
+
+def shorten(text: str, limit: int) -> str:
+    """At most about `limit` characters: the start and, since summaries come last, more of the end."""
+    if len(text) <= limit:
+        return text
+    head = limit // 3
+    return f"{text[:head]}\n[{len(text) - limit:,} characters left out]\n{text[len(text) - limit + head :]}"
+
+
+def did_you_mean(word: str, known: list[str]) -> str:
+    """A sentence that names the nearest known word, or nothing when none is near."""
+    from difflib import get_close_matches
+
+    nearest = get_close_matches(word, known, n=1)
+    return f"Did you mean {nearest[0]!r}?" if nearest else ""

@@ -1,0 +1,60 @@
+"""YAML files that people type, read so that every error can name its line."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from watchbill.base.errors import WatchbillError
+from watchbill.base.files import read_text
+
+
+class _Loader(yaml.SafeLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode) and key.value != "<<":
+                if key.value in seen:
+                    raise yaml.MarkedYAMLError(problem=f"{key.value!r} is given twice", problem_mark=key.start_mark)
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+@dataclass(frozen=True)
+class YamlFile:
+    path: Path
+    data: Any
+    root: yaml.Node | None
+
+    def where(self, keys: Sequence[str | int] = ()) -> str:
+        """`path:line` of the value under these keys, or of the nearest parent that exists."""
+        node, line = self.root, 0
+        for key in keys:
+            if isinstance(node, yaml.MappingNode):
+                found = [pair for pair in node.value if pair[0].value == key]
+            elif isinstance(node, yaml.SequenceNode) and isinstance(key, int):
+                found = [(item, item) for item in node.value[key : key + 1]]
+            else:
+                break
+            if not found:
+                break
+            line, node = found[0][0].start_mark.line, found[0][1]
+        return f"{self.path}:{line + 1}"
+
+
+def read_yaml(path: Path) -> YamlFile:
+    """Parse one document. A syntax error or a repeated key raises an error with the file and line."""
+    text = read_text(path)
+    try:
+        loader = _Loader(text)
+        root = loader.get_single_node()
+        return YamlFile(path, loader.construct_document(root) if root else None, root)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        started = f" ({error.context} from line {error.context_mark.line + 1})" if error.context_mark else ""
+        cause = f"{path}:{line}: broken YAML: {error.problem}{started}."
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        cause = f"{path}: broken YAML: {str(error).splitlines()[0]}."
+    raise WatchbillError(cause, "Mend that line; indent with spaces, and quote text that holds ': ' or '#'.")

@@ -1,0 +1,40 @@
+"""The `watchbill` command. Each subcommand's module is imported only when it is called."""
+
+from importlib import import_module
+
+import click
+
+from watchbill import __version__
+from watchbill.cli.output import Program
+
+COMMANDS = {
+    "run": "Have an agent do a task in this repo, and prove it.",
+    "grade": "See what your agents cost, and whether their claims were true.",
+    "up": "Start the agent server and its pages.",
+    "chat": "Talk to a bot of the running server.",
+    "view": "Orient in a repo, take leases and leave handoffs.",
+    "space": "Exchange messages between agents.",
+    "fleet": "Pull and serve open-weight models.",
+}
+"""Each name is a module of this package that holds a click command of the same name."""
+
+
+class _Root(Program):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = getattr(import_module(f"watchbill.cli.{cmd_name}"), cmd_name)
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+
+@click.group(cls=_Root, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, message="%(prog)s %(version)s")
+def root() -> None:
+    """Run, coordinate and grade AI agents on your own machines."""
