@@ -1,0 +1,100 @@
+"""Taking secrets and personal details out of text, before it is stored or leaves the machine."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Callable
+from functools import cache
+from typing import NamedTuple
+
+_SECRET_WORDS = ("passw", "passphrase", "_pass", "_pwd", "secret", "token", "credential", "key", "cookie")
+_SECRET_NAME = (
+    r"(?i:passw(?:or)?d|passphrase|_pass|_pwd|secret|token|credentials?|cookie"
+    r"|(?:api|access|secret|private|encryption|signing|master|license|account|auth|app|ssh)[_-]?key(?:_base)?)|_KEY"
+)
+_NO_SECRET = (
+    r"\[REDACTED|[$<{(\[=:]|(?i:true|false|null|none|nil|undefined|str|string|int|bool|bytes|await|new)(?![\w-])"
+)
+"""Values that are a placeholder, a variable, a type or code."""
+
+
+class _Rule(NamedTuple):
+    hints: tuple[str, ...]
+    """One of these is in the lower-cased text if the pattern can match. Most text then meets no pattern at all."""
+    pattern: str
+    replacement: str | Callable[[re.Match[str]], str]
+
+
+def _if_random(match: re.Match[str]) -> str:
+    """Keys mix cases and digits evenly; names, paths and hashes do not."""
+    text = match[0]
+    entropy = -sum(count / len(text) * math.log2(count / len(text)) for count in Counter(text).values())
+    in_words = sum(map(len, re.findall(r"[a-z]{4,}", text)))
+    mixed = text not in (text.lower(), text.upper()) and any(map(str.isdigit, text))
+    return "[REDACTED_HIGH_ENTROPY_SECRET]" if mixed and entropy >= 4.3 and in_words < 0.45 * len(text) else text
+
+
+def _prefixed(label: str, prefixes: str, rest: str) -> _Rule:
+    names = prefixes.split()
+    return _Rule(tuple(map(str.lower, names)), rf"\b(?:{'|'.join(map(re.escape, names))}){rest}", f"[REDACTED_{label}]")
+
+
+_RULES = (
+    _Rule(
+        ("private key",),
+        r"(?s)-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----.*?(?:-----END [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----|\Z)",
+        "[REDACTED_PRIVATE_KEY]",
+    ),
+    _prefixed("JWT", "eyJ", r"[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*"),
+    _prefixed("API_KEY", "sk- sk_live_ sk_test_ rk_live_ gsk_ xai- whsec_ AIza SG. ya29.", r"[\w.-]{19,}\w"),
+    _prefixed("GITHUB_TOKEN", "ghp_ gho_ ghu_ ghs_ ghr_ github_pat_", r"\w{20,}"),
+    _prefixed("TOKEN", "glpat- xoxb- xoxp- xoxa- xoxs- xapp- pypi-AgE", r"[\w-]{10,}"),
+    _prefixed("TOKEN", "npm_ hf_ dop_v1_ shpat_", r"[A-Za-z0-9]{30,}"),
+    _prefixed("AWS_ACCESS_KEY", "AKIA ASIA", r"[A-Z0-9]{16}\b"),
+    _Rule(("hooks",), r"(hooks\.slack\.com/services/|discord\.com/api/webhooks/)[\w/-]+", r"\1[REDACTED_TOKEN]"),
+    _Rule(("authorization",), r"(?i)(authorization\W{1,5}(?:bearer|basic|token) +)[\w.~+/=-]+", r"\1[REDACTED_TOKEN]"),
+    _Rule(("bearer ",), r"(?i)(bearer +)[\w.~+/=-]{20,}", r"\1[REDACTED_TOKEN]"),
+    _Rule(("://",), r"://(?:[^\s/:@]*:[^\s/]+|[\w-]{20,})@", "://[REDACTED_CREDENTIALS]@"),
+    _Rule(("curl",), r"((?:\s-u|--user)[ =][\"']?)[^\s:\"']+:[^\s\"']+", r"\1[REDACTED_CREDENTIALS]"),
+    _Rule(("mysql",), r"(mysql\w*\s[^\n|;&]{0,200}?(?<=\s)-p)[^\s\[]\S*", r"\1[REDACTED_SECRET]"),
+    _Rule(
+        _SECRET_WORDS,
+        rf"((?:{_SECRET_NAME})(?:\\?[\"'])?[ \t]*(?::=|=>|[=:])[ \t]*(\\?[\"']))(?!{_NO_SECRET})(?:(?!\2).)+",
+        r"\1[REDACTED_SECRET]",
+    ),
+    _Rule(
+        _SECRET_WORDS,
+        rf"((?:{_SECRET_NAME})(?:=|[ \t]+=[ \t]+|:[ \t]+)|--(?:password|token|secret|api-key)[ \t]+[\"']?(?!-))"
+        rf"(?!{_NO_SECRET}|\\?[\"']|[\w.]+[(\[])[^\s\"'&]+",
+        r"\1[REDACTED_SECRET]",
+    ),
+    _Rule(
+        ("/home/", "/users/", "\\users\\", "/root/"),
+        r"(?:(?<![\w.~-])|(?<=\\n))(?:/(?:home|Users)/[\w.@-]+|/root(?=/)|[A-Za-z]:[\\/]+Users[\\/]+[\w.@-]+)",
+        "~",
+    ),
+    _Rule(("-users-", "-home-"), r"(?<=[/-])-(?:Users|home)-[^\W_]+", "~"),  # A home path, as a folder's name.
+    _Rule(("@",), r"(?<![\w.+-])(?!git@)[\w.+-]++@(?:[A-Za-z0-9-]+\.)+[A-Za-z]{2,}\b", "[REDACTED_EMAIL]"),
+    _Rule(
+        ("10.", "172.", "192.168."),
+        r"(?<![\w.])(?:10\.\d{1,3}|172\.(?:1[6-9]|2\d|3[01])|192\.168)\.\d{1,3}\.\d{1,3}(?!\.?\w)",
+        "[REDACTED_IP]",
+    ),
+    _Rule(("",), r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{24,}={0,2}", _if_random),
+)
+
+
+def redact(text: str) -> str:
+    """Replace keys, tokens, passwords, e-mail and private addresses with labels, and home folders with `~`."""
+    lowered = text.lower()
+    for hints, pattern, replacement in _RULES:
+        for hint in hints:
+            if hint in lowered:
+                text = _compiled(pattern).sub(replacement, text)
+                break
+    return text
+
+
+@cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    return re.compile(pattern)
