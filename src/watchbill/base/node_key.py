@@ -1,0 +1,59 @@
+"""This node's Ed25519 key. Machines are told apart by its id, since two may have the same hardware and name."""
+
+import base64
+import hashlib
+from pathlib import Path
+
+import msgspec
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from watchbill.base.errors import WatchbillError
+from watchbill.base.files import locked, write_atomic
+from watchbill.base.home import home
+
+
+class _Identity(msgspec.Struct):
+    """SpacePilot's `identity.json`."""
+
+    version: int
+    algorithm: str
+    key_id: str
+    public_key: str
+    private_key: str
+
+
+def key_id() -> str:
+    """The SHA-256 of this node's public key. The key is made on first use."""
+    folder = home() / "identity"
+    folder.mkdir(mode=0o700, exist_ok=True)
+    path = folder / "identity.json"
+    with locked(folder / "identity.lock"):
+        if not path.exists():
+            write_atomic(path, msgspec.json.encode(_identity(Ed25519PrivateKey.generate())), mode=0o600)
+    return _read(path).key_id
+
+
+def _identity(key: Ed25519PrivateKey) -> _Identity:
+    public = key.public_key().public_bytes_raw()
+    digest = hashlib.sha256(public).hexdigest()
+    return _Identity(1, "Ed25519", f"v1:sha256:{digest}", _base64(public), _base64(key.private_bytes_raw()))
+
+
+def _base64(data: bytes) -> str:
+    return base64.urlsafe_b64encode(data).decode().rstrip("=")
+
+
+def _read(path: Path) -> _Identity:
+    """A bad file is never replaced: a new key would quietly make this another node."""
+    if path.stat().st_mode & 0o077:
+        raise WatchbillError(f"{path}: other users have access to this node's private key.", "Run chmod 600 on it.")
+    try:
+        stored = msgspec.json.decode(path.read_bytes(), type=_Identity)
+        seed = base64.urlsafe_b64decode(stored.private_key + "=")
+        if stored != _identity(Ed25519PrivateKey.from_private_bytes(seed)):
+            raise ValueError("it is not version 1, or its keys and id do not belong together")
+    except ValueError as error:
+        raise WatchbillError(
+            f"{path}: this node's key cannot be used: {error}.", "Restore the file, or delete it to become a new node."
+        ) from error
+    return stored

@@ -1,0 +1,1 @@
+"""The one OpenAI-compatible address in front of every runtime."""

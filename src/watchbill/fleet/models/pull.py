@@ -1,0 +1,122 @@
+"""Fetching a model from the hub, and making it ready to serve."""
+
+import os
+import shutil
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path, PurePosixPath
+
+import gguf
+
+from watchbill.base.errors import WatchbillError
+from watchbill.base.files import locked
+from watchbill.base.hub import HubFile, download, find_repo
+from watchbill.fleet.convert.llama import LlamaModel
+from watchbill.fleet.models.progress import OnProgress, Stage, size_text
+from watchbill.fleet.models.source import Source, require_source, select_files
+from watchbill.fleet.models.store import PulledModel, find_pulled, folder_bytes, lock_path, model_folder, save_manifest
+
+_CONVERTED_SHARE = 8.5 / 16
+
+
+def pull_model(name: str, on_progress: OnProgress) -> PulledModel:
+    """Pull a model unless it is here. `on_progress` may raise to stop, and the next pull goes on from there."""
+    source = require_source(name)
+    with _sole_puller(source.model_id, on_progress):
+        return find_pulled(source.model_id) or _pull(source, on_progress)
+
+
+@contextmanager
+def _sole_puller(model_id: str, on_progress: OnProgress) -> Iterator[None]:
+    """Poll for the lock, so that a wait is shown and can be stopped."""
+    with ExitStack() as held:
+        while True:
+            with suppress(BlockingIOError):
+                held.enter_context(locked(lock_path(model_id), wait=False))
+                break
+            on_progress(f"Waiting for another process that is pulling {model_id}", 0, 1)
+            time.sleep(0.2)
+        yield
+
+
+def _pull(source: Source, on_progress: OnProgress) -> PulledModel:
+    repo = find_repo(source.repo, source.revision)
+    selection = select_files(source, repo.files)
+    weights = [repo.file(name) for name in selection.weights]
+    descriptions = [repo.file(name) for name in selection.descriptions]
+    folder = model_folder(source.model_id)
+    draft = folder / "draft" / weights[0].checksum
+    size = sum(file.size for file in descriptions + weights)
+    _require_disk(source, draft, size + int(size * _CONVERTED_SHARE) if descriptions else size)
+    stage = Stage(f"Downloading {source.model_id} ({size_text(size)})", size, on_progress)
+    with _refused_if_unusable(source, folder):
+        _download(descriptions, draft, stage)
+        llama = LlamaModel(draft) if descriptions else None
+        paths = _download(weights, draft, stage)
+        if llama:
+            stage = Stage(f"Converting {source.model_id}", sum(file.size for file in weights), on_progress)
+            paths = [_convert(llama, paths, stage.advance)]
+        model = _describe(source, repo.commit, paths)
+    for path in paths:
+        path.replace(folder / path.name)
+    save_manifest(model)
+    shutil.rmtree(draft.parent)
+    return model
+
+
+def _require_disk(source: Source, draft: Path, needed: int) -> None:
+    draft.mkdir(parents=True, exist_ok=True)
+    missing, free = needed - folder_bytes(draft), shutil.disk_usage(draft).free
+    if missing > free:
+        raise WatchbillError(
+            f"Pulling {source.model_id} needs {size_text(missing)} of disk, and {size_text(free)} is free.",
+            "Free some, or set WATCHBILL_CACHE to a folder on another disk.",
+        )
+
+
+@contextmanager
+def _refused_if_unusable(source: Source, folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        shutil.rmtree(folder)
+        raise WatchbillError(
+            f"{source.model_id} cannot be used: {error}.", "Pull a GGUF build of a chat model from the hub instead."
+        ) from error
+
+
+def _download(files: list[HubFile], draft: Path, stage: Stage) -> list[Path]:
+    paths = [draft / PurePosixPath(file.name).name for file in files]
+    for file, path in zip(files, paths, strict=True):
+        download(file, path, stage.report)
+        stage.advance(file.size)
+    return paths
+
+
+def _convert(llama: LlamaModel, weights: list[Path], advance: Callable[[int], None]) -> Path:
+    target = weights[0].with_name("model-q8_0.gguf")
+    llama.write_gguf(weights, target, advance)
+    with target.open("rb") as file:
+        os.fsync(file.fileno())
+    return target
+
+
+def _describe(source: Source, commit: str, paths: list[Path]) -> PulledModel:
+    """Read once what serving needs, since reading a GGUF file's header takes seconds."""
+    try:
+        fields = gguf.GGUFReader(paths[0]).fields
+        context = fields[f"{fields['general.architecture'].contents()}.context_length"].contents()
+    except LookupError as error:
+        raise ValueError(f"{paths[0].name} is not a language model") from error
+    template = fields.get("tokenizer.chat_template")
+    return PulledModel(
+        version=1,
+        id=source.model_id,
+        revision=commit,
+        weights=paths[0].name,
+        size_bytes=sum(path.stat().st_size for path in paths),
+        trained_context=context,
+        chat_template=template.contents() if template else "",
+        pulled_at=int(time.time()),
+    )

@@ -1,0 +1,83 @@
+"""The models that have been pulled. Each has a folder in the cache, and is whole once that has a manifest."""
+
+import shutil
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from watchbill.base.errors import ConflictError, NotFoundError
+from watchbill.base.files import locked, write_atomic
+from watchbill.base.home import cache
+from watchbill.fleet.models.source import parse_source
+
+_MANIFEST = "model.json"
+
+
+class PulledModel(msgspec.Struct, frozen=True):
+    version: Literal[1]
+    id: str
+    revision: str
+    weights: str
+    """The GGUF file in the model's folder, or the first of its shards."""
+    size_bytes: int
+    trained_context: int
+    chat_template: str
+    pulled_at: int
+
+    def context_window(self, limit: int) -> int:
+        return min(self.trained_context, limit)
+
+
+def model_folder(model_id: str) -> Path:
+    """The hub ignores case in names, and so do we."""
+    return cache() / "models" / model_id.lower().replace("/", "+").replace(":", "@")
+
+
+def lock_path(model_id: str) -> Path:
+    """Held while a model's folder changes. It lies outside that folder, which removal deletes."""
+    folder = model_folder(model_id)
+    return folder.parent / ".locks" / folder.name
+
+
+def save_manifest(model: PulledModel) -> None:
+    write_atomic(model_folder(model.id) / _MANIFEST, msgspec.json.encode(model))
+
+
+def find_pulled(name: str) -> PulledModel | None:
+    """By any name under which it could be pulled."""
+    source = parse_source(name)
+    return _read_manifest(model_folder(source.model_id)) if source else None
+
+
+def pulled_models() -> list[PulledModel]:
+    found = (_read_manifest(path.parent) for path in sorted(cache().glob(f"models/*/{_MANIFEST}")))
+    return [model for model in found if model]
+
+
+def folder_bytes(folder: Path) -> int:
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+
+
+def remove_model(name: str) -> int:
+    """Delete a model, or what was fetched of it, and give the bytes freed."""
+    source = parse_source(name)
+    if source is None or not (folder := model_folder(source.model_id)).is_dir():
+        raise NotFoundError(f"No model {name!r} has been pulled.", "`watchbill fleet list` shows those that have.")
+    try:
+        with locked(lock_path(source.model_id), wait=False):
+            freed = folder_bytes(folder)
+            (folder / _MANIFEST).unlink(missing_ok=True)
+            shutil.rmtree(folder)
+    except BlockingIOError:
+        raise ConflictError(f"{source.model_id} is being pulled.", "Stop that pull, or wait for it.") from None
+    return freed
+
+
+def _read_manifest(folder: Path) -> PulledModel | None:
+    """A cache may be pruned by anyone, so a damaged model counts as not pulled, and pulling mends it."""
+    try:
+        model = msgspec.json.decode((folder / _MANIFEST).read_bytes(), type=PulledModel)
+    except (FileNotFoundError, msgspec.DecodeError):
+        return None
+    return model if (folder / model.weights).exists() else None

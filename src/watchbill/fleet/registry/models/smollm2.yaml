@@ -1,0 +1,29 @@
+schema: 1
+id: smollm2
+name: SmolLM2
+family: smollm
+kind: text
+summary: Very small chat models, converted from the publisher's safetensors when they are pulled.
+license: {id: apache-2.0, spdx: Apache-2.0, open_source: true}
+variants:
+  - id: smollm2-1.7b
+    name: SmolLM2 1.7B Instruct, 8-bit
+    starter: 3
+    repo: HuggingFaceTB/SmolLM2-1.7B-Instruct
+    revision: 31b70e2e869a7173562077fd711b654946d38674
+    params: 1.7B
+    precision: q8_0
+    backends: [cpu, metal]
+    download: {value: 3424887312, source: huggingface-api, checked: "2027-01-02"}
+    working_set: {value: 3600000000, source: estimated, note: weights and the cache of 8192 tokens}
+    notes: Makes simple tool calls, and seldom finishes a task of several steps.
+  - id: smollm2-135m
+    name: SmolLM2 135M Instruct, 8-bit
+    repo: HuggingFaceTB/SmolLM2-135M-Instruct
+    revision: 12fd25f77366fa6b3b4b768ec3050bf629380bac
+    params: 135M
+    precision: q8_0
+    backends: [cpu, metal]
+    download: {value: 271169865, source: huggingface-api, checked: "2027-01-02"}
+    working_set: {value: 450000000, source: estimated, note: weights and the cache of 8192 tokens}
+    notes: For trying the plumbing. It is too small for real work.

@@ -1,0 +1,1 @@
+"""What answers a request: an engine of ours, or a server that the user attached."""
