@@ -10,6 +10,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+pytest_plugins = ["tests.runtime_fixtures"]
+
 CHECKOUT = Path(__file__).parent.parent
 BIN = Path(sys.executable).parent
 FOREIGN = re.compile(

@@ -1,1 +1,62 @@
-""""""
+"""The agent runtime: bots, channels and turns, on PostgreSQL. `Runtime.open` is the way in."""
+
+from typing import TYPE_CHECKING
+
+from watchbill.base.lazy import lazy_exports
+
+if TYPE_CHECKING:
+    from watchbill.agents.bots import Bot as Bot
+    from watchbill.agents.bots import Bots as Bots
+    from watchbill.agents.channels import Channel as Channel
+    from watchbill.agents.client import Client as Client
+    from watchbill.agents.client import announced as announced
+    from watchbill.agents.messages import AssistantMessage as AssistantMessage
+    from watchbill.agents.messages import Check as Check
+    from watchbill.agents.messages import Command as Command
+    from watchbill.agents.messages import Entry as Entry
+    from watchbill.agents.messages import ToolResult as ToolResult
+    from watchbill.agents.messages import TurnEnd as TurnEnd
+    from watchbill.agents.messages import UserMessage as UserMessage
+    from watchbill.agents.providers.directory import asked_for as asked_for
+    from watchbill.agents.providers.directory import configured_providers as configured_providers
+    from watchbill.agents.providers.model import Model as Model
+    from watchbill.agents.providers.model import ModelError as ModelError
+    from watchbill.agents.providers.model import ToolSchema as ToolSchema
+    from watchbill.agents.providers.openai_chat import OpenAIChat as OpenAIChat
+    from watchbill.agents.routes.access import Access as Access
+    from watchbill.agents.routes.app import create_app as create_app
+    from watchbill.agents.runtime import Runtime as Runtime
+    from watchbill.agents.seams import Seams as Seams
+    from watchbill.agents.seams import SendBack as SendBack
+    from watchbill.agents.settings import Settings as Settings
+    from watchbill.agents.tools.shell import run_command as run_command
+    from watchbill.agents.tools.tool import Tool as Tool
+    from watchbill.agents.tools.tool import ToolUse as ToolUse
+    from watchbill.agents.tools.workspace import Workspace as Workspace
+    from watchbill.agents.turns.request import TurnRequest as TurnRequest
+    from watchbill.agents.turns.turn import Event as Event
+    from watchbill.agents.turns.turn import Reply as Reply
+    from watchbill.agents.turns.turn import Turn as Turn
+else:
+    __getattr__, __all__ = lazy_exports(
+        __name__,
+        {
+            "bots": ["Bot", "Bots"],
+            "channels": ["Channel"],
+            "client": ["Client", "announced"],
+            "messages": ["AssistantMessage", "Check", "Command", "Entry", "ToolResult", "TurnEnd", "UserMessage"],
+            "providers.directory": ["asked_for", "configured_providers"],
+            "providers.model": ["Model", "ModelError", "ToolSchema"],
+            "providers.openai_chat": ["OpenAIChat"],
+            "routes.access": ["Access"],
+            "routes.app": ["create_app"],
+            "runtime": ["Runtime"],
+            "seams": ["Seams", "SendBack"],
+            "settings": ["Settings"],
+            "tools.shell": ["run_command"],
+            "tools.tool": ["Tool", "ToolUse"],
+            "tools.workspace": ["Workspace"],
+            "turns.request": ["TurnRequest"],
+            "turns.turn": ["Event", "Reply", "Turn"],
+        },
+    )

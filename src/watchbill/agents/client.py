@@ -1,0 +1,83 @@
+"""A client of the server that `watchbill up` runs. It imports none of the server, and so starts quickly."""
+
+import json
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, field
+from http.client import HTTPConnection, HTTPException, HTTPResponse
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from watchbill.base.errors import WatchbillError
+from watchbill.base.files import locked, write_atomic
+from watchbill.base.home import home
+
+_VERSION = 1
+_START = "Start it with `watchbill up`."
+
+
+@contextmanager
+def announced(url: str, key: str) -> Iterator[None]:
+    """Let this home's clients find the server for as long as the block runs, or the process lives."""
+    record = home() / "servers" / f"{urlsplit(url).port}.json"
+    write_atomic(record, json.dumps({"version": _VERSION, "url": url, "key": key}).encode(), mode=0o600)
+    try:
+        with locked(record):
+            yield
+    finally:
+        record.unlink(missing_ok=True)
+
+
+def _is_live(record: Path) -> bool:
+    """A killed server's record must not be used: the key would go to whoever has its port now."""
+    with suppress(BlockingIOError), locked(record, shared=True, wait=False):
+        return False
+    return True
+
+
+@dataclass(frozen=True)
+class Client:
+    url: str
+    key: str = field(repr=False)
+
+    @classmethod
+    def find(cls) -> "Client":
+        """The running server of this home."""
+        for record in filter(_is_live, sorted(home().glob("servers/*.json"))):
+            server = json.loads(record.read_bytes())
+            return cls(server["url"], server["key"])
+        raise WatchbillError("No watchbill server is running.", _START)
+
+    def chat(self, message: str, *, channel: str, bot_id: str = "default", model: str = "") -> Iterator[dict[str, Any]]:
+        """The events of one turn. `channel` is a client id."""
+        body = {"message": message, "client_id": channel, "bot_id": bot_id, "model_override": model}
+        with self._post("/chat/stream", body) as response:
+            yield from map(json.loads, response)
+
+    def cancel(self, channel: str) -> None:
+        with self._post("/chat/cancel", {"client_id": channel}):
+            pass
+
+    def reset(self, channel: str, bot_id: str = "default") -> None:
+        with self._post("/api/v1/channels", {"client_id": channel, "bot_id": bot_id}) as response:
+            channel_id = json.load(response)["id"]
+        with self._post(f"/api/v1/channels/{channel_id}/reset", {}):
+            pass
+
+    @contextmanager
+    def _post(self, path: str, body: object) -> Iterator[HTTPResponse]:
+        headers = {
+            "Authorization": f"Bearer {self.key}",
+            "Content-Type": "application/json",
+            "Accept": "application/x-ndjson, application/json",
+        }
+        try:
+            with closing(HTTPConnection(urlsplit(self.url).netloc, timeout=60)) as connection:
+                connection.request("POST", path, json.dumps(body), headers)
+                response = connection.getresponse()
+                if response.status >= 400:
+                    raise WatchbillError(str(json.load(response)["detail"]))
+                yield response
+        except (OSError, HTTPException, ValueError) as error:
+            raise WatchbillError(f"The server at {self.url} stopped answering.", _START) from error

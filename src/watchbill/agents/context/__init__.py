@@ -1,0 +1,1 @@
+"""Context assembly: small named steps over one draft, which is then fitted to the window."""

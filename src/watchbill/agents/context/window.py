@@ -1,0 +1,87 @@
+"""Fitting the draft to the model's window. Nothing leaves the log, and the model is told what it cannot see."""
+
+import msgspec
+
+from watchbill.agents.context.draft import Draft, pruned
+from watchbill.agents.messages import AssistantMessage, Spoken, ToolResult, UserMessage
+from watchbill.agents.providers.model import Prompt, PromptTooLongError, estimate_tokens
+from watchbill.agents.turns.turn import Turn
+from watchbill.base.text import shorten
+
+# Cutting rewrites the prefix, so one cut makes room for many more messages.
+_SHARE_KEPT = 0.6
+_NOTE_TOKENS = 30
+
+
+def fit(draft: Draft, turn: Turn, *, allow_tools: bool) -> Prompt:
+    draft.present += [message for message in turn.messages[draft.taken :] if isinstance(message, Spoken)]
+    draft.taken = len(turn.messages)
+    prompt = _prompt(draft, allow_tools)
+    excess = prompt.tokens - turn.model.room
+    if excess <= 0:
+        return prompt
+    room = prompt.message_tokens - excess - _NOTE_TOKENS
+    _drop_past(draft, int(room * _SHARE_KEPT) - _tokens(draft.present), turn.first_seq)
+    if _tokens(draft.present) > room:
+        _squeeze(draft.present, room)
+    prompt = _prompt(draft, allow_tools)
+    if prompt.tokens > turn.model.room:
+        raise PromptTooLongError(
+            f"The message needs about {prompt.tokens:,} tokens; {turn.model.name} has room for {turn.model.room:,}.",
+            "Shorten it, or use a model with a larger window.",
+        )
+    turn.emit("warning", code="context_trimmed", message="Earlier messages were left out to fit the model's window.")
+    return prompt
+
+
+def _prompt(draft: Draft, allow_tools: bool) -> Prompt:
+    system = list(draft.system)
+    if draft.watermark > 1:
+        system.append("Earlier turns of this conversation are left out, because they no longer fit.")
+    messages = [message for past in draft.past for message in past.messages] + draft.present
+    return Prompt("\n\n".join(system), messages, [tool.schema for tool in draft.tools.values()], allow_tools)
+
+
+def _tokens(messages: list[Spoken]) -> int:
+    return sum(map(estimate_tokens, messages))
+
+
+def _drop_past(draft: Draft, room: int, present_seq: int) -> None:
+    """Keep the newest whole turns that fit, so that no call is parted from its result."""
+    start = len(draft.past)
+    while start and (room := room - _tokens(draft.past[start - 1].messages)) >= 0:
+        start -= 1
+    del draft.past[:start]
+    draft.watermark = draft.past[0].first_seq if draft.past else present_seq
+
+
+def _squeeze(messages: list[Spoken], room: int) -> None:
+    """Shrink a turn that is too long by itself: older results first, then older rounds, then the newest round."""
+    target = room * _SHARE_KEPT
+    rounds = [index for index, message in enumerate(messages) if isinstance(message, AssistantMessage)]
+    if not rounds:
+        return
+    size = _tokens(messages)
+    for index in range(rounds[-1]):
+        if size > target:
+            whole, messages[index] = messages[index], pruned(messages[index], 100)
+            size -= estimate_tokens(whole) - estimate_tokens(messages[index])
+    start = next((index for index in rounds if _tokens([messages[0], *messages[index:]]) <= target), rounds[-1])
+    if start > 1:
+        note = UserMessage("[Your earlier steps on this request are left out, because they no longer fit.]")
+        messages[1:start] = [note]
+    limit = room * 3
+    while _tokens(messages) > room and (limit := limit * 2 // 3) > 100:
+        messages[1:] = [_shortened(message, limit) for message in messages[1:]]
+
+
+def _shortened(message: Spoken, limit: int) -> Spoken:
+    if isinstance(message, ToolResult):
+        return msgspec.structs.replace(message, output=shorten(message.output, limit))
+    if isinstance(message, UserMessage):
+        return msgspec.structs.replace(message, text=shorten(message.text, limit))
+    calls = [
+        call if len(call.arguments) <= limit else msgspec.structs.replace(call, arguments='{"left_out": "too long"}')
+        for call in message.calls
+    ]
+    return msgspec.structs.replace(message, text=shorten(message.text, limit), calls=calls)

@@ -1,0 +1,41 @@
+"""Programs that the runtime needs and a machine may lack, fetched once from conda-forge into the cache."""
+
+import logging
+import shutil
+from pathlib import Path
+
+from watchbill.base.errors import WatchbillError
+from watchbill.base.home import cache
+from watchbill.base.shared_service import exclusively
+
+log = logging.getLogger(__name__)
+
+
+async def provision(name: str, packages: list[str]) -> Path:
+    """The `bin` folder of these packages. An install that was cut off is made again."""
+    programs = cache() / "programs"
+    prefix = programs / name
+    async with exclusively(programs / "install.lock"):
+        if not (prefix / ".complete").exists():
+            log.info("Downloading %s (first use only)", name)
+            shutil.rmtree(prefix, ignore_errors=True)
+            await _install(name, packages, prefix, programs / "downloads")
+            (prefix / ".complete").touch()
+    return prefix / "bin"
+
+
+async def _install(name: str, packages: list[str], prefix: Path, downloads: Path) -> None:
+    from rattler import Client, Gateway, VirtualPackage, install, solve
+    from rattler.exceptions import GatewayError, InstallerError, SolverError
+    from rattler.networking import RetryMiddleware
+
+    client = Client([RetryMiddleware()])
+    gateway = Gateway(cache_dir=downloads / "index", client=client)
+    try:
+        records = await solve(["conda-forge"], packages, gateway=gateway, virtual_packages=VirtualPackage.detect())
+        await install(records, target_prefix=prefix, cache_dir=downloads, client=client, show_progress=False)
+    except (GatewayError, InstallerError, SolverError) as error:
+        raise WatchbillError(
+            f"Could not fetch {name} from conda-forge: {str(error).splitlines()[0]}",
+            "Check the network, your proxy (HTTPS_PROXY) and its certificate (SSL_CERT_FILE), then try again.",
+        ) from error

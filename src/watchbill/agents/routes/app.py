@@ -1,0 +1,37 @@
+"""The agent server as an ASGI app."""
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+
+from watchbill import __version__
+from watchbill.agents.routes import channels, chat
+from watchbill.agents.routes.access import Access
+from watchbill.agents.routes.wire import reply
+from watchbill.agents.runtime import Runtime
+from watchbill.base.errors import WatchbillError
+from watchbill.base.text import storable_json
+
+
+def create_app(runtime: Runtime) -> FastAPI:
+    """`app.state` holds the `runtime` and its `access`, for pages that are added to the app."""
+    # FastAPI's documentation pages load scripts from a CDN.
+    app = FastAPI(title="watchbill", version=__version__, docs_url=None, redoc_url=None)
+    app.state.runtime = runtime
+    app.state.access = Access(runtime.settings.server_key())
+    app.include_router(chat.router)
+    app.include_router(channels.router)
+
+    @app.get("/health")
+    async def health() -> Response:
+        return reply({"status": "ok", "version": __version__})
+
+    @app.exception_handler(WatchbillError)
+    async def refused(request: Request, error: WatchbillError) -> Response:
+        return reply({"detail": f"{error.cause} {error.next_step}".strip()}, error.http_status)
+
+    @app.exception_handler(RequestValidationError)
+    async def malformed(request: Request, error: RequestValidationError) -> Response:
+        problems = [{"type": item["type"], "loc": list(item["loc"]), "msg": item["msg"]} for item in error.errors()]
+        return reply({"detail": storable_json(problems)}, 422)
+
+    return app

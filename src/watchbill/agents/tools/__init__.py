@@ -1,0 +1,1 @@
+"""Tools, and the workspace and sandbox that they work in."""

@@ -1,0 +1,38 @@
+"""The `exec_command` tool."""
+
+from pydantic import BaseModel
+
+from watchbill.agents.messages import ToolResult
+from watchbill.agents.tools.shell import run_command
+from watchbill.agents.tools.tool import Tool, as_json
+from watchbill.agents.turns.turn import Turn
+from watchbill.base.text import shorten, strip_escapes
+
+
+class CommandArguments(BaseModel):
+    """Run a bash command in the workspace."""
+
+    command: str
+    working_dir: str | None = None
+
+
+async def _run(turn: Turn, given: CommandArguments) -> ToolResult:
+    workspace = turn.workspace
+    run = await run_command(
+        workspace, given.command, turn.seams.approve, folder=given.working_dir or ".", timeout=workspace.options.timeout
+    )
+    whole = [strip_escapes(run.stdout), strip_escapes(run.stderr)]
+    room = turn.model.result_chars
+    stderr = shorten(whole[1], max(room // 3, room - len(whole[0])))
+    stdout = shorten(whole[0], max(room // 3, room - len(stderr)))
+    output = as_json(
+        stdout=stdout,
+        stderr=stderr,
+        exit_code=run.command.exit_code,
+        truncated=[stdout, stderr] != whole,
+        duration_ms=run.duration_ms,
+    )
+    return ToolResult(output, command=run.command)
+
+
+EXEC_COMMAND = Tool.typed("exec_command", CommandArguments, _run)

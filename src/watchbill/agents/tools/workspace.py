@@ -1,0 +1,67 @@
+"""The folder that a bot works in, and what in it the bot may not touch."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from watchbill.agents.bots import Bot, WorkspaceOptions
+from watchbill.agents.settings import Settings
+from watchbill.base.errors import WatchbillError
+from watchbill.base.home import cache, home
+
+PROTECTED = (
+    ".git",
+    ".seedrop",
+    ".claude",
+    ".codex",
+    ".gemini",
+    ".opencode",
+    ".cursor",
+    ".factory",
+    ".pi",
+    ".mcp.json",
+    "opencode.json",
+    "opencode.jsonc",
+)
+"""Read-only, because other programs run what these name, or believe what they say."""
+
+
+@dataclass
+class Workspace:
+    root: Path
+    options: WorkspaceOptions
+    settings: Settings
+    off_limits: list[Path] = field(default_factory=list)
+    """More paths that commands see read-only, such as those that another agent has leased."""
+
+    @classmethod
+    def open(cls, folder: str | Path, bot: Bot, settings: Settings) -> "Workspace":
+        root = Path(folder).resolve()
+        root.mkdir(parents=True, exist_ok=True)
+        return cls(root, bot.workspace, settings)
+
+    def hidden(self) -> list[Path]:
+        """watchbill's own folders, where the workspace happens to hold them."""
+        folders = (home().resolve(), cache().resolve(), self.settings.config)
+        return [folder for folder in folders if folder != self.root and folder.is_relative_to(self.root)]
+
+    def resolve(self, name: str, *, write: bool = False, follow: bool = True) -> Path:
+        """The real path of a name in the workspace. Without `follow`, a final symlink is meant itself."""
+        given = self.root / name
+        if given.is_relative_to("/workspace") and not given.is_relative_to(self.root):
+            given = self.root / given.relative_to("/workspace")
+        if follow or not given.is_symlink():
+            path = Path(os.path.realpath(given))
+        else:
+            path = Path(os.path.realpath(given.parent), given.name)
+        if not path.is_relative_to(self.root) or any(map(path.is_relative_to, self.hidden())):
+            raise WatchbillError(f"{name} is outside the workspace.", "Use a path relative to it, such as README.md.")
+        if write and self._is_protected(path):
+            raise WatchbillError(f"{name} is read-only.")
+        return path
+
+    def _is_protected(self, path: Path) -> bool:
+        if any(part.casefold() in PROTECTED for part in path.relative_to(self.root).parts):
+            return True
+        links = (self.root / name for name in PROTECTED)
+        return any(path.is_relative_to(link.resolve()) for link in links if link.is_symlink())

@@ -1,0 +1,145 @@
+"""The turn log: rows that say who may write, and the one statement that writes.
+
+A turn has an owner, an expiry and an epoch. Taking a turn over raises its epoch, and every append names the epoch that
+its writer believes in, so an owner that wakes late writes nothing.
+"""
+
+from datetime import UTC, datetime
+from typing import TypeVar
+from uuid import UUID, uuid4
+
+import msgspec
+from psycopg.errors import UniqueViolation
+
+from watchbill.agents.channels import Session
+from watchbill.agents.database.connection import Database
+from watchbill.agents.messages import Entry, Message, TurnEnd
+from watchbill.agents.transcript import Transcript
+from watchbill.agents.turns.request import TurnRequest
+from watchbill.base.errors import ConflictError
+from watchbill.base.text import storable_json
+
+Record = TypeVar("Record", bound=msgspec.Struct)
+
+ENDED = "watchbill_turn_ended"
+CANCELLED = "watchbill_turn_cancelled"
+
+_EXPIRY = "now() + interval '30 seconds'"
+_OPEN = "status IN ('queued', 'running')"
+
+_ENQUEUE = f"""
+WITH channel AS (UPDATE channels SET updated_at = now() WHERE id = %(channel)s RETURNING id)
+INSERT INTO turns (id, channel_id, session_id, request, owner, expires_at)
+SELECT %(id)s, id, %(session)s, %(request)s::jsonb, %(owner)s, {_EXPIRY} FROM channel
+"""
+
+_START = f"""
+UPDATE turns mine SET status = 'running' WHERE id = %(id)s AND epoch = %(epoch)s AND {_OPEN} AND NOT EXISTS (
+    SELECT FROM turns WHERE channel_id = mine.channel_id AND position < mine.position AND {_OPEN}
+) RETURNING 1
+"""
+
+_APPEND = f"""
+WITH turn AS (
+    UPDATE turns SET status = %(status)s WHERE id = %(id)s AND epoch = %(epoch)s AND {_OPEN}
+    RETURNING id, session_id, channel_id
+), appended AS (
+    INSERT INTO messages (session_id, seq, turn_id, body, created_at)
+    SELECT session_id, %(after)s + n, id, body, %(time)s
+    FROM turn, jsonb_array_elements(%(bodies)s::jsonb) WITH ORDINALITY AS new(body, n)
+)
+SELECT CASE WHEN %(status)s <> 'running' THEN pg_notify('{ENDED}', channel_id::text) END FROM turn
+"""
+
+_RENEW = f"""
+UPDATE turns SET expires_at = {_EXPIRY} WHERE owner = %(owner)s AND id = ANY(%(ids)s) AND {_OPEN}
+RETURNING id, cancel_requested
+"""
+
+# An owner's advisory lock goes with its connection, so a killed owner is noticed at once, and a hung one by expiry.
+_ADOPT = f"""
+UPDATE turns SET owner = %(owner)s, epoch = epoch + 1, expires_at = {_EXPIRY}
+WHERE {_OPEN} AND id <> ALL(%(ids)s) AND (expires_at < now() OR pg_try_advisory_xact_lock_shared(owner))
+RETURNING id, session_id, channel_id, request::text, epoch
+"""
+
+_CANCEL = f"""
+UPDATE turns SET cancel_requested = true WHERE channel_id = %(channel)s AND {_OPEN}
+RETURNING status, pg_notify('{CANCELLED}', '')
+"""
+
+
+class TurnLostError(ConflictError):
+    def __init__(self) -> None:
+        super().__init__("Another process has taken this turn over.", "Its reply will be in the channel's history.")
+
+
+class TurnLog:
+    """One owner's hold on one turn."""
+
+    def __init__(self, database: Database, id: UUID, session: Session, request: TurnRequest, epoch: int = 1) -> None:
+        self._database = database
+        self._key = {"id": id, "epoch": epoch}
+        self.id = id
+        self.session = session
+        self.request = request
+        self.epoch = epoch
+        self.transcript = Transcript(database, session)
+
+    @classmethod
+    async def enqueue(cls, database: Database, owner: int, session: Session, request: TurnRequest) -> "TurnLog":
+        """Store the turn behind the channel's others. Locking the channel's row makes their order that of commits."""
+        log = cls(database, uuid4(), session, storable_copy(request))
+        values = {"id": log.id, "channel": session.channel_id, "session": session.id, "owner": owner}
+        await database.rows(_ENQUEUE, values | {"request": _json(log.request)})
+        return log
+
+    @classmethod
+    async def adopt_orphans(cls, database: Database, owner: int, playing: list[UUID]) -> "list[TurnLog]":
+        return [
+            cls(database, id, Session(session, channel), msgspec.json.decode(request, type=TurnRequest), epoch)
+            for id, session, channel, request, epoch in await database.rows(_ADOPT, {"owner": owner, "ids": playing})
+        ]
+
+    async def try_start(self) -> bool:
+        """Become the channel's running turn, if every earlier one has ended."""
+        try:
+            return bool(await self._database.rows(_START, self._key))
+        except UniqueViolation:
+            return False
+
+    async def append(self, after: int, messages: list[Message]) -> None:
+        """Add messages after this `seq`, all or none. A `TurnEnd` among them ends the turn."""
+        time = datetime.now(UTC)
+        status = next((message.status for message in messages if isinstance(message, TurnEnd)), "running")
+        await self._write(status, after, time, messages)
+        entries = [Entry(after + n, self.id, time, message) for n, message in enumerate(messages, 1)]
+        await self.transcript.extend(entries, self.request)
+
+    async def withdraw(self) -> None:
+        """End a turn that never started. It adds nothing to the session, which is another turn's to write."""
+        await self._write("cancelled", 0, datetime.now(UTC), [])
+
+    async def _write(self, status: str, after: int, time: datetime, messages: list[Message]) -> None:
+        values = {"status": status, "after": after, "time": time, "bodies": _json(messages)}
+        if not await self._database.rows(_APPEND, self._key | values):
+            raise TurnLostError
+
+
+async def renew(database: Database, owner: int, playing: list[UUID]) -> dict[UUID, bool]:
+    """Put off the expiry of these turns. Gives those that are still the owner's, and whether each is to stop."""
+    return {id: stop for id, stop in await database.rows(_RENEW, {"owner": owner, "ids": playing})}  # noqa: C416
+
+
+async def request_cancel(database: Database, channel_id: UUID) -> list[str]:
+    """Ask the owners of a channel's open turns to stop them. Gives the status that each had."""
+    return [status for status, _ in await database.rows(_CANCEL, {"channel": channel_id})]
+
+
+def storable_copy(record: Record) -> Record:
+    """The record without the characters that PostgreSQL refuses."""
+    return msgspec.convert(storable_json(msgspec.to_builtins(record)), type(record))
+
+
+def _json(value: object) -> str:
+    return msgspec.json.encode(value).decode()

@@ -1,0 +1,73 @@
+"""OpenAI's chat completions, from the server's side."""
+
+import json
+from collections.abc import Iterator
+from uuid import uuid4
+
+from watchbill.testing.script import Answer, Asked, Json, RefusalError, Said, output_tokens, pieces, text_of
+
+
+def read(body: Json) -> Asked:
+    system, messages = [], []
+    for message in body["messages"]:
+        role, calls = message["role"], message.get("tool_calls")
+        if calls == [] or (message.get("content") is None and not calls):
+            raise RefusalError("A message needs content, or at least one tool call.")
+        if role in ("system", "developer"):
+            system.append(text_of(message["content"]))
+            continue
+        for call in calls or ():
+            json.loads(call["function"]["arguments"])
+        ids = [message["tool_call_id"]] if role == "tool" else [call["id"] for call in calls or ()]
+        messages.append(Said(role, text_of(message.get("content")), ids))
+    if body.get("tools") == [] or ("tool_choice" in body and not body.get("tools")):
+        raise RefusalError("'tools' may not be empty, and 'tool_choice' needs it.")
+    return Asked(body, "\n".join(system), messages, [tool["function"]["name"] for tool in body.get("tools") or ()])
+
+
+def too_long(tokens: int, window: int) -> str:
+    return f"This model's maximum context length is {window} tokens. Your messages resulted in {tokens} tokens."
+
+
+def error(status: int, message: str) -> Json:
+    return {"error": {"message": message, "type": "server_error" if status >= 500 else "invalid_request_error"}}
+
+
+def whole(asked: Asked, answer: Answer) -> Json:
+    calls = [
+        {"id": f"call_{uuid4().hex[:24]}", "type": "function", "function": {"name": c.name, "arguments": c.arguments}}
+        for c in answer.calls
+    ]
+    message: Json = {"role": "assistant", "content": answer.text or None} | ({"tool_calls": calls} if calls else {})
+    finish = "length" if answer.out_of_tokens else "tool_calls" if calls else "stop"
+    prompt, completion = asked.tokens, output_tokens(answer)
+    return {
+        "id": f"chatcmpl-{uuid4().hex}",
+        "object": "chat.completion",
+        "created": 0,
+        "model": asked.body["model"],
+        "choices": [{"index": 0, "message": message, "finish_reason": finish}],
+        "usage": {"prompt_tokens": prompt, "completion_tokens": completion, "total_tokens": prompt + completion},
+    }
+
+
+def stream(asked: Asked, answer: Answer) -> Iterator[str]:
+    completion = whole(asked, answer)
+    choice, usage = completion.pop("choices")[0], completion.pop("usage")
+
+    def event(**fields: object) -> str:
+        return f"data: {json.dumps(completion | {'object': 'chat.completion.chunk'} | fields)}\n\n"
+
+    deltas: list[Json] = [{"role": "assistant", "content": ""}]
+    deltas += [{"reasoning_content": piece} for piece in pieces(answer.thinking)]
+    deltas += [{"content": piece} for piece in pieces(answer.text)]
+    for index, call in enumerate(choice["message"].get("tool_calls", ())):
+        deltas.append({"tool_calls": [call | {"index": index, "function": call["function"] | {"arguments": ""}}]})
+        fragments = pieces(call["function"]["arguments"])
+        deltas += [{"tool_calls": [{"index": index, "function": {"arguments": piece}}]} for piece in fragments]
+    for delta in deltas:
+        yield event(choices=[{"index": 0, "delta": delta, "finish_reason": None}])
+    yield event(choices=[{"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]}])
+    if (asked.body.get("stream_options") or {}).get("include_usage"):
+        yield event(choices=[], usage=usage)
+    yield "data: [DONE]\n\n"

@@ -1,0 +1,97 @@
+"""What a script says, and what it is told."""
+
+import json
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Call:
+    name: str
+    arguments: str
+
+
+@dataclass(frozen=True)
+class Answer:
+    text: str = ""
+    calls: list[Call] = field(default_factory=list)
+    thinking: str = ""
+    seconds: float = 0
+    """How long to wait before the first byte."""
+    status: int = 200
+    """Any other makes `text` an error's message."""
+    retry_after: float | None = None
+    out_of_tokens: bool = False
+    broken: bool = False
+    """Drop the connection half way through the stream."""
+
+
+def call(name: str, raw: str | None = None, /, **arguments: object) -> Answer:
+    """An answer that calls one tool. `raw` is sent in place of the arguments' JSON."""
+    return Answer(calls=[Call(name, json.dumps(arguments) if raw is None else raw)])
+
+
+@dataclass(frozen=True)
+class Said:
+    """One message of a request, in either protocol. A tool's result has the role `tool`."""
+
+    role: str
+    text: str
+    call_ids: list[str] = field(default_factory=list)
+    """The calls that an assistant makes, or the one that a result answers."""
+
+
+@dataclass(frozen=True)
+class Asked:
+    body: Json
+    system: str
+    messages: list[Said]
+    tools: list[str]
+
+    @property
+    def tokens(self) -> int:
+        """Four bytes of the request count as a token."""
+        return (
+            len(
+                json.dumps([self.body.get(key) for key in ("system", "messages", "tools")], ensure_ascii=False).encode()
+            )
+            // 4
+        )
+
+
+class RefusalError(Exception):
+    """A request that a real service would answer with 400."""
+
+
+def check_pairs(messages: list[Said]) -> None:
+    """Each call has one result, before anything else is said, and each result has its call."""
+    waiting: list[str] = []
+    for message in [*messages, Said("end", "")]:
+        if message.role == "tool":
+            if message.call_ids[0] not in waiting:
+                raise RefusalError(f"The tool result {message.call_ids[0]} answers no call of the message before it.")
+            waiting.remove(message.call_ids[0])
+        elif waiting:
+            raise RefusalError(f"These tool calls have no result: {', '.join(waiting)}.")
+        else:
+            waiting = list(message.call_ids)
+
+
+def pieces(text: str) -> list[str]:
+    """The text as a stream carries it: about a token at a time, unless it is very long."""
+    size = max(5, len(text) // 1000)
+    return [text[start : start + size] for start in range(0, len(text), size)]
+
+
+def output_tokens(answer: Answer) -> int:
+    return sum(
+        math.ceil(len(text) / 5) for text in [answer.text, answer.thinking, *(call.arguments for call in answer.calls)]
+    )
+
+
+def text_of(content: str | list[Json] | None) -> str:
+    """Both protocols give content as a string or as a list of parts."""
+    return content if isinstance(content, str) else "\n".join(part["text"] for part in content or () if "text" in part)

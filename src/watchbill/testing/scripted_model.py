@@ -1,0 +1,109 @@
+"""A model server on loopback that answers from a script, in both wire protocols, and refuses what real ones refuse."""
+
+import asyncio
+import json
+import threading
+from collections.abc import Callable, Iterable
+from functools import partial
+from types import ModuleType
+from typing import Self
+
+from aiohttp import web
+
+from watchbill.base.http_server import listen, url_of
+from watchbill.testing import anthropic_wire, openai_wire
+from watchbill.testing.script import Answer, Asked, RefusalError, check_pairs
+
+Step = str | Answer | Callable[[Asked], str | Answer]
+
+
+class ScriptedModel:
+    """Serves, from a thread of its own, while its `with` block runs.
+
+    Each request that is accepted takes the next step of `script`, and then `otherwise`. A step is text, an `Answer`,
+    or a function of the request that gives one. Anthropic's clients take `url`, and OpenAI's take `url + "/v1"`.
+    """
+
+    def __init__(
+        self, script: Iterable[Step] = (), *, otherwise: Step | None = None, key: str = "", window: int = 128_000
+    ) -> None:
+        self.script = list(script)
+        self.otherwise = otherwise or Answer("The script has ended.", status=400)
+        self.key = key
+        self.window = window
+        self.asked: list[Asked] = []
+        """The requests that were accepted."""
+        self.refusals: list[str] = []
+        """Why each of the others was not."""
+
+    def __enter__(self) -> Self:
+        app = web.Application(client_max_size=2**26)
+        app.router.add_post("/v1/chat/completions", partial(self._handle, openai_wire))
+        app.router.add_post("/v1/messages", partial(self._handle, anthropic_wire))
+        app.router.add_get("/v1/models", self._models)
+        listener = listen("127.0.0.1", 0)
+        self.url = url_of(listener)
+        self._runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.01)
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+        self._thread.start()
+
+        async def start() -> None:
+            await self._runner.setup()
+            await web.SockSite(self._runner, listener, backlog=2048).start()
+
+        asyncio.run_coroutine_threadsafe(start(), self._loop).result()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        asyncio.run_coroutine_threadsafe(self._runner.cleanup(), self._loop).result()
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+    async def _models(self, request: web.Request) -> web.Response:
+        return web.json_response({"object": "list", "data": [{"id": "scripted", "object": "model"}]})
+
+    async def _handle(self, wire: ModuleType, request: web.Request) -> web.StreamResponse:
+        offered = request.headers.get("x-api-key") or request.headers.get("authorization", "").removeprefix("Bearer ")
+        if self.key and offered != self.key:
+            return _error(wire, Answer(f"Incorrect API key provided: {offered}", status=401))
+        try:
+            asked = self._accept(wire, await request.read())
+        except (RefusalError, ValueError, LookupError, TypeError) as error:
+            self.refusals.append(str(error) if isinstance(error, RefusalError) else f"Malformed request: {error!r}")
+            return _error(wire, Answer(self.refusals[-1], status=400))
+        step = self.script.pop(0) if self.script else self.otherwise
+        said = step(asked) if callable(step) else step
+        answer = Answer(said) if isinstance(said, str) else said
+        await asyncio.sleep(answer.seconds)
+        if answer.status != 200:
+            return _error(wire, answer)
+        if not asked.body.get("stream"):
+            return web.json_response(wire.whole(asked, answer))
+        return await _stream(request, list(wire.stream(asked, answer)), broken=answer.broken)
+
+    def _accept(self, wire: ModuleType, data: bytes) -> Asked:
+        asked: Asked = wire.read(json.loads(data))
+        if not asked.messages or not asked.body["model"]:
+            raise RefusalError("A request needs a model and a message.")
+        check_pairs(asked.messages)
+        if asked.tokens > self.window:
+            raise RefusalError(wire.too_long(asked.tokens, self.window))
+        self.asked.append(asked)
+        return asked
+
+
+def _error(wire: ModuleType, answer: Answer) -> web.Response:
+    headers = {} if answer.retry_after is None else {"Retry-After": str(answer.retry_after)}
+    return web.json_response(wire.error(answer.status, answer.text), status=answer.status, headers=headers)
+
+
+async def _stream(request: web.Request, events: list[str], *, broken: bool) -> web.StreamResponse:
+    response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+    await response.prepare(request)
+    for event in events[: len(events) // 2] if broken else events:
+        await response.write(event.encode())
+    if broken and request.transport:
+        request.transport.close()
+    return response

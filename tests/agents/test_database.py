@@ -1,0 +1,77 @@
+import os
+import signal
+
+import psutil
+import psycopg
+import pytest
+
+from tests.agents.conftest import Talk
+from tests.runtime_fixtures import eventually
+from watchbill.agents import Runtime, Settings
+from watchbill.base.errors import WatchbillError
+
+pytestmark = pytest.mark.anyio
+
+
+def postmaster(folder):
+    return psutil.Process(int((folder / "postgres/data/postmaster.pid").read_text().split()[0]))
+
+
+async def test_the_embedded_server_is_shared_private_and_stopped_by_its_last_user(model, home, monkeypatch):
+    folder = home / ("deep, with spaces and é " * 4).strip()
+    monkeypatch.setenv("WATCHBILL_HOME", str(folder))
+    monkeypatch.setenv("DATABASE_URL", "postgresql://127.0.0.1:1/the-users-own-application")
+    model.otherwise = "Hi."
+    async with Runtime.open(Settings.load()) as first:
+        server = postmaster(folder)
+        async with Runtime.open(Settings.load()) as second:
+            await Talk(second).say("One")
+        await Talk(first).say("Two")
+        assert postmaster(folder) == server
+        assert server.net_connections("inet") == []
+    assert not server.is_running()
+    async with Runtime.open(Settings.load()) as third:
+        await Talk(third).say("Three")
+    assert len(model.asked[-1].messages) == 5
+
+
+async def test_what_was_answered_survives_a_killed_server(model, home):
+    model.otherwise = "Hi."
+    async with Runtime.open(Settings.load()) as runtime:
+        await Talk(runtime).say("One")
+        server = postmaster(home / "watchbill")
+        workers = server.children()
+        os.kill(server.pid, signal.SIGKILL)
+        server.wait()
+        eventually(lambda: not any(worker.is_running() and worker.status() != "zombie" for worker in workers))
+    async with Runtime.open(Settings.load()) as runtime:
+        await Talk(runtime).say("Two")
+    assert len(model.asked[-1].messages) == 3
+
+
+async def test_the_schema_is_our_own_and_a_newer_one_is_refused(database):
+    async with Runtime.open(Settings.load()):
+        pass
+    with psycopg.connect(database, autocommit=True) as connection:
+        assert connection.execute("SELECT '[3,4]'::public.vector <-> '[0,0]'").fetchone() == (5,)
+        assert connection.execute("SELECT count(*) FROM pg_tables WHERE schemaname = 'public'").fetchone() == (0,)
+        connection.execute("INSERT INTO watchbill.migrations (version) VALUES (999)")
+    with pytest.raises(WatchbillError, match=r"version 999.*\nUpgrade watchbill"):
+        async with Runtime.open(Settings.load()):
+            pass
+
+
+@pytest.mark.parametrize(
+    ("url", "cause"),
+    [
+        ("postgresql+asyncpg://me:hunter2@/x?host={tmp}", "cannot be used"),
+        ("mysql://me:hunter2@/x", "not a PostgreSQL"),
+    ],
+)
+async def test_a_wrong_url_is_explained_without_its_password(monkeypatch, tmp_path, url, cause):
+    monkeypatch.setenv("WATCHBILL_DATABASE_URL", url.format(tmp=tmp_path))
+    with pytest.raises(WatchbillError, match=cause) as raised:
+        async with Runtime.open(Settings.load()):
+            pass
+    assert "DATABASE_URL" in str(raised.value)
+    assert "hunter2" not in str(raised.value)

@@ -1,0 +1,164 @@
+import asyncio
+
+import psycopg
+import pytest
+
+from tests.agents.conftest import Talk
+from tests.runtime_fixtures import eventually
+from watchbill.agents import Runtime, Seams, SendBack, Settings, Tool, ToolResult, ToolSchema, TurnEnd
+from watchbill.base.errors import WatchbillError
+from watchbill.testing import Answer, call
+
+pytestmark = pytest.mark.anyio
+
+
+def echo(asked):
+    return Answer(f"re {asked.messages[-1].text.split()[-1]}", seconds=0.02)
+
+
+async def until(probe):
+    return await asyncio.to_thread(eventually, probe)
+
+
+async def ends(talk, count):
+    """Wait until the session has this many ended turns, and give their statuses."""
+    async with asyncio.timeout(60):
+        while True:
+            entries = await talk.runtime.channels.history(talk.turn.session_id)
+            if len(found := [entry.message.status for entry in entries if isinstance(entry.message, TurnEnd)]) >= count:
+                return found
+            await asyncio.sleep(0.02)
+
+
+async def test_a_channels_turns_run_in_order_across_processes(talk, model):
+    model.otherwise = echo
+    async with Runtime.open(Settings.load()) as other:
+        turns = [await (talk if n % 2 else Talk(other)).send(f"m{n}") for n in range(8)]
+        assert [(await turn.reply()).text for turn in turns] == [f"re m{n}" for n in range(8)]
+    said = [said.text.split()[-1] for said in model.asked[-1].messages]
+    assert said == [f"m{n // 2}" for n in range(15)]
+    assert [record["seq"] for record in talk.transcript()[1:]] == list(range(1, 25))
+
+
+async def test_no_connection_is_held_while_the_model_works(talk, model):
+    model.otherwise = Answer("Late.", seconds=600)
+    for n in range(40):
+        await Talk(talk.runtime, f"client {n}").send("Hello")
+    await until(lambda: len(model.asked) == 40)
+    assert len(await talk.runtime.channels.recent()) == 40
+
+
+async def test_an_orphan_goes_on_from_its_log_and_runs_no_call_twice(database, model, workspace):
+    model.script += [call("exec_command", command="echo ran >> count; sleep 600"), "It was interrupted."]
+    async with Runtime.open(Settings.load()) as first:
+        talk = Talk(first)
+        await talk.send("Count.")
+        await until(lambda: (workspace / "count").exists())
+    async with Runtime.open(Settings.load()) as talk.runtime:
+        assert await ends(talk, 1) == ["done"]
+    assert "interrupted" in model.asked[1].messages[-1].text
+    assert (workspace / "count").read_text() == "ran\n"
+
+
+async def test_an_orphan_that_needs_its_own_process_is_closed(database, model):
+    model.script.append(Answer("Late.", seconds=600))
+    async with Runtime.open(Settings.load()) as first:
+        talk = Talk(first)
+        await talk.send("Work.", resumable=False)
+        await until(lambda: model.asked)
+    async with Runtime.open(Settings.load()) as talk.runtime:
+        assert await ends(talk, 1) == ["failed"]
+    assert len(model.asked) == 1
+
+
+async def test_an_owner_that_wakes_late_writes_nothing(database, model):
+    woken = asyncio.Event()
+
+    class Paused(Seams):
+        async def end_of_turn(self, turn):
+            await woken.wait()
+            return SendBack("From the old owner.")
+
+    model.script.append("Once.")
+    async with Runtime.open(Settings.load(), Paused(), adopt=False) as first:
+        talk = Talk(first)
+        turn = await talk.send("Hello")
+        await until(lambda: len(turn.messages) == 2)
+        with psycopg.connect(database) as connection:
+            connection.execute("UPDATE watchbill.turns SET owner = 0, expires_at = now()")
+        async with Runtime.open(Settings.load()):
+            assert await ends(talk, 1) == ["done"]
+        woken.set()
+        with pytest.raises(WatchbillError, match=r"taken this turn over|stopped playing"):
+            await turn.reply()
+    assert [record["type"] for record in talk.transcript()] == ["session", "user", "assistant", "turn_end"]
+
+
+async def test_cancelling_stops_the_command_and_the_queue_from_any_process(talk, model, workspace):
+    model.script += [call("exec_command", command="touch started; sleep 600"), "Here."]
+    running, queued = await talk.send("Sleep."), await talk.send("Never.")
+    await until(lambda: (workspace / "started").exists())
+    async with Runtime.open(Settings.load()) as other:
+        assert sorted(await other.cancel(running.log.session.channel_id)) == ["queued", "running"]
+    for turn in (running, queued):
+        with pytest.raises(WatchbillError, match="cancelled"):
+            await turn.reply()
+    assert await talk.say("Still there?") == "Here."
+
+
+@pytest.mark.parametrize(
+    ("paths", "code", "calls"),
+    [
+        ("abcdefghijklmnopq", "max_iterations", 15),
+        ("a" * 9, "tool_loop_detected", 3),
+        ("ab" * 9, "tool_loop_detected", 6),
+    ],
+)
+async def test_endless_calls_end_in_an_answer(talk, model, paths, code, calls):
+    steps = iter(paths)
+    model.otherwise = lambda asked: (
+        "I give up." if asked.body.get("tool_choice") else call("file", operation="read", path=next(steps))
+    )
+    assert await talk.say("Search.") == "I give up."
+    assert [event["code"] for event in await talk.events("warning")] == [code]
+    assert len(await talk.events("tool_start")) == calls
+
+
+async def test_seams_add_tools_and_context_refuse_calls_and_send_back(database, model, workspace):
+    async def depth(turn, arguments):
+        return ToolResult("3.2")
+
+    class Harbour(Seams):
+        def extra_tools(self, turn):
+            return [Tool(ToolSchema("depth", "Depth in metres.", {"type": "object"}), depth)]
+
+        async def extra_context(self, turn):
+            return "The tide is out."
+
+        async def before_tool(self, turn, use):
+            if use.writes:
+                raise WatchbillError(f"{use.writes[0].name} is taken.")
+
+        async def end_of_turn(self, turn):
+            return None if turn.messages[-1].text.endswith("m.") else SendBack("Give the unit.")
+
+    model.script += [call("depth"), call("file", operation="write", path="a", content=""), "3.2", "3.2 m."]
+    async with Runtime.open(Settings.load(), Harbour()) as runtime:
+        assert await Talk(runtime).say("How deep?") == "3.2 m."
+    said = [said.text for said in model.asked[-1].messages if said.role != "assistant"]
+    assert "The tide is out." in said[0]
+    assert said[1:] == ["3.2", '{"error":"a is taken."}', "Give the unit."]
+    assert not (workspace / "a").exists()
+
+
+@pytest.mark.parametrize("kept", [0, 0.5, 0.99])
+async def test_a_short_transcript_is_written_again_from_the_log(talk, model, kept):
+    model.script += [call("exec_command", command="echo out; exit 3"), "Three.", "Yes."]
+    await talk.say("Run it.")
+    whole = talk.turn.transcript.read_bytes()
+    talk.turn.transcript.write_bytes(whole[: int(len(whole) * kept)])
+    await talk.say("Sure?")
+    assert talk.turn.transcript.read_bytes().startswith(whole)
+    header, _, _, result, *_ = talk.transcript()
+    assert result["command"] == {"text": "echo out; exit 3", "cwd": header["cwd"], "output": "out\n", "exit_code": 3}
+    assert (header["format"], header["version"]) == ("watchbill-transcript", 1)
