@@ -107,6 +107,8 @@ class Recovery(Struct, frozen=True, gc=False):
     recovery: Receipt
     changes: int
     """Changes to code in between; 0 means that the check is flaky or its surroundings were mended."""
+    inherited: bool = False
+    """It failed before the first edit, so it was no stumble of the agent's."""
 
 
 class Component(Struct, frozen=True, gc=False):

@@ -1,0 +1,101 @@
+"""What a path is, judged by its name alone: code, prose, a test, or scratch."""
+
+import posixpath
+import re
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from typing import Literal
+
+PROJECT = "$PROJECT"
+"""Opens a path that starts at the session's own folder."""
+
+Nature = Literal["code", "prose", "scratch"]
+
+_TEMPORARY = r"(?:/private)?(?:/tmp|/var/tmp|/var/folders|/dev|/proc|/run)(?:/|$)|.*/AppData/Local/Temp/"
+_HOME = r"(?:/[A-Z]:)?/(?:home|Users)/[^/]+|/root"
+_NOT_THE_PROJECTS = (
+    r"/(?:\.(?:git|seedrop|claude|codex|gemini|cursor|opencode|pi|factory|copilot|entire|idea|vscode|venv|tox|nox"
+    r"|next|turbo|gradle|nyc_output|\w*cache)|node_modules|__pycache__|venv|htmlcov|[^/]+\.egg-info)(?:/|$)"
+    r"|^/(?:tmp|temp|scratch|coverage|dist|target)(?:/|$)|/(?:build|dist|target|out|bin|obj|coverage)(?:/\*)?$"
+    r"|\.(?:log|out|tmp|bak|orig|rej|swp|pyc|o|pid|prof|lcov|patch|diff|tsbuildinfo|tgz|zip|test)$"
+    r"|/(?:\.coverage|\.DS_Store|coverage\.\w+|junit\.xml)$"
+)
+_PROSE = (
+    r"(?i)\.(?:md|mdx|mdc|markdown|rst|txt|adoc|org|png|jpe?g|gif|svg|pdf|ico)$|/docs?$"
+    r"|/(?:readme|licen[cs]e|changelog|changes|notice|authors|contributing|codeowners|todo|notes|copying"
+    r"|\.gitignore|\.gitattributes|\.editorconfig|\.mailmap)$"
+)
+_NOT_PROSE = r"/(?:requirements|constraints|CMakeLists)[^/]*\.txt$|/(?:requirements|testdata|fixtures|golden)/"
+_SOURCE = (
+    r"\.(?:py|pyi|[cm]?[jt]sx?|vue|svelte|go|rs|java|kts?|scala|groovy|cs|fs|rb|php|swift|exs?|erl|c|cc|cpp|cxx"
+    r"|h|hpp|m|mm|zig|dart|lua|pl|sh|bash|sql|proto|s?css)$"
+)
+_TEST = (
+    r"(?:^|/)(?:tests?|specs?|__tests__|e2e)(?:/|$)|(?:^|/)(?:test_[^/]*|tests?\.\w+|conftest\.py)$"
+    r"|[._-](?:test|spec)s?\.\w+$|[a-z](?:Tests?|Spec|IT)\.\w+$"
+)
+_TEST_SETTINGS = (
+    r"/(?:conftest\.py|pytest\.ini|tox\.ini|setup\.cfg|pyproject\.toml|package\.json|Makefile|CMakeLists\.txt"
+    r"|Cargo\.toml|pom\.xml|build\.gradle[.\w]*|phpunit\.xml[.\w]*|\.rspec|\.mocharc[.\w]*|\w+\.config\.\w+)$"
+)
+_PROBE = r"(?i)(?:^|[/_.-])(?:z{2,}\w*|tmp|temp|scratch|probe|repro|debug)[_.-][^/]*$"
+_INNER_FOLDERS = r"(?:/(?:tests?|specs?|__tests__|src|scripts|build|unit|integration|e2e))+$"
+
+
+@lru_cache(maxsize=4096)
+def resolve(path: str, cwd: str, project: str) -> str:
+    """An absolute path with forward slashes. A variable whose value is unknown stays in it."""
+    if re.match(r"[A-Za-z]:[\\/]", path):
+        path = "/" + path[0].upper() + path[1:].replace("\\", "/")
+    elif path.startswith(PROJECT):
+        path = project + path.removeprefix(PROJECT)
+    elif path == "~" or path.startswith("~/"):
+        home = re.match(_HOME, project)
+        path = (home[0] if home else "/root") + path[1:]
+    return posixpath.normpath(posixpath.join(cwd or "/", path))
+
+
+def within(path: str, folder: str) -> bool:
+    return path.startswith(folder) and (len(path) == len(folder) or path[len(folder)] == "/" or folder == "/")
+
+
+@lru_cache(maxsize=4096)
+def nature(path: str, project: str) -> Nature:
+    """Only the part below the project counts, so a project may itself live in a temporary folder."""
+    if project != "/" and within(path, project):
+        path = path[len(project) :]
+    elif re.match(_TEMPORARY, path) or re.match(rf"(?:{_HOME})/\.(?!.*/worktrees/)", path):
+        return "scratch"
+    path = re.sub(r"^.*/worktrees/[^/]+", "", path)
+    if re.search(_NOT_THE_PROJECTS, path):
+        return "scratch"
+    return "prose" if re.search(_PROSE, path) and not re.search(_NOT_PROSE, path) else "code"
+
+
+def root_of(cwd: str, project: str) -> str:
+    """The project that a run in this folder tests: `cd tests && pytest` still tests the whole."""
+    root = re.sub(_INNER_FOLDERS, "", cwd.partition("/$")[0]) or "/"
+    return project if within(cwd, project) and not within(root, project) else root
+
+
+def fits(path: str, pattern: str) -> bool:
+    """Whether a path from the shell, which may be a glob, names this one."""
+    return path == pattern or ("*" in pattern and fnmatchcase(path, pattern))
+
+
+def is_source(path: str) -> bool:
+    return bool(re.search(_SOURCE, path))
+
+
+def is_test(path: str) -> bool:
+    return bool(re.search(_TEST, path))
+
+
+def is_test_setting(path: str) -> bool:
+    """Whether the file can decide which tests run."""
+    return bool(re.search(_TEST_SETTINGS, path))
+
+
+def is_probe(path: str) -> bool:
+    """Whether the name says that the file is to be thrown away."""
+    return bool(re.search(_PROBE, path))

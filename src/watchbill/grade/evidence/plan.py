@@ -1,0 +1,90 @@
+"""What a shell command would mean for the evidence, read once from its text."""
+
+import re
+from functools import lru_cache
+
+from msgspec import Struct
+
+from watchbill.grade.evidence.changes import Change, changes_of
+from watchbill.grade.evidence.checks import Invocation, recognise
+from watchbill.grade.evidence.git import Shipment, Switch, read_git
+from watchbill.grade.evidence.paths import nature, resolve
+from watchbill.grade.evidence.scope import Scope
+from watchbill.grade.evidence.shell.flow import Flow, Step
+
+MAX_COMMAND = 200_000
+"""Characters of a command that are read. What is longer is a heredoc, whose opening says where it goes."""
+
+READERS = frozenset(["cat", "tail", "head", "grep", "egrep", "rg", "sed", "awk", "less", "more", "bat", "nl", "tac"])
+
+Effect = Invocation | Change | Shipment | Switch
+
+# Most commands only look around. This tells them without the parser: each of their pieces starts with a
+# program that changes nothing, and outside quotes there is no redirect to a file, substitution or subshell.
+_LOOKS_AROUND = re.compile(
+    r"""(?:\s*+(?:
+        (?:cd|ls|cat|head|tail|grep|rg|nl|wc|echo|printf|pwd|sort|uniq|cut|tr|which|ps|jq|diff|stat|file|tree|sleep
+          |true|mkdir|chmod|date|sed\ -n(?!\ -i)|find(?![^|;&]*\ -(?:exec|delete))|gh\ (?:api|issue|pr\ (?!checks)\w+)
+          |git\ (?:--no-pager\ )?(?:add|status|diff|log|show|branch|rev-parse|ls-files|grep|blame|remote|fetch)
+        )(?![\w.-])
+        (?:[^'"\\$`()<>|;&\n2]++|2>&1|2>/dev/null|2|'[^']*+'|"(?:[^"\\$`]++|\\.|\$(?!\())*+"|\\.|\$(?!\())*+
+        |\#[^\n]*+
+    )(?:[|;&\n]++|$))++\s*+""",
+    re.VERBOSE | re.DOTALL,
+)
+
+
+class Plan(Struct, frozen=True):
+    flow: Flow
+    effects: list[tuple[int, Effect]]
+    """Each with the number of its step."""
+    reads: dict[str, Step]
+    """By file, the step that prints it."""
+    logs: dict[int, list[str]]
+    """By step, the files that a check's output goes to."""
+
+
+def only_looks(command: str) -> bool:
+    return _LOOKS_AROUND.fullmatch(command) is not None
+
+
+@lru_cache(maxsize=256)
+def plan_of(command: str, start: str, project: str) -> Plan:
+    try:
+        flow = Flow(command[:MAX_COMMAND])
+    except RecursionError:
+        flow = Flow("")
+    plan = Plan(flow, [], {}, {})
+    for number, step in enumerate(flow.steps):
+        cwd = resolve(step.cwd, start, project)
+        if step.program in READERS and not step.stdout:
+            plan.reads.update({resolve(word, cwd, project): step for word in step.argv[1:] if word[:1] != "-"})
+        for effect in _effects(step, cwd, project):
+            if nature(_place(effect, cwd), project) == "scratch":
+                continue
+            plan.effects.append((number, effect))
+            if isinstance(effect, Invocation):
+                tees = [word for argv in step.filters if argv[0] == "tee" for word in argv[1:] if word[:1] != "-"]
+                plan.logs[number] = [resolve(log, cwd, project) for log in (step.stdout, *tees) if log]
+    return plan
+
+
+def _effects(step: Step, cwd: str, project: str) -> list[Effect]:
+    effects: list[Effect] = [*changes_of(step, cwd, project)]
+    if step.program == "git":
+        effects += read_git(step, cwd, project)
+        if effects and isinstance(effects[-1], Shipment):  # its hooks may run the tests
+            hook = Invocation(f"git {effects[-1].kind}", "possible", None, Scope(cwd, cwd, (cwd,)))
+            effects.insert(-1, hook)
+    elif invocation := recognise(step, cwd, project):
+        if invocation.fixes:
+            effects.append(Change(invocation.scope.cwd))
+        if invocation.standing != "no" or invocation.otherwise:
+            effects.append(invocation)
+    return effects
+
+
+def _place(effect: Effect, cwd: str) -> str:
+    if isinstance(effect, Invocation):
+        return effect.scope.targets[0] if effect.scope.targets else effect.scope.cwd
+    return effect.path if isinstance(effect, Change) else cwd

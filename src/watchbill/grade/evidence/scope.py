@@ -1,0 +1,129 @@
+"""Which tests a run takes in, as its command line says."""
+
+import posixpath
+import re
+
+from msgspec import Struct
+
+from watchbill.grade.evidence.paths import resolve, root_of, within
+from watchbill.grade.evidence.shell.arguments import Arguments
+from watchbill.grade.evidence.tables import Tool, Words
+
+EVERY_EXTRA = "*"
+_NEGATED = (
+    r"\bnot\s+\(([^)]*)\)|\bnot\s+(\S+)|\^?\(\?!(?:\.\*)?(.+?)(?:\.\*)?\$?\)(?:\.\*)?\$?|(?:^|,|\w+)![~=]?([^,&|]+)"
+)
+
+
+class Scope(Struct, frozen=True, omit_defaults=True):
+    cwd: str
+    root: str
+    targets: Words = ()
+    """Addresses: see `address`."""
+    patterns: Words = ()
+    """Pieces of test files' paths."""
+    names: Words = ()
+    marks: Words = ()
+    excludes: Words = ()
+    parts: Words = ()
+    extras: Words = ()
+    failed_only: bool = False
+    by_name: bool = False
+    """It picks single tests, so its pass is partial."""
+
+    @property
+    def places(self) -> Words:
+        return self.targets + tuple(address(pattern, self.cwd) for pattern in self.patterns)
+
+    @property
+    def whole(self) -> bool:
+        return not (self.by_name or self.patterns or self.parts) and all(
+            within(self.root, root_of(target, self.root)) for target in self.targets
+        )
+
+    def reaches(self, place: str) -> bool:
+        return any(within(place, target) for target in self.targets) or any(
+            matches(pattern.removeprefix("./"), place) for pattern in self.patterns
+        )
+
+
+def address(test: str, cwd: str) -> str:
+    """One spelling for a folder, a file or a test, so that whatever holds a test is a prefix of it."""
+    test = re.sub(r"\.py(?=::|$)", "", test).replace("[", "/[")
+    return posixpath.normpath(posixpath.join(cwd, re.sub(r"::|:(?=\d+$)", "/", test)))
+
+
+def matches(pattern: str, text: str) -> bool:
+    """Whether a name filter, as a substring, a glob or a regular expression, picks this text."""
+    pattern, text = pattern[:300].lower(), text[:300].lower()
+    if " and " in pattern:
+        return all(matches(term, text) for term in pattern.split(" and "))
+    if pattern in text:
+        return True
+    pattern = re.sub(r"(?<![.\])])\*+", ".*", pattern)
+    if re.search(r"\)[*+{]", pattern) or len(re.findall(r"[*+?{]", pattern)) > 3:
+        return False  # it could take exponential time
+    try:
+        return bool(re.search(re.sub(r"(?<!\\)\[(?![\w^]-?[\w-]*\])", r"\\[", pattern), text))
+    except re.error:
+        return False
+
+
+def read_scope(tool: Tool, given: Arguments, cwd: str, project: str) -> Scope:
+    operands = [word for word in given.operands if not word.isdigit() and not word.startswith(("$", "+"))]
+    paths, names, excludes = given.values(tool.paths), [], given.values(tool.excludes)
+    excludes += re.findall(r"grep -\w*v\w* +['\"]?([^\s'\")]+)", " ".join(given.operands))
+    inverted = tool.family == "js" and given.has(("--invert",))
+    for expression in given.values(tool.names) + (operands if tool.operands == "names" else []):
+        wanted, unwanted = _terms(expression)
+        names += [] if inverted else wanted
+        excludes += unwanted + (wanted if inverted else [])
+    paths += [path for operand in operands if (path := _as_path(operand, tool))]
+    if tool.operands == "packages" and not given.operands and "go" in tool.programs:
+        paths.append("*.go")
+    patterns = paths if tool.operands == "patterns" else []
+    targets = [] if patterns else [address(resolve(path, cwd, project), cwd) for path in paths or ["."]]
+    elsewhere = targets and not within(targets[0], cwd) and not within(cwd, targets[0])
+    home = re.sub(r"/(?:tests?|spec)/.*|/\*\.go$", "", targets[0]) if elsewhere else cwd
+    failed_only = given.has(tool.failed_only)
+    return Scope(
+        cwd,
+        root_of(home, project),
+        tuple(targets),
+        tuple(patterns),
+        tuple(names),
+        marks=tuple(value or name for name, value in given.options if name in tool.marks),
+        excludes=tuple(excludes),
+        parts=tuple(value or name for name, value in given.options if name in tool.parts),
+        extras=_extras(tool, given),
+        failed_only=failed_only,
+        by_name=bool(names) or failed_only or any(re.search(r"::|:\d+$|/[A-Z]\w*/test\w*$", path) for path in paths),
+    )
+
+
+def _as_path(operand: str, tool: Tool) -> str:
+    if tool.operands == "modules":
+        return operand if "/" in operand or operand.endswith(".py") else operand.replace(".", "/")
+    if tool.operands == "packages":
+        return operand.removesuffix("...") or "." if operand.endswith(("...", ".go")) else f"{operand}/*.go"
+    if tool.operands == "goals":
+        return operand if "/" in operand and "=" not in operand else ""
+    return re.sub(r"/?[^/]*\*\*.*", "", operand) or "." if tool.operands in ("paths", "patterns") else ""
+
+
+def _extras(tool: Tool, given: Arguments) -> Words:
+    if given.has(("--all-features", "--include-ignored")):
+        return (EVERY_EXTRA,)
+    return tuple(tag for name, value in given.options if name in tool.extras for tag in (value or name).split(","))
+
+
+def _terms(expression: str) -> tuple[list[str], list[str]]:
+    """What a name filter asks for and what it rules out, in pytest's, Maven's, .NET's or a regex's syntax."""
+    negated = ["".join(groups) for groups in re.findall(_NEGATED, expression)]
+    rest = re.sub(r"^(?:\s|and\b)+|(?:\s|\band)+$", "", re.sub(_NEGATED, "", expression))
+
+    def alternatives(text: str) -> list[str]:
+        terms = re.split(r"\s+or\s+|,(?! )", re.sub(r"\b(?:FullyQualified|Display)?Name[~=]", "", text))
+        return [term.strip("() ") if " or " in text else term.replace("#", ".") for term in terms if term]
+
+    return alternatives(rest), [term for text in negated for term in alternatives(text)]

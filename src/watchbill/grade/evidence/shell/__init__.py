@@ -1,0 +1,1 @@
+"""What a shell command does: `syntax` parses it, `flow` lists its steps, `status` says how each one ended."""

@@ -1,0 +1,86 @@
+"""The program that really runs behind `timeout`, `env`, `uv run`, `npx`, `python -m` and their like."""
+
+import re
+from functools import lru_cache
+
+from msgspec import Struct
+
+from watchbill.grade.evidence import tables
+from watchbill.grade.evidence.shell.arguments import split
+
+_ALIASES = {"py": "python", "pypy": "python", "py.test": "pytest", "nodejs": "node", "gsed": "sed", "gmake": "make"}
+
+
+class Call(Struct):
+    argv: list[str]
+    env: dict[str, str]
+    folder: str = ""
+    """Where a wrapper moved to."""
+    part: str = ""
+    """The package of a workspace that a wrapper picked."""
+    fed: bool = False
+    """More operands come from `xargs` or `find`."""
+
+
+@lru_cache(maxsize=1024)
+def program_name(word: str) -> str:
+    """`.venv/bin/python3.11` is `python`, and `jest@29` is `jest`."""
+    name = word.rpartition("/")[2]
+    name = re.sub(r"\.(?:exe|cmd|bat)$|(?<=.)@.*|(?:(?<=^python)|(?<=^pypy)|(?<=^pytest)|(?<=^pip))[-\d.]+$", "", name)
+    return _ALIASES.get(name, name)
+
+
+def unwrap(argv: list[str], env: dict[str, str]) -> Call:
+    call = Call(argv, env)
+    while call.argv and _peel(call):
+        pass
+    return call
+
+
+def _peel(call: Call) -> bool:
+    name, words = program_name(call.argv[0]), call.argv[1:]
+    if name == "find":
+        return _peel_find(call)
+    for wrapper in tables.wrappers().get(name, ()):
+        rest = _behind(wrapper, words, call)
+        if rest:
+            call.argv, call.fed = rest, call.fed or name == "xargs"
+            return True
+    return False
+
+
+def _behind(wrapper: tables.Wrapper, words: list[str], call: Call) -> list[str]:
+    """The wrapped command, or nothing if this is another use of the program."""
+    valued = wrapper.valued + wrapper.folder + wrapper.part + wrapper.module
+    found = split(words, valued, options_first=True)
+    for verb in wrapper.verbs:
+        if found.operands[:1] != [verb]:
+            return []
+        more = split(found.operands[1:], valued, options_first=True)
+        found.options, found.operands = found.options + more.options, more.operands
+    if wrapper.module:
+        given = next((word for word in words[: len(words) - len(found.operands)] if word in wrapper.module), None)
+        return words[words.index(given) + 1 :] if given else []
+    rest = found.operands[wrapper.operands :]
+    while rest and (rest[0] == "--" or re.match(r"\w+=", rest[0])):
+        name, _, value = rest.pop(0).partition("=")
+        call.env = {**call.env, name: value}
+    if found.has(wrapper.unless) or (wrapper.tools_only and rest and rest[0] not in tables.tools()):
+        return []
+    call.folder = "".join(found.values(wrapper.folder)[-1:]) or call.folder
+    call.part = "".join(found.values(wrapper.part)[-1:]) or call.part
+    return rest
+
+
+def _peel_find(call: Call) -> bool:
+    """`find src -name '*.py' -exec CMD {} +` reads as `CMD src/*.py`."""
+    words = call.argv
+    found = split(words[1:], ("-name", "-iname"))
+    start = words[1] if words[1:] and not words[1].startswith("-") else "."
+    target = "/".join([start, *(found.values(("-name", "-iname"))[:1] or ["*"])])
+    if "-delete" in words:
+        call.argv = ["rm", target]
+    elif "-exec" in words:
+        inner = words[words.index("-exec") + 1 :]
+        call.argv = [word.replace("{}", target) for word in inner if word not in ("+", ";")]
+    return call.argv is not words
