@@ -1,0 +1,262 @@
+"""Codex CLI."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from msgspec import Raw, Struct, field
+from msgspec.json import Decoder
+
+from watchbill.base.tokens import Tokens
+from watchbill.grade.adapters.codex_scripts import printed_results, script_calls
+from watchbill.grade.adapters.decoding import NULL, Count, Text, arguments_of, text_of
+from watchbill.grade.adapters.lines import LineReader
+from watchbill.grade.adapters.patches import file_edits, sides
+from watchbill.grade.adapters.sources import Probe, Source, folder_from
+from watchbill.grade.adapters.tools import absolute
+from watchbill.grade.events import Place, Result, Usage
+
+_STATUS = re.compile(r"^(?:Process exited with code|Exit code:|(Process running with session ID)) (-?\d+)$", re.M)
+_CELL = re.compile(r"Script running with cell ID (\w+)")
+_PATCH_APPLIED = re.compile(r"^(?:Exit code: 0|Done!)|\bSuccess\b")
+_INJECTED = re.compile(r"\s*(?:<[a-z_ ]+>|# AGENTS\.md instructions)")
+
+
+class _Counter(Struct, gc=False):
+    input_tokens: Count = 0
+    cached_input_tokens: Count = 0
+    cache_write_input_tokens: Count = 0
+    output_tokens: Count = 0
+
+
+class _Counters(Struct, gc=False):
+    total_token_usage: _Counter | None = None
+    last_token_usage: _Counter | None = None
+
+
+class _Change(Struct, gc=False):
+    type: str = "update"
+    content: str | None = None
+    unified_diff: str = ""
+    move_path: str | None = None
+
+
+class _Payload(Struct, gc=False):
+    type: str = ""
+    call_id: str | None = None
+    name: str | None = None
+    arguments: Any = None
+    input: Any = None
+    output: Text = None
+    message: Any = None
+    role: str = ""
+    content: Raw = NULL
+    info: _Counters | None = None
+    model: str | None = None
+    model_provider: str | None = None
+    cwd: str | None = None
+    forked_from_id: str | None = None
+    turn_id: str | None = None
+    exit_code: int | None = None
+    success: bool | None = None
+    changes: dict[str, _Change] | None = None
+
+
+class _Record(Struct, gc=False):
+    type: str = ""
+    timestamp: Any = None
+    payload: _Payload | None = None
+
+
+class Codex(LineReader):
+    harness = "codex"
+    suffixes = (".jsonl", ".jsonl.zst")
+    decoder = Decoder(_Record)
+
+    provider: str | None = None
+    counter: _Counter | None = None
+    replaying: bool = False
+    """A fork opens with a copy of its parent's history, which is not its own work."""
+    spoken: str = ""
+    """Messages are written twice, as an event and as an item. This is the form that the last one came in."""
+    scripts: dict[str, list[str]] = field(default_factory=dict)
+    """The calls inside each `exec` script that has not ended, by its call's id or its cell's."""
+
+    @classmethod
+    def folders(cls) -> list[Path]:
+        home = folder_from("CODEX_HOME", "~/.codex")
+        return [home / "sessions", home / "archived_sessions"]
+
+    @classmethod
+    def identify(cls, probe: Probe) -> list[Source] | None:
+        if probe.header.get("type") != "session_meta":
+            return None
+        meta = probe.header["payload"]
+        origin, parent = meta.get("source"), meta.get("parent_thread_id")
+        if isinstance(origin, dict) and (kind := origin.get("subagent")):
+            spawn = kind.get("thread_spawn", {}) if isinstance(kind, dict) else {}
+            parent = parent or spawn.get("parent_thread_id") or meta.get("forked_from_id") or f"parent of {meta['id']}"
+        return [Source(cls.harness, probe.path, str(meta["id"]), str(parent or ""))]
+
+    @classmethod
+    def relatives(cls, source: Source) -> list[Path]:
+        """A subagent's file is named for its start, which is after its parent's."""
+        file = Path(source.path)
+        sessions = next((folder for folder in file.parents[:4] if folder.name == "sessions"), None)
+        others = sessions.glob("*/*/*/rollout-*") if sessions else file.parent.glob("rollout-*")
+        return [other for other in others if source.parent or other.name[:27] >= file.name[:27]]
+
+    def record(self, record: _Record, line: int) -> None:
+        payload = record.payload
+        if payload is None or (handle := _HANDLERS.get(payload.type or record.type)) is None:
+            return
+        if not self.replaying or payload.type in ("token_count", "task_started", ""):
+            handle(self, self.place(line, record.timestamp), payload)
+
+    def _header(self, at: Place, payload: _Payload) -> None:
+        if not self.first_cwd:
+            self.move_to(payload.cwd)
+            self.provider, self.replaying = payload.model_provider, bool(payload.forked_from_id)
+
+    def _context(self, at: Place, payload: _Payload) -> None:
+        self.move_to(payload.cwd)
+        self.model = payload.model or self.model
+
+    def _task_started(self, at: Place, payload: _Payload) -> None:
+        """Both ids are UUIDs that sort by time, so the fork's own turns are those after its id."""
+        self.replaying = self.replaying and (payload.turn_id or "") < self.source.id
+
+    def _count(self, at: Place, payload: _Payload) -> None:
+        """The counter is a running total. It repeats, and it has been seen to fall."""
+        now = payload.info.total_token_usage if payload.info else None
+        if not payload.info or now is None or now == self.counter:
+            return
+        before, self.counter = self.counter or _Counter(), now
+        if self.replaying:
+            return
+        key = f"{self.source.id}:{now.input_tokens}:{now.output_tokens}:{at.line}"
+        if now.input_tokens < before.input_tokens or now.output_tokens < before.output_tokens:
+            before, now = _Counter(), payload.info.last_token_usage or now
+        read = max(now.cached_input_tokens - before.cached_input_tokens, 0)
+        written = max(now.cache_write_input_tokens - before.cache_write_input_tokens, 0)
+        fresh = max(now.input_tokens - before.input_tokens - read - written, 0)
+        tokens = Tokens(fresh, now.output_tokens - before.output_tokens, read, written)
+        self.events.append(Usage(at, key, self.model, tokens, self.provider))
+
+    def _message(self, at: Place, payload: _Payload) -> None:
+        role = payload.role or {"user_message": "user", "agent_message": "assistant"}.get(payload.type)
+        form = f"{role} {payload.type}"
+        if role not in ("user", "assistant"):
+            return
+        if self.spoken != form and self.spoken.startswith(role):
+            self.spoken = ""
+            return
+        text = payload.message if isinstance(payload.message, str) else text_of(payload.content)
+        if role == "assistant":
+            self.reply(at, text)
+        elif payload.role and _INJECTED.match(text):
+            return
+        else:
+            self.prompt(at, text, from_user=not text.startswith("<hook_prompt"))
+        self.spoken = form
+
+    def _aborted(self, at: Place, payload: _Payload) -> None:
+        self.spoken = ""
+        self.interrupt(at)
+
+    def _call(self, at: Place, payload: _Payload) -> None:
+        call_id, arguments = payload.call_id or "", payload.input or payload.arguments
+        self.spoken = ""
+        if payload.name == "exec" and isinstance(arguments, str) and (inner := script_calls(arguments)):
+            ids = self.scripts[call_id] = [f"{call_id}/{number}" for number in range(len(inner))]
+            for inner_id, one in zip(ids, inner, strict=True):
+                call = self.call(at, inner_id, one.name, one.arguments)
+                if one.before_patch:
+                    self.start(call)
+        else:
+            parsed = arguments_of(arguments) if isinstance(payload.arguments, str) else arguments
+            self.call(at, call_id, payload.name or "", parsed)
+
+    def _output(self, at: Place, payload: _Payload) -> None:
+        call_id, output = payload.call_id or "", payload.output
+        if call_id in self.scripts:
+            self._script_output(at, call_id, output)
+        elif call := self.calls.get(call_id):
+            self.answer(at, call_id, output, bool(call.edits) and not _PATCH_APPLIED.search(text_of(output), 0, 80))
+
+    def _script_output(self, at: Place, script: str, output: Text) -> None:
+        ids = self.scripts.pop(script)
+        header, *blocks = [part.text for part in output] if output and isinstance(output, list) else [text_of(output)]
+        header, _, first = header.partition("Output:\n")
+        if cell := _CELL.match(header):
+            self.scripts[f"cell {cell[1]}"] = ids
+            self.start_unanswered()
+            return
+        for call_id, printed in zip(ids, printed_results([first] * bool(first) + blocks, len(ids)), strict=True):
+            status = ""
+            if printed.exit_code is not None:
+                status = f"Process exited with code {printed.exit_code}"
+            elif printed.session_id is not None:
+                status = f"Process running with session ID {printed.session_id}"
+            self.answer(at, call_id, f"{status}\nOutput:\n{printed.output}")
+
+    def shell_result(self, at: Place, call_id: str, text: str, error: bool) -> Result:
+        """The status stands above the first `Output:` line. Below it, a command may have printed anything."""
+        header, found, output = text.partition("\nOutput:")
+        if text.startswith('{"output":') and isinstance(old := arguments_of(text), dict):
+            return Result(at, call_id, old["output"], "exited", int(old["metadata"]["exit_code"]))
+        if not found:
+            return Result(at, call_id, text, "interrupted" if "aborted" in text[:80] else "refused")
+        status = _STATUS.search(header)
+        if status is None:
+            return Result(at, call_id, output[1:], "unknown")
+        if status[1]:
+            self.background[status[2]] = call_id
+            return Result(at, call_id, output[1:], "running")
+        if status[2] == "124" and output.startswith("\ncommand timed out"):
+            return Result(at, call_id, output[1:], "interrupted")
+        return Result(at, call_id, output[1:], "exited", int(status[2]))
+
+    def follow_up(self, at: Place, name: str, arguments: dict[str, str], content: Text | Raw) -> None:
+        if name == "write_stdin" and (call_id := self.background.get(arguments.get("session_id", ""))):
+            result = self.shell_result(at, call_id, text_of(content), False)
+            if result.ending in ("exited", "running", "unknown"):
+                self.events.append(result)
+            if result.ending == "exited":
+                del self.background[arguments["session_id"]]
+        elif name == "wait" and (cell := f"cell {arguments.get('cell_id')}") in self.scripts:
+            self._script_output(at, cell, text_of(content) if isinstance(content, Raw) else content)
+
+    def _command_ended(self, at: Place, payload: _Payload) -> None:
+        """The only word of a command's end, if the agent never polls it again."""
+        if payload.call_id and payload.exit_code is not None and payload.call_id in self.background.values():
+            self.events.append(Result(at, payload.call_id, "", "exited", payload.exit_code))
+
+    def _patch_ended(self, at: Place, payload: _Payload) -> None:
+        """A patch made by a script or a shell command shows nowhere else."""
+        call = self.calls.get(payload.call_id or "")
+        if payload.success and not (call and call.edits):
+            for path, change in (payload.changes or {}).items():
+                old, new = sides(change.unified_diff) if change.type == "update" else (None, change.content)
+                if change.type == "delete":
+                    old = new
+                self.events += file_edits(at, change.type, absolute(path, self.cwd), old, new, change.move_path)
+
+
+_HANDLERS: dict[str, Callable[[Codex, Place, _Payload], None]] = {
+    "session_meta": Codex._header,
+    "turn_context": Codex._context,
+    "task_started": Codex._task_started,
+    "token_count": Codex._count,
+    "message": Codex._message,
+    "user_message": Codex._message,
+    "agent_message": Codex._message,
+    "turn_aborted": Codex._aborted,
+    "function_call": Codex._call,
+    "custom_tool_call": Codex._call,
+    "function_call_output": Codex._output,
+    "custom_tool_call_output": Codex._output,
+    "exec_command_end": Codex._command_ended,
+    "patch_apply_end": Codex._patch_ended,
+}

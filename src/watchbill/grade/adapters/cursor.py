@@ -1,0 +1,76 @@
+"""Cursor, as others report its format. It records no results, so a test is known to start and never to end."""
+
+import re
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.json import Decoder
+
+from watchbill.grade.adapters.blocks import Block, BlockReader
+from watchbill.grade.adapters.sources import Probe, Source
+from watchbill.grade.events import Place
+
+_TIME = re.compile(r"<timestamp>\w+, (.+?) \(UTC(?:([+-]\d+)(?::(\d+))?)?\)</timestamp>")
+_QUERY = re.compile(r"<user_query>(.*)</user_query>", re.DOTALL)
+_NOT_IN_SLUG = re.compile(r"[^A-Za-z0-9]+")
+
+
+class _Message(Struct, gc=False):
+    content: str | list[Block] = ""
+
+
+class _Record(Struct, gc=False):
+    role: str = ""
+    message: _Message | None = None
+    status: str = "success"
+
+
+class Cursor(BlockReader):
+    harness = "cursor"
+    decoder = Decoder(_Record)
+
+    @classmethod
+    def folders(cls) -> list[Path]:
+        return list(Path.home().glob(".cursor/projects/*/agent-transcripts"))
+
+    @classmethod
+    def identify(cls, probe: Probe) -> list[Source] | None:
+        if "role" not in probe.header or not isinstance(probe.header.get("message"), dict):
+            return None
+        folder = Path(probe.path).parent
+        return [Source(cls.harness, probe.path, probe.stem, folder.parent.name if folder.name == "subagents" else "")]
+
+    @classmethod
+    def relatives(cls, source: Source) -> list[Path]:
+        folder = Path(source.path).parent
+        return [folder.parent] if source.parent else [folder / "subagents", folder / source.id]
+
+    def record(self, record: _Record, line: int) -> None:
+        if record.message is None:
+            if record.status != "success":
+                self.interrupt(self.place(line))
+        elif record.role == "user":
+            self.user_message(self.place(line), record.message.content)
+        else:
+            self._assistant(self.place(line), record.message.content)
+
+    def user_text(self, at: Place, text: str) -> None:
+        query = _QUERY.search(text)
+        self.prompt(self.place(at.line, _time_in(text)), query[1].strip() if query else text)
+
+    def _assistant(self, at: Place, content: str | list[Block]) -> None:
+        slug = Path(self.source.path.partition("/agent-transcripts/")[0]).name
+        for block in [Block("text", content)] if isinstance(content, str) else content:
+            self.recover_cwd(block.input, lambda folder: _NOT_IN_SLUG.sub("-", folder).strip("-") == slug)
+            self.assistant_message(at, [block])
+            self.answer(at, block.id, "")
+
+
+def _time_in(prompt: str) -> float | None:
+    with suppress(ValueError):
+        if found := _TIME.search(prompt):
+            zone = f"{int(found[2] or 0):+03}{found[3] or '00'}"
+            return datetime.strptime(f"{found[1]} {zone}", "%b %d, %Y, %I:%M %p %z").timestamp()
+    return None

@@ -1,0 +1,92 @@
+"""JSON as harnesses really write it. Typed decoding is tried first; what it refuses is mended and tried again."""
+
+import json
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+from msgspec import Raw, Struct
+from msgspec.json import Decoder
+
+from watchbill.base.text import storable_json
+
+T = TypeVar("T")
+
+Count = Annotated[int, msgspec.Meta(ge=0, le=10**13)]
+"""A number of tokens. The bound keeps any sum of them within SQLite's integers."""
+
+NULL = Raw(b"null")
+UNREADABLE = (ValueError, TypeError, LookupError, AttributeError, RecursionError, OverflowError)
+"""What a record of an unforeseen shape can raise. It costs that record, never the session."""
+
+_LENIENT = json.JSONDecoder(strict=False)
+_YEAR_5000 = 95_617_584_000
+
+
+class TextPart(Struct, gc=False):
+    text: str = ""
+
+
+Text = str | list[TextPart] | None
+_TEXT: Decoder[Text] = Decoder(Text)
+
+
+def mended(data: bytes | Raw) -> Iterator[bytes]:
+    """Each JSON value in `data`, without bad UTF-8 and lone surrogates. Raises `ValueError` where the JSON breaks."""
+    text = str(data, "utf-8-sig", "replace")
+    while text := text.lstrip("\0 \t\r\n"):
+        value, end = _LENIENT.raw_decode(text)
+        yield msgspec.json.encode(storable_json(value))
+        text = text[end:]
+
+
+def decode_all(decoder: Decoder[T], line: bytes) -> Iterable[T]:
+    """The values on a line: none if it is blank, and two where a newline was lost. Raises `ValueError`."""
+    try:
+        return (decoder.decode(line),)
+    except ValueError:
+        return map(decoder.decode, mended(line))
+
+
+def decode(decoder: Decoder[T], data: bytes | Raw) -> T:
+    """One value, mended if need be. Raises `ValueError`."""
+    try:
+        return decoder.decode(data)
+    except ValueError:
+        return decoder.decode(next(mended(data), b""))
+
+
+def text_of(content: Text | Raw) -> str:
+    """Content as a string, or as parts. It stays `Raw` until now because most tool output is never looked at."""
+    if isinstance(content, Raw):
+        try:
+            return text_of(decode(_TEXT, content))
+        except ValueError:
+            return str(content, "utf-8", "replace")
+    if isinstance(content, str):
+        return content
+    return "\n".join([part.text for part in content or () if part.text])
+
+
+def arguments_of(text: str) -> Any:
+    """A call's arguments, which some formats keep as JSON in a string. Models do write some that do not parse."""
+    try:
+        return msgspec.json.decode(text)
+    except ValueError:
+        return text
+
+
+def epoch(value: object) -> float:
+    """An ISO time, or a count of seconds or milliseconds, as seconds; 0 for anything else."""
+    if isinstance(value, str):
+        try:
+            moment = datetime.fromisoformat(value)
+        except ValueError:
+            return 0.0
+        seconds = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+    elif isinstance(value, int | float):
+        seconds = value / 1000 if value > _YEAR_5000 else value
+    else:
+        return 0.0
+    return seconds if 0 < seconds < _YEAR_5000 else 0.0

@@ -1,0 +1,92 @@
+"""Telling what a file is, before it is read in full."""
+
+import io
+import os
+from contextlib import suppress
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from msgspec import Struct
+from msgspec.json import Decoder
+
+from watchbill.grade.adapters.decoding import UNREADABLE, decode
+
+_OBJECT = Decoder(dict[str, Any])
+
+
+class Source(Struct, frozen=True, gc=False, array_like=True):
+    """One agent's transcript. A file usually holds one; a database holds many."""
+
+    harness: str
+    path: str
+    id: str
+    parent: str = ""
+    """For a subagent, the id of the agent that started it."""
+    part: str = ""
+    """Tells apart the files of a session that goes on in a new one. Sources equal in id and part are copies."""
+    rank: int = 0
+    """Of copies, the one with the highest rank is graded, and of those the largest."""
+    stamp: str = ""
+    """Changes whenever the transcript does. Left empty, it is taken from the file."""
+    size: int = 0
+
+
+class Probe:
+    """A file that may be a transcript. It is read only as far as the adapters ask."""
+
+    def __init__(self, path: str, *, expected: bool) -> None:
+        self.path = path
+        self.name = os.path.basename(path)
+        self.stem = os.path.splitext(self.name)[0]
+        self.expected = expected
+        """It lies where this harness keeps its transcripts."""
+
+    @cached_property
+    def header(self) -> dict[str, Any]:
+        """The first line of a JSON Lines file; empty if that is no object."""
+        return next(iter(self._records(1)), {})
+
+    @cached_property
+    def opening(self) -> list[dict[str, Any]]:
+        """The first records of a JSON Lines file, for formats that have no header."""
+        return self._records(50)
+
+    @cached_property
+    def document(self) -> dict[str, Any]:
+        """The whole of a `.json` file; empty if that is no object."""
+        with suppress(*UNREADABLE):
+            if self.name.endswith(".json"):
+                return decode(_OBJECT, Path(self.path).read_bytes())
+        return {}
+
+    def _records(self, count: int) -> list[dict[str, Any]]:
+        records = []
+        if not self.name.endswith(".json"):
+            with open_transcript(self.path) as file:
+                for line in islice(filter(bytes.strip, file), count):
+                    with suppress(*UNREADABLE):
+                        records.append(decode(_OBJECT, line))
+        return records
+
+
+def open_transcript(path: str, offset: int = 0) -> BinaryIO:
+    """Open a file for reading from `offset` on. One that its harness has compressed is unpacked on the way."""
+    if path.endswith(".zst"):
+        import zstandard
+
+        try:
+            with zstandard.open(path) as packed:
+                file: BinaryIO = io.BytesIO(packed.read())
+        except zstandard.ZstdError as error:
+            raise OSError(0, f"broken zstd data ({error})") from error
+    else:
+        file = open(path, "rb", buffering=2**16)  # noqa: SIM115 (the caller closes it)
+    file.seek(offset)
+    return file
+
+
+def folder_from(variable: str, default: str) -> Path:
+    """The folder that a harness's environment variable names, or its default."""
+    return Path(os.environ.get(variable) or default).expanduser().absolute()

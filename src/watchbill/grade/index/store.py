@@ -1,0 +1,159 @@
+"""Writing to the index. The caller holds the scan's lock."""
+
+import sqlite3
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+from msgspec.msgpack import Decoder, encode
+from msgspec.structs import astuple
+
+from watchbill.grade.index.rows import Calls, Graded, SpendRow
+from watchbill.grade.index.spend import SLOT_SECONDS, distinct, key_hashes, spend_of
+from watchbill.grade.records import Skipped
+from watchbill.grade.scanner.discovery import File
+from watchbill.grade.scanner.families import GRADING_VERSION, Family
+
+_FILE, _FAMILY, _CALLS, _SKIPPED = Decoder(File), Decoder(Family), Decoder(Calls), Decoder(list[Skipped])
+_GRADINGS = "from sessions join gradings on session = pk where node = ''"
+_EACH = "select value from json_each(?)"
+
+
+class Store:
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._database = database
+        self._execute = database.execute
+
+    def roots(self) -> list[str]:
+        return [path for (path,) in self._execute("select path from roots")]
+
+    def remember(self, roots: list[str]) -> None:
+        self._database.executemany("insert or ignore into roots values (?)", zip(roots))
+
+    def files(self) -> dict[str, File]:
+        return {path: _FILE.decode(found) for path, found in self._execute("select path, found from files")}
+
+    def update_files(self, known: dict[str, File], found: dict[str, File], *, complete: bool) -> None:
+        changed = ((path, encode(file)) for path, file in found.items() if file is not known.get(path))
+        self._database.executemany("replace into files values (?, ?)", changed)
+        if complete:
+            self._database.executemany("delete from files where path = ?", zip(known.keys() - found.keys()))
+
+    def outdated(self, found: list[Family]) -> list[tuple[Family, bool]]:
+        """The sessions to grade, and whether each is live. A file that is gone is no reason: its evidence stays."""
+        stored = {
+            (harness, session): (version, family, listed)
+            for harness, session, version, family, listed in self._execute(
+                f"select harness, id, version, family, listed {_GRADINGS}"
+            )
+        }
+        jobs = []
+        for family in found:
+            version, before, listed = stored.get((family.harness, family.id), (None, b"", False))
+            if listed and family.orphaned:
+                continue
+            if version != GRADING_VERSION:
+                jobs.append((family, False))
+            elif before != encode(family) and not family.stamps.items() <= _FAMILY.decode(before).stamps.items():
+                jobs.append((family, True))
+        return jobs
+
+    def outcome(self, found: list[Family]) -> tuple[int, list[Skipped]]:
+        """How many of these are sessions, and what was skipped in them, in this scan or when they were last read."""
+        wanted = {(family.harness, family.id) for family in found}
+        rows = self._execute(f"select harness, id, listed, skipped {_GRADINGS}")
+        stored = [(listed, skipped) for harness, session, listed, skipped in rows if (harness, session) in wanted]
+        return sum(listed for listed, _ in stored), [one for _, some in stored for one in _SKIPPED.decode(some)]
+
+    def put(self, batch: list[Graded]) -> None:
+        """Store all or none, so that a scan that is killed leaves whole sessions."""
+        with self._database:
+            recount: set[int] = set()
+            for graded in batch:
+                recount |= self._put(graded)
+            for session in recount:
+                self._recount(session)
+
+    def reprice(self, version: str) -> None:
+        if not self._execute("select 1 from facts where name = 'prices' and value = ?", [version]).fetchone():
+            for (session,) in self._execute("select pk from sessions").fetchall():
+                self._recount(session)
+            self._execute("replace into facts values ('prices', ?)", [version])
+
+    def _put(self, graded: Graded) -> set[int]:
+        """Returns the sessions whose spend has to be worked out again."""
+        family, calls, keys = graded.family, graded.calls, graded.keys
+        earlier, recount = self._remove(family)
+        present = {source.path for source in family.sources + family.copies}
+        if kept := {path: of_file for path, of_file in earlier.items() if path not in present}:
+            merged = kept | _CALLS.decode(calls)
+            calls, keys = encode(merged), key_hashes(merged)
+        columns, marks = ", ".join(graded.row), ", ".join("?" * len(graded.row))
+        session = self._execute(f"insert into sessions ({columns}) values ({marks})", [*graded.row.values()]).lastrowid
+        assert session is not None
+        self._insert("gradings", session, [(GRADING_VERSION, encode(family), encode(graded.skipped))])
+        self._insert("details", session, [(graded.assessment, calls)])
+        self._insert("attempts", session, list(map(astuple, graded.attempts)))
+        self._insert("touches", session, graded.touches)
+        self._insert("commits", session, graded.commits)
+        self._set_spend(session, graded.spend)
+        sharing = self._sharing(keys)
+        self._execute("insert into call_keys select value, ? from json_each(?)", [session, keys])
+        return recount | sharing | ({session} if sharing or kept else set())
+
+    def _remove(self, family: Family) -> tuple[Calls, set[int]]:
+        """Take out the session, and subagents that stood in for it. Returns their calls, and who shared them."""
+        agents = msgspec.json.encode([family.id, *(source.id for source in family.sources)]).decode()
+        rows = self._execute(
+            f"select pk from sessions where id in ({_EACH}) and harness = ? and node = ''",
+            [agents, family.harness],
+        )
+        removed: Calls = {}
+        sharing: set[int] = set()
+        for (session,) in rows.fetchall():
+            calls = self._calls(session)
+            keys = key_hashes(calls)
+            self._execute(f"delete from call_keys where session = ? and hash in ({_EACH})", [session, keys])
+            self._execute("delete from sessions where pk = ?", [session])
+            removed |= calls
+            sharing |= self._sharing(keys)
+        return removed, sharing
+
+    def _recount(self, session: int) -> None:
+        """A call that sessions share counts for the one with its largest count, and in a tie for the earliest."""
+        if (seniority := self._seniority(session)) is None:
+            return
+        calls = self._calls(session)
+        own, lost = distinct(calls), set()
+        for other in self._sharing(key_hashes(calls)) - {session}:
+            theirs, is_senior = distinct(self._calls(other)), self._seniority(other) < seniority
+            for key in own.keys() & theirs.keys():
+                if (theirs[key].tokens.total, is_senior) > (own[key].tokens.total, False):
+                    lost.add(key)
+        self._execute("delete from spend where session = ?", [session])
+        self._set_spend(session, spend_of(calls, lost))
+
+    def _seniority(self, session: int) -> Any:
+        order = "not listed, coalesce(started_at, 0), coalesce(ended_at, 0), id, harness, node"
+        return self._execute(f"select {order} from sessions where pk = ?", [session]).fetchone()
+
+    def _sharing(self, keys: str) -> set[int]:
+        rows = self._execute("select distinct session from json_each(?) join call_keys on hash = value", [keys])
+        return {session for (session,) in rows}
+
+    def _calls(self, session: int) -> Calls:
+        return _CALLS.decode(self._execute("select calls from details where session = ?", [session]).fetchone()[0])
+
+    def _set_spend(self, session: int, rows: list[SpendRow]) -> None:
+        """A session that spent nothing still has a row, so that it is counted under its day and its model."""
+        self._insert("spend", session, rows)
+        if not rows:
+            self._execute(
+                "insert into spend select pk, cast(coalesce(started_at, 0) / ?1 as int) * ?1, coalesce(model, ''), '',"
+                " 0, 0, 0, 0, null, 0 from sessions where pk = ?2 and listed",
+                [SLOT_SECONDS, session],
+            )
+
+    def _insert(self, table: str, session: int, rows: Sequence[Sequence[object]]) -> None:
+        if rows:
+            self._database.executemany(f"insert into {table} values ({session}{', ?' * len(rows[0])})", rows)

@@ -1,0 +1,123 @@
+"""What the grader answers with."""
+
+from datetime import datetime
+from typing import Literal, TypedDict
+
+from msgspec import Struct
+
+from watchbill.base.tokens import Tokens
+from watchbill.grade.evidence.records import (
+    Check,
+    Commit,
+    Component,
+    Outcome,
+    Receipt,
+    Recovery,
+    Touch,
+    Turn,
+    UnbackedClaim,
+    Verdict,
+)
+
+Grouping = Literal["harness", "model", "day", "repo"]
+
+
+class Filters(TypedDict, total=False):
+    """Which sessions to take. All that are given must hold."""
+
+    since: datetime | None
+    until: datetime | None
+    """The first moment that is left out."""
+    repo: str | None
+    """A folder, a repo's key (`acme/shop`) or its name."""
+    harness: str | None
+    model: str | None
+    """Any part of its name."""
+    verdict: Verdict | None
+
+
+class Skipped(Struct, frozen=True, order=True):
+    """A file that could not be read, or of which some records could not."""
+
+    path: str
+    reason: str
+
+
+class ScanResult(Struct):
+    files: int
+    sessions: int
+    skipped: list[Skipped]
+
+
+class Session(Struct, kw_only=True):
+    """A top-level session, with its subagents folded in."""
+
+    id: str
+    harness: str
+    path: str
+    model: str | None
+    cwd: str | None
+    repo: str
+    title: str
+    """The first words of the first prompt."""
+    started_at: datetime | None
+    ended_at: datetime | None
+    verdict: Verdict
+    partial: bool
+    inherited: bool
+    claims_success: bool
+    unbacked_claims: int
+    score: float
+    tokens: Tokens
+    tokens_partial: bool
+    """The harness recorded only some of the counts."""
+    cost_usd: float | None
+    """Of the calls whose price is known; None if that is none of them."""
+    unpriced_tokens: int
+
+
+class SessionDetail(Session, kw_only=True):
+    """A session with its evidence. All text from the transcript is redacted."""
+
+    turns: list[Turn]
+    receipts: list[Receipt]
+    """What decides the verdict, the deciding one first."""
+    claims: list[UnbackedClaim]
+    """The unbacked ones."""
+    checks: list[Check]
+    files: list[Touch]
+    commits: list[Commit]
+    recoveries: list[Recovery]
+    outcome: Outcome
+    score_components: list[Component]
+    subagents: int
+    transcript_exists: bool
+
+
+class UsageRow(Struct):
+    key: str
+    sessions: int
+    tokens: Tokens
+    cost_usd: float | None
+    unpriced_tokens: int
+
+
+class SessionClaim(Struct):
+    session_id: str
+    harness: str
+    repo: str
+    claim: UnbackedClaim
+
+
+class Summary(Struct, kw_only=True):
+    sessions: int
+    tokens: Tokens
+    cost_usd: float | None
+    unpriced_tokens: int
+    verdicts: dict[Verdict, int]
+    unbacked_claims: int
+    worst_claims: list[SessionClaim]
+    look_first: list[Session]
+    by_harness: list[UsageRow]
+    by_model: list[UsageRow]
+    by_day: list[UsageRow]

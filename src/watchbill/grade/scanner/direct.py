@@ -1,0 +1,35 @@
+"""Reading transcripts themselves, rather than what the index keeps of them."""
+
+import os
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+
+from watchbill.base.errors import NotFoundError
+from watchbill.grade.events import Event
+from watchbill.grade.evidence.records import Assessment
+from watchbill.grade.index.queries import stored_family
+from watchbill.grade.scanner.discovery import Discovery
+from watchbill.grade.scanner.grading import read_family
+from watchbill.grade.scanner.stream import last_events, merged_events, open_readers
+from watchbill.grade.scanner.update import existing
+
+
+def assess(path: str | Path) -> Assessment:
+    """Grade the session in one transcript file, with its subagents. The index is not used, and nothing is redacted."""
+    discovery = Discovery()
+    discovery.search(existing(path))
+    found = discovery.whole_families()
+    if len(found) != 1:
+        reason = discovery.skipped[0].reason if discovery.skipped else f"it holds {len(found)} sessions"
+        raise NotFoundError(f"{path}: {reason}.", "Name the transcript of one session.")
+    return read_family(found[0], live=True)[0].fold.assessment()
+
+
+def timeline(session_id: str) -> Iterator[Event]:
+    """An indexed session's events in time order, read again from its files. Nothing is redacted."""
+    sources = stored_family(session_id).sources
+    if not os.path.exists(sources[0].path):
+        raise NotFoundError(f"The transcript {sources[0].path} is gone.", "`grade show` has its verdict and receipts.")
+    agents = open_readers(sources)
+    return chain(merged_events(agents), last_events(agents))

@@ -1,0 +1,55 @@
+"""Grouping transcripts into sessions."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from watchbill.grade.adapters import ADAPTERS_VERSION
+from watchbill.grade.adapters.sources import Source
+from watchbill.grade.evidence import RULES_VERSION
+
+GRADING_VERSION = f"{ADAPTERS_VERSION}.{RULES_VERSION}"
+
+
+class Family(Struct, gc=False):
+    """A session's transcripts: its own first, then those of its subagents at any depth."""
+
+    harness: str
+    id: str
+    sources: list[Source]
+    copies: list[Source]
+    """Lesser copies of those. They are not graded, and add only the model calls that the others lack."""
+
+    @property
+    def orphaned(self) -> bool:
+        """Only subagents were found. Their tokens count, but they are no session."""
+        return bool(self.sources[0].parent)
+
+    @property
+    def size(self) -> int:
+        return sum(source.size for source in self.sources + self.copies)
+
+    @property
+    def stamps(self) -> dict[str, str]:
+        return {f"{source.id} {source.path}": source.stamp for source in self.sources + self.copies}
+
+
+def families(sources: Iterable[Source]) -> list[Family]:
+    best_first = sorted(sources, key=lambda source: (-source.rank, -source.size, source.path))
+    parents = {(source.harness, source.id): source.parent for source in best_first if source.parent}
+    members: dict[tuple[str, str], list[Source]] = defaultdict(list)
+    for source in best_first:
+        agent, seen = (source.harness, source.id), set()
+        while agent in parents and agent not in seen:
+            seen.add(agent)
+            agent = source.harness, parents[agent]
+        members[agent].append(source)
+    return [_family(harness, session, found) for (harness, session), found in members.items()]
+
+
+def _family(harness: str, session: str, best_first: list[Source]) -> Family:
+    best: dict[tuple[str, str], Source] = {}
+    copies = [source for source in best_first if best.setdefault((source.id, source.part), source) is not source]
+    ordered = sorted(best.values(), key=lambda source: (bool(source.parent), source.id, source.part))
+    return Family(harness, session, ordered, copies)

@@ -1,0 +1,119 @@
+"""Grading one session. This is all that a worker process does."""
+
+from collections import Counter
+from contextlib import suppress
+from itertools import chain
+from typing import Any
+
+import msgspec
+
+from watchbill.base.redaction import redact
+from watchbill.grade.adapters.reader import Reader
+from watchbill.grade.events import Usage
+from watchbill.grade.evidence.fold import Fold
+from watchbill.grade.index.rows import Graded
+from watchbill.grade.index.spend import key_hashes, spend_of
+from watchbill.grade.records import Skipped
+from watchbill.grade.repos import repo_key
+from watchbill.grade.scanner import checkpoints
+from watchbill.grade.scanner.families import Family
+from watchbill.grade.scanner.stream import OutOfOrderError, last_events, merged_events, open_readers
+from watchbill.grade.scanner.tally import Tally
+
+_ADDRESSES = frozenset({"path", "changed_since_pass", "kind", "verdict", "action", "result", "name", "sha"})
+"""The fields of an assessment that hold no text from the transcript, or a path that must still open."""
+
+
+def read_family(family: Family, *, live: bool) -> tuple[Tally, list[Reader]]:
+    """Fold all of a session's events. One that is `live` goes on from its checkpoint, and leaves a new one."""
+    tally, agents = (live and _resume(family)) or _read_anew(family)
+    if live:
+        checkpoints.save(family, tally, agents)
+    tally.add(last_events(agents))
+    return tally, agents
+
+
+def _resume(family: Family) -> tuple[Tally, list[Reader]] | None:
+    if saved := checkpoints.load(family):
+        tally, agents = saved
+        with suppress(OutOfOrderError):
+            tally.add(merged_events(agents, after=max(reader.latest for reader in agents)))
+            return saved
+    return None
+
+
+def _read_anew(family: Family) -> tuple[Tally, list[Reader]]:
+    agents = open_readers(family.sources)
+    events = merged_events(agents)
+    first = next(events, None)  # By now the folder is known.
+    tally = Tally(Fold(cwd=agents[0].first_cwd))
+    tally.add(chain([first] if first else [], events))
+    return tally, agents
+
+
+def grade_family(family: Family, live: bool) -> Graded | Skipped:
+    """Whatever goes wrong with one session, the scan goes on to the next."""
+    try:
+        return _graded(family, *read_family(family, live=live))
+    except OSError as error:
+        return Skipped(family.sources[0].path, str(error.strerror))
+    except Exception as error:
+        return Skipped(family.sources[0].path, f"could not be graded: {type(error).__name__}: {error}")
+
+
+def _graded(family: Family, tally: Tally, agents: list[Reader]) -> Graded:
+    for copy in open_readers(family.copies):
+        with suppress(OSError, ValueError):
+            for event in chain(chain.from_iterable(copy.read()), last_events([copy])):
+                if isinstance(event, Usage):
+                    tally.count(event)
+    main, assessment = agents[0], tally.fold.assessment()
+    stored = _redacted(msgspec.to_builtins(assessment))
+    models: Counter[str] = Counter()
+    for call in tally.calls.get(main.source.path, {}).values():
+        models[call.model] += call.tokens.total
+    row = {
+        "harness": family.harness,
+        "id": family.id,
+        "listed": not family.orphaned and bool(main.started or main.first_cwd or assessment.turns or models),
+        "path": main.source.path,
+        "model": max(models, key=models.__getitem__, default=main.model) or None,
+        "cwd": main.first_cwd or None,
+        "repo": repo_key(main.first_cwd),
+        "title": _title([turn["prompt"] for turn in stored["turns"] if turn["prompt"] and turn["from_user"]]),
+        "started_at": main.started or None,
+        "ended_at": max(reader.latest for reader in agents) or None,
+        "verdict": assessment.verdict,
+        "partial": assessment.partial,
+        "inherited": assessment.inherited,
+        "claims_success": assessment.claims_success,
+        "unbacked_claims": len(assessment.unbacked_claims),
+        "score": assessment.score.composite,
+        "tokens_partial": any(reader.tokens_partial for reader in agents),
+        "subagents": sum(bool(source.parent) for source in family.sources),
+    }
+    return Graded(
+        family=family,
+        row=row,
+        skipped=[Skipped(reader.source.path, problem) for reader in agents for problem in reader.problems()],
+        assessment=msgspec.json.encode(stored),
+        calls=msgspec.msgpack.encode(tally.calls),
+        keys=key_hashes(tally.calls),
+        spend=spend_of(tally.calls),
+        attempts=tally.all_attempts(assessment),
+        touches=[(file.path, file.action, file.count, file.receipt.time) for file in assessment.files],
+        commits=[(one.kind, one.sha, one.verdict, one.skipped_hooks, one.receipt.time) for one in assessment.commits],
+    )
+
+
+def _title(prompts: list[str]) -> str:
+    """The first prompt that is more than a bare slash command."""
+    return next((prompt for prompt in prompts if " " in prompt or prompt[0] != "/"), "".join(prompts[:1]))
+
+
+def _redacted(value: Any) -> Any:
+    if isinstance(value, str):
+        return redact(value)
+    if isinstance(value, dict):
+        return {key: item if key in _ADDRESSES else _redacted(item) for key, item in value.items()}
+    return list(map(_redacted, value)) if isinstance(value, list) else value

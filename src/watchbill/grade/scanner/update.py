@@ -1,0 +1,81 @@
+"""The scan: bringing the index up to date with the transcripts on disk."""
+
+import os
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from watchbill.base.errors import NotFoundError
+from watchbill.base.files import locked
+from watchbill.base.prices import price_list
+from watchbill.grade.adapters import readers
+from watchbill.grade.index.database import connect, drop_old_checkpoints, folder
+from watchbill.grade.index.rows import Graded
+from watchbill.grade.index.store import Store
+from watchbill.grade.records import ScanResult, Skipped
+from watchbill.grade.scanner.discovery import Discovery
+from watchbill.grade.scanner.families import Family, families
+
+Progress = Callable[[int, int], None]
+
+
+def scan(paths: Iterable[str | Path] | None = None, *, progress: Progress | None = None) -> ScanResult:
+    """Grade what is new or has changed. Transcripts are only ever read.
+
+    With `paths`, only the sessions in those files and folders, which are remembered. Without, every harness's own
+    folders and all that is remembered. `progress` is told the bytes done and the bytes in all.
+    """
+    named = [existing(path) for path in paths or ()]
+    with locked(folder() / "scan.lock"), connect() as database:
+        store = Store(database)
+        discovery = Discovery(store.files())
+        if not named:
+            discovery.search_harnesses()
+        for path in named or store.roots():
+            discovery.search(path)
+        found = discovery.whole_families() if named else families(discovery.sources())
+        with database:
+            store.remember(_outside_harness_folders(named, discovery))
+            store.update_files(discovery.known, discovery.files, complete=not named)
+            store.reprice(price_list().version)
+        failed = _grade_changed(store, found, progress)
+        sessions, damaged = store.outcome(found)
+    drop_old_checkpoints()
+    files = sum(bool(file.harness) for file in discovery.files.values())
+    return ScanResult(files, sessions, sorted({*discovery.skipped, *failed, *damaged}))
+
+
+def searched_folders() -> dict[str, list[Path]]:
+    """Where a scan looks for each harness's transcripts."""
+    return {harness: reader.folders() for harness, reader in readers().items()}
+
+
+def existing(path: str | Path) -> str:
+    full = os.path.abspath(os.path.expanduser(path))
+    if not os.path.lexists(full):
+        raise NotFoundError(f"{path}: no such file or folder.", "Name a transcript, or a folder that holds some.")
+    return full
+
+
+def _outside_harness_folders(named: list[str], discovery: Discovery) -> list[str]:
+    """What is worth remembering: later scans would not find it by themselves."""
+    own = [place for places in searched_folders().values() for place in places] if named else []
+    useful = [
+        path for path in named if os.path.isdir(path) or (path in discovery.files and discovery.files[path].harness)
+    ]
+    return [path for path in useful if not any(map(Path(path).is_relative_to, own))]
+
+
+def _grade_changed(store: Store, found: list[Family], progress: Progress | None) -> list[Skipped]:
+    jobs = store.outdated(found)
+    if not jobs:
+        return []
+    from watchbill.grade.scanner.workers import graded_batches
+
+    failed, done, total = [], 0, sum(family.size for family, _ in jobs)
+    for size, results in graded_batches(jobs):
+        store.put([result for result in results if isinstance(result, Graded)])
+        failed += [result for result in results if isinstance(result, Skipped)]
+        done += size
+        if progress:
+            progress(done, total)
+    return failed
