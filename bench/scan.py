@@ -1,0 +1,75 @@
+"""The first scan and grading of 1 GB of transcripts, beside ccusage, which only counts their tokens."""
+
+import json
+import os
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from tempfile import mkdtemp
+
+import psutil
+
+from bench.corpus import Transcript, write_corpus
+from bench.harness import BIN, Comparison, alternate, npm_peer
+
+CORPUS_BYTES = 10**9
+MEMORY_LIMIT_MIB = 250
+USAGE = [BIN / "watchbill", "grade", "usage", "--by", "day", "--json"]
+
+
+class Sides:
+    """Each side reports usage by day, and its time counts only if its total is the true one."""
+
+    def __init__(self, sessions: list[Transcript]) -> None:
+        self.sessions = sessions
+        # The native program itself: its npm wrapper would add the start of Node.js to every run.
+        (self.program,) = npm_peer("ccusage@20.0.24").glob("@ccusage/*/bin/ccusage")
+        self.program.chmod(0o755)
+
+    def watchbill(self) -> float:
+        seconds, days = _timed(USAGE)
+        self._check("watchbill", sum(day["tokens"]["total"] for day in days))
+        return seconds
+
+    def ccusage(self) -> float:
+        seconds, report = _timed([self.program, "daily", "--json", "--offline"])
+        self._check("ccusage", report["totals"]["totalTokens"])
+        return seconds
+
+    def _check(self, side: str, counted: int) -> None:
+        true = sum(session.tokens for session in self.sessions)
+        if counted != true:
+            raise SystemExit(f"{side} counted {counted:,} tokens; the corpus has {true:,}.")
+
+
+def _timed(command: list) -> tuple[float, object]:
+    start = time.perf_counter()
+    output = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
+    return time.perf_counter() - start, json.loads(output)
+
+
+def _peak_mib(command: list) -> float:
+    """Resident memory summed over all processes, so that shared pages count more than once. Sampled, not timed."""
+    peak = 0
+    with psutil.Popen(command, stdout=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                peak = max(peak, sum(one.memory_info().rss for one in [process, *process.children(recursive=True)]))
+            time.sleep(0.02)
+    return peak / 2**20
+
+
+def measure(scratch: Path) -> Iterator[Comparison]:
+    sides = Sides(write_corpus(scratch, CORPUS_BYTES))
+
+    def first_scan() -> float:
+        os.environ["WATCHBILL_HOME"] = mkdtemp(dir=scratch)
+        return sides.watchbill()
+
+    peak = _peak_mib(USAGE)
+    memory = f"Peak memory {peak:.0f} MiB of {MEMORY_LIMIT_MIB}: {'holds' if peak <= MEMORY_LIMIT_MIB else 'MISSED'}."
+    samples = alternate({"watchbill": first_scan, "ccusage": sides.ccusage}, rounds=5)
+    work = f"first scan of {CORPUS_BYTES / 1e9:g} GB in {len(sides.sessions):,} sessions"
+    yield Comparison(work, "s", samples, target=1.0, note=memory)
