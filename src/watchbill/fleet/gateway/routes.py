@@ -67,11 +67,12 @@ class Gateway:
 
     async def _chat(self, request: Request) -> Response:
         self._authorise(request)
-        name, body = _read_chat(await request.body())
+        fields = _read_chat(await request.body())
+        name = fields["model"]
         if model := find_pulled(name):
-            return Relay(partial(self._engines.chat, model, body))
+            return Relay(partial(self._engines.chat, model, fields))
         if not _from_a_fleet(request) and (upstream := await self._attached.find(name)):
-            return Relay(partial(upstream.call, self._http, "/chat/completions", body))
+            return Relay(partial(upstream.call, self._http, "/chat/completions", msgspec.json.encode(fields)))
         raise _unknown_model(name)
 
     async def _cards(self, request: Request) -> dict[str, dict[str, object]]:
@@ -91,13 +92,14 @@ class Gateway:
             raise ApiError(401, "The fleet's key is missing or wrong. Send it as a bearer token.", "invalid_api_key")
 
 
-def _read_chat(body: bytes) -> tuple[str, bytes]:
-    """The model's name, and the body without the lone surrogates that would make its server fail."""
+def _read_chat(body: bytes) -> dict[str, Any]:
+    """The request, without the lone surrogates that would make a model's server fail."""
     try:
-        fields = load_json(body)
-        return msgspec.convert(fields, _Chat).model, msgspec.json.encode(fields)
+        fields: dict[str, Any] = load_json(body)
+        msgspec.convert(fields, _Chat)
     except ValueError as error:
         raise ApiError(400, f"This is not a chat request: {error}.") from error
+    return fields
 
 
 def _card(name: str, owner: str, context_window: int | None, created: int = 0) -> dict[str, object]:

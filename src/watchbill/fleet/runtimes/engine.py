@@ -20,10 +20,8 @@ class Launch(msgspec.Struct, frozen=True):
     key: str
 
 
-SLOTS = 4
-"""Requests that are decoded together. They share the context window, and one alone may use all of it."""
-
-PROMPT_CACHE_MIB = 1024
+_PROMPT_CACHE_MIB = 1024
+"""Holds the prompts of conversations that take turns, so that each is not read again from its start."""
 
 
 def main() -> None:
@@ -40,9 +38,8 @@ def main() -> None:
     params.api_keys = [launch.key]
     params.chat_template = launch.chat_template
     params.n_ctx = launch.context_window
-    params.n_parallel = SLOTS
-    params.kv_unified = True
-    params.cache_ram_mib = PROMPT_CACHE_MIB
+    params.n_parallel = 1  # Requests queue. Decoded together, they would have to share the context window.
+    params.cache_ram_mib = _PROMPT_CACHE_MIB
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = launch.threads
     params.ui = params.endpoint_slots = False
     params.verbosity = 1  # Errors only: warnings may quote a prompt or a reply.

@@ -8,6 +8,7 @@ import sys
 from asyncio.subprocess import PIPE, Process
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 import aiohttp
 import msgspec
@@ -15,7 +16,7 @@ import msgspec
 from watchbill.fleet.models.store import PulledModel, model_folder
 from watchbill.fleet.profile import usable_cores
 from watchbill.fleet.runtimes import engine
-from watchbill.fleet.runtimes.template import with_tools
+from watchbill.fleet.runtimes.tool_calling import request_with_tools, template_with_tools
 from watchbill.fleet.runtimes.upstream import Upstream, UpstreamError
 from watchbill.fleet.settings import Settings, fleet_folder
 
@@ -44,8 +45,9 @@ class Engines:
     def loaded(self) -> list[str]:
         return [name for name, load in self._loads.items() if load.done() and not _is_over(load)]
 
-    async def chat(self, model: PulledModel, body: bytes) -> aiohttp.ClientResponse:
+    async def chat(self, model: PulledModel, request: dict[str, Any]) -> aiohttp.ClientResponse:
         """An engine that has died before answering is replaced once: nothing is lost by asking again."""
+        body = msgspec.json.encode(request_with_tools(model.chat_template, request))
         running = await self._engine(model)
         try:
             return await running.upstream.call(self._http, "/chat/completions", body)
@@ -79,7 +81,7 @@ class Engines:
             weights=str(folder / model.weights),
             context_window=model.context_window(self._settings.context_limit),
             threads=self._settings.threads or usable_cores(),
-            chat_template=with_tools(model.chat_template),
+            chat_template=template_with_tools(model.chat_template),
             key=secrets.token_hex(24),
         )
         log_path = fleet_folder() / f"{folder.name}.log"
