@@ -2,6 +2,7 @@
 
 import hmac
 import ipaddress
+from collections.abc import Callable
 
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
@@ -9,6 +10,9 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 MAX_BODY_BYTES = 32 * 2**20
+
+Refuse = Callable[[int, str], ASGIApp]
+"""Makes the answer to a refused request, from its status and reason, in the server's own shape of error."""
 
 
 def is_loopback(host: str) -> bool:
@@ -35,16 +39,18 @@ class HttpGuard:
     at 127.0.0.1, which its Host shows. A server that is bound wider has names that we cannot know, and a credential.
     """
 
-    def __init__(self, app: ASGIApp, *, loopback: bool = True, max_body_bytes: int = MAX_BODY_BYTES) -> None:
+    def __init__(
+        self, app: ASGIApp, *, loopback: bool = True, max_body_bytes: int = MAX_BODY_BYTES, refuse: Refuse | None = None
+    ) -> None:
         self._app = app
+        self._refuse = refuse or (lambda status, detail: JSONResponse({"detail": detail}, status))
         self._loopback = loopback
         self._limit = max_body_bytes
         self._too_large = f"The request is larger than the limit of {max_body_bytes:,} bytes."
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http" and (refusal := self._refusal(Headers(scope=scope))):
-            status, detail = refusal
-            await JSONResponse({"detail": detail}, status)(scope, receive, send)
+            await self._refuse(*refusal)(scope, receive, send)
             return
         received = 0
 

@@ -13,6 +13,8 @@ from watchbill.base.errors import WatchbillError
 if TYPE_CHECKING:
     from starlette.types import ASGIApp
 
+    from watchbill.base.http_guard import Refuse
+
 T = TypeVar("T")
 
 
@@ -37,7 +39,7 @@ def url_of(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-async def serve(app: "ASGIApp", listener: socket.socket) -> None:
+async def serve(app: "ASGIApp", listener: socket.socket, refuse: "Refuse | None" = None) -> None:
     """Serve behind the guard until cancelled, then give open requests a moment to end."""
     import uvicorn
 
@@ -48,7 +50,7 @@ async def serve(app: "ASGIApp", listener: socket.socket) -> None:
         def capture_signals(self) -> Iterator[None]:
             yield  # `run_async` turns signals into cancellation, for the whole program.
 
-    guarded = HttpGuard(app, loopback=is_loopback(listener.getsockname()[0]))
+    guarded = HttpGuard(app, loopback=is_loopback(listener.getsockname()[0]), refuse=refuse)
     server = Server(
         uvicorn.Config(
             guarded,
