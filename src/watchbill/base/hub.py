@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from http import HTTPStatus
+from json import JSONDecodeError
 from pathlib import Path
 from typing import BinaryIO
 
@@ -136,6 +137,11 @@ def _explained(repo: str) -> Iterator[None]:
         raise HubRefusalError(
             f"The hub refused {repo} (HTTP {status} {error.response.reason_phrase}).",
             "Check the name. For a private or gated model, accept its terms on the hub and set HF_TOKEN.",
+        ) from error
+    except JSONDecodeError as error:
+        raise WatchbillError(
+            f"{constants.ENDPOINT} did not answer as a model hub does.",
+            "Check HF_ENDPOINT and any proxy or login page.",
         ) from error
     except httpx2.HTTPError as error:
         raise WatchbillError(

@@ -1,5 +1,7 @@
 """`watchbill fleet`: pull and serve open-weight models."""
 
+from contextlib import suppress
+
 import click
 
 from watchbill import fleet as api
@@ -84,7 +86,8 @@ def serve(port: int, as_json: bool) -> None:
 
     logging.basicConfig(format="%(message)s")
     logging.getLogger(api.__name__).setLevel(logging.INFO)
-    run_async(api.serve_fleet(port, announce))
+    with suppress(KeyboardInterrupt):
+        run_async(api.serve_fleet(port, announce))
 
 
 @fleet.command()

@@ -30,13 +30,22 @@ async def ensure_model(name: str | None, on_progress: OnProgress, config: Path |
     `on_progress` is called on the caller's event loop. Cancelling stops a pull, and the next goes on from there.
     """
     model = find_pulled(name) if name else pulled_starter()
-    if model is None:
-        for served in (served for server in read_attachments() for served in server.models if served.id == name):
-            return ServedModel(served.id, served.context_window or _UNSTATED_WINDOW)
-        model = await _in_thread(partial(_pull, name), on_progress)
+    if model is None and name and read_attachments() and (attached := await _attached(name, config)):
+        return attached
+    model = model or await _in_thread(partial(_pull, name), on_progress)
     fleets = running_fleets()
     limit = fleets[0].context_limit if fleets else load_settings(config).context_limit
     return ServedModel(model.id, model.context_window(limit))
+
+
+async def _attached(name: str, config: Path | None) -> ServedModel | None:
+    from watchbill.fleet.runtimes.attached import AttachedServers
+    from watchbill.fleet.runtimes.upstream import open_session
+
+    async with open_session() as http:
+        servers = await AttachedServers(load_settings(config), http).refreshed()
+    named = (model for server in servers for model in server.models if model.id == name)
+    return next((ServedModel(name, model.context_window or _UNSTATED_WINDOW) for model in named), None)
 
 
 def _pull(name: str | None, on_progress: OnProgress) -> PulledModel:

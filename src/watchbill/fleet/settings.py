@@ -16,17 +16,20 @@ class Settings:
     threads: int | None
     context_limit: int
     api_key: str | None
-    values: dict[str, str]
+    config: Path | None
 
     def server_key(self, name: str) -> str | None:
-        """An attached server's key is a setting, so that the fleet's own files hold no secret of the user's."""
-        return self.values.get(server_key_setting(name))
+        """An attached server's key is a setting, so that the fleet's own files hold no secret of the user's.
+
+        It is read afresh, since a server may be attached while the fleet runs.
+        """
+        return read_settings(self.config).get(server_key_setting(name))
 
 
 def load_settings(config: Path | None = None) -> Settings:
     values = read_settings(config)
     context_limit = _count(values, "FLEET_CONTEXT") or DEFAULT_CONTEXT_LIMIT
-    return Settings(_count(values, "FLEET_THREADS"), context_limit, values.get("FLEET_API_KEY"), values)
+    return Settings(_count(values, "FLEET_THREADS"), context_limit, values.get("FLEET_API_KEY"), config)
 
 
 def server_key_setting(name: str) -> str:

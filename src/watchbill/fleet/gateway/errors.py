@@ -45,6 +45,10 @@ def error_response(request: Request, error: Exception) -> Response:
     return as_api_error(error).response()
 
 
+def refusal_response(status: int, reason: str) -> Response:
+    return ApiError(status, reason).response()
+
+
 def upstream_error(status: int, body: bytes) -> ApiError:
     """Servers differ: llama.cpp's code is a number, older vLLM has no `error` key, and a proxy answers in HTML."""
     fields = _error_fields(body)

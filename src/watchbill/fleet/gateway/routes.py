@@ -7,7 +7,7 @@ import aiohttp
 import msgspec
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
@@ -47,7 +47,7 @@ class Gateway:
             Route("/v1/models/{name:path}", self._model),
             Route("/v1/chat/completions", self._chat, methods=["POST"]),
         ]
-        handled = (ApiError, WatchbillError, HTTPException, Exception)
+        handled = (ApiError, WatchbillError, HTTPException, ClientDisconnect, Exception)
         return Starlette(routes=routes, exception_handlers=dict.fromkeys(handled, error_response))
 
     async def _health(self, request: Request) -> Response:

@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from watchbill.base.http_server import listen, run_async, serve, url_of
+from watchbill.fleet.gateway.errors import refusal_response
 from watchbill.fleet.gateway.routes import Gateway
 from watchbill.fleet.running import Endpoint, announced
 from watchbill.fleet.runtimes.engines import Engines
@@ -29,7 +30,7 @@ async def _serve(port: int, settings: Settings, on_ready: Callable[[Endpoint], N
             try:
                 with announced(endpoint, settings.context_limit, on_demand=on_demand):
                     on_ready(endpoint)
-                    await serve(Gateway(settings, engines, http).app(), listener)
+                    await serve(Gateway(settings, engines, http).app(), listener, refusal_response)
             finally:
                 await engines.close()
 

@@ -17,7 +17,7 @@ _CHATML = (
     "{%- for message in messages -%}{{ '<|im_start|>' + message.role + '\\n' + message.content + '<|im_end|>\\n' }}"
     "{%- endfor -%}{%- if add_generation_prompt -%}{{ '<|im_start|>assistant\\n' }}{%- endif -%}"
 )
-_READS_TOOLS = re.compile(r"\{[{%][^}]*\b(tools|tool_calls)\b")
+_READS_TOOLS = re.compile(r"\{[{%][^}]*\btools\b")
 _OPENED_CALL = {"role": "assistant", "content": "<tool_call>["}
 _STEADY_TEMPERATURE = 0.2
 
