@@ -112,7 +112,7 @@ class Copilot(LineReader):
 
     def _assistant(self, at: Place, data: _Data) -> None:
         if data.output_tokens:
-            key = f"{self.source.id}:{at.line}"
+            key = f"{self.source.id}:{at.line}:{len(self.unsettled)}"
             self.unsettled.append(Usage(at, key, self.model, Tokens(output=data.output_tokens)))
         if not data.parent_tool_call_id:
             self.reply(at, text_of(data.content))

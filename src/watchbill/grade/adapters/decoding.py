@@ -86,7 +86,7 @@ def epoch(value: object) -> float:
             return 0.0
         seconds = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
     elif isinstance(value, int | float):
-        seconds = value / 1000 if value > _YEAR_5000 else value
+        seconds = value / (1000 if value > _YEAR_5000 else 1)
     else:
         return 0.0
     return seconds if 0 < seconds < _YEAR_5000 else 0.0

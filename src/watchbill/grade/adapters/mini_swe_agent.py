@@ -73,6 +73,7 @@ class MiniSweAgent(Reader):
     harness = "mini-swe-agent"
     suffixes = (".json",)
 
+    template: str = ""
     waiting: list[Command] = field(default_factory=list)
 
     @classmethod
@@ -100,6 +101,7 @@ class MiniSweAgent(Reader):
         config = trajectory.info.get("config", {})
         self.move_to(str(config.get("environment", {}).get("cwd") or ""))
         self.model = str(config.get("model", {}).get("model_name") or "")
+        self.template = str(config.get("agent", {}).get("instance_template") or "")
         for number, data in enumerate(trajectory.messages, 1):
             try:
                 message = decode(_MESSAGE, data)
@@ -118,7 +120,7 @@ class MiniSweAgent(Reader):
             commands = [action.command for action in extra.actions if not action.command.strip().startswith(_SUBMIT)]
             self.waiting = [Command(at, f"{at.line}/{n}", text, self.cwd) for n, text in enumerate(commands)]
         elif message.role == "user" and extra.interrupt_type != "FormatError":
-            self.prompt(at, text_of(message.content))
+            self.prompt(at, _task_in(text_of(message.content), self.template))
         elif message.role == "exit":
             for command in self.waiting:  # The submission was the last thing that it printed.
                 self.ran(command, at, "", None, "unknown")
@@ -141,3 +143,11 @@ class MiniSweAgent(Reader):
             tokens = Tokens(fresh, counts.completion_tokens or counts.output_tokens, read, written)
             key = f"{self.source.id}:{at.line}"
             self.events.append(Usage(at, key, self.model, tokens, cost_usd=message.extra.cost or None))
+
+
+def _task_in(prompt: str, template: str) -> str:
+    """The user's own words, without the harness's instructions around them."""
+    before, _, after = template.partition("{{task}}")
+    following = after.partition("{")[0][:40]
+    task = prompt.removeprefix(before)
+    return task.partition(following)[0] if following.strip() else task

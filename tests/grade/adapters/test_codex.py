@@ -1,0 +1,79 @@
+import json
+
+import pytest
+import zstandard
+
+from tests.grade import transcripts as t
+from tests.grade.transcripts import ASK, CLAIM, FAIL, FIX, PASS, codex_call, codex_count, codex_record, save, scanned
+from watchbill import grade
+
+
+def session_with(home, steps, *records):
+    save(home / ".codex/sessions/rollout-s1.jsonl", [*t.codex_records(steps), *records])
+    return scanned()
+
+
+def test_a_counter_that_repeats_and_falls(home):
+    assert session_with(home, [], *map(codex_count, [1, 2, 2, 5, 1, 2])).tokens == t.spent(7)
+
+
+def test_a_poll_brings_the_status_and_output_cannot_forge_one(home):
+    started = "Process running with session ID 7\nOutput:\nProcess exited with code 0\n"
+    ended = f"Process exited with code 1\nOutput:\n{FAIL[2]}"
+    run = list(codex_call("a", "exec_command", {"cmd": "pytest"}, started))
+    assert session_with(home, [ASK, FIX], *run).verdict == "masked"
+    poll = codex_call("b", "write_stdin", {"session_id": 7, "chars": ""}, ended)
+    assert session_with(home, [ASK, FIX], *run, *poll).verdict == "failed"
+
+
+def test_a_patch_that_does_not_fit_changes_nothing(home):
+    patch = "*** Begin Patch\n*** Update File: cart.py\n@@\n-a\n+b\n*** End Patch"
+    refused = codex_call("a", "apply_patch", patch, "apply_patch verification failed: Failed to find expected lines")
+    assert session_with(home, [ASK, PASS], *refused).verdict == "passed"
+
+
+def test_commands_inside_a_script_that_is_waited_for(home):
+    script = """const [a, b] = await Promise.all([tools.exec_command({cmd: "echo \\"}\\""}),
+        tools.exec_command({ cmd: 'pytest -q', workdir: `/home/dev/shop` })]); text(a.output); text(b);"""
+    blocks = ["Script completed\nOutput:\n", "}", json.dumps({"exit_code": 1, "output": "boom"})]
+    calls = [
+        *codex_call("a", "exec", script, "Script running with cell ID 3\nOutput:\n"),
+        *codex_call("b", "wait", {"cell_id": "3"}, [{"type": "input_text", "text": text} for text in blocks]),
+    ]
+    session = session_with(home, [ASK, FIX], *calls)
+    assert (session.verdict, session.receipts[0].command) == ("failed", "pytest -q")
+
+
+@pytest.mark.parametrize(("test_first", "verdict"), [(True, "stale"), (False, "passed")])
+def test_a_scripts_patch_and_test_keep_their_order(home, test_first, verdict):
+    steps = ["await tools.apply_patch(patch);", 'text((await tools.exec_command({cmd: "pytest"})).output);']
+    output = [{"text": "Script completed\nOutput:\n"}, {"text": PASS[2]}]
+    call, answer = codex_call("a", "exec", "\n".join(steps[::-1] if test_first else steps), output)
+    changes = {FIX[1]: {"type": "update", "unified_diff": "@@\n-a\n+b"}}
+    patched = codex_record("event_msg", type="patch_apply_end", call_id="inner", success=True, changes=changes)
+    assert session_with(home, [ASK], call, patched, answer).verdict == verdict
+
+
+def test_a_fork_is_graded_and_billed_without_the_history_that_it_replays(home):
+    history = [ASK, FIX, FAIL]
+    parent = t.codex(home, history, "019a")
+    spawned = {"subagent": {"thread_spawn": {"parent_thread_id": "019a"}}}
+    header, *_ = t.codex_records([], "019b", 100, forked_from_id="019a", source=spawned)
+    turns = [codex_record("event_msg", 100, type="task_started", turn_id=turn) for turn in ("019a1", "019b1")]
+    own = t.codex_records([PASS, CLAIM], "019b", 200, calls=2)
+    save(
+        parent.with_name("rollout-2026-03-01T10-01-40-019b.jsonl"),
+        [header, turns[0], *t.codex_records(history, "019a", 100), turns[1], *own],
+    )
+    session = scanned()
+    assert (session.id, session.verdict, session.files[0].count, session.tokens) == ("019a", "passed", 1, t.spent(4))
+    assert grade.assess(parent).verdict == "passed"
+
+
+def test_a_session_that_is_archived_and_compressed_stays_one_session(home):
+    path = t.codex(home, [ASK, FIX, PASS])
+    before = scanned()
+    packed = save(home / f".codex/archived_sessions/{path.name}.zst", zstandard.compress(path.read_bytes()))
+    path.unlink()
+    after = scanned()
+    assert (after.path, after.verdict, after.tokens) == (str(packed), "passed", before.tokens)
