@@ -2,6 +2,7 @@
 
 import asyncio
 import errno
+import logging
 import signal
 import socket
 from collections.abc import Coroutine, Iterator
@@ -50,6 +51,7 @@ async def serve(app: "ASGIApp", listener: socket.socket, refuse: "Refuse | None"
         def capture_signals(self) -> Iterator[None]:
             yield  # `run_async` turns signals into cancellation, for the whole program.
 
+    logging.getLogger("uvicorn.error").addFilter(_is_no_cancellation)
     guarded = HttpGuard(app, loopback=is_loopback(listener.getsockname()[0]), refuse=refuse)
     server = Server(
         uvicorn.Config(
@@ -68,6 +70,11 @@ async def serve(app: "ASGIApp", listener: socket.socket, refuse: "Refuse | None"
     finally:
         server.should_exit = True
         await serving
+
+
+def _is_no_cancellation(record: logging.LogRecord) -> bool:
+    """uvicorn logs a traceback for each request that it cancels on the way out."""
+    return not (record.exc_info and record.exc_info[0] is asyncio.CancelledError)
 
 
 def run_async(main: Coroutine[Any, Any, T]) -> T:
