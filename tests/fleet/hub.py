@@ -77,7 +77,7 @@ class Hub(ThreadingHTTPServer):
 
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
-        repo, name = re.match(r"(?:/api/models)?/([^/]+/[^/?]+)(?:/resolve/[^/]+/(.+))?", self.path).groups()
+        repo, name = re.match(r"(?:/api/models)?/([^/]+/[^/?]+)(?:/resolve/[^/]+/([^?]+))?", self.path).groups()
         files = self.server.repos.get(repo)
         if files is None:
             self._head(403, 0)
@@ -87,6 +87,8 @@ class _Handler(BaseHTTPRequestHandler):
             self.wfile.write(body)
         elif self.command == "HEAD":
             self._head(200, len(files[name]), ETag=hashlib.sha256(files[name]).hexdigest())
+        elif not self.path.endswith("?signed"):
+            self._head(302, 0, Location=f"{self.path}?signed")
         else:
             self._download(name, files[name])
 

@@ -94,10 +94,10 @@ def test_a_greeting_gets_prose_when_tools_are_offered(fleet):
     assert not message.tool_calls
 
 
-@pytest.mark.parametrize("stream", [False, True])
-def test_a_prompt_that_is_too_long_is_refused_not_cut(fleet, stream):
+@pytest.mark.parametrize(("words", "stream"), [(3000, False), (3000, True), (1_000_000, False)])
+def test_a_prompt_that_is_too_long_is_refused_not_cut(fleet, words, stream):
     with pytest.raises(openai.BadRequestError, match="2048") as refusal:
-        ask(fleet, "word " * 3000, stream=stream)
+        ask(fleet, "word " * words, stream=stream)
     assert refusal.value.code == "context_length_exceeded"
 
 

@@ -110,6 +110,7 @@ def test_every_refusal_has_openais_shape(fleet, model):
         (400, chat, {"json": []}),
         (400, chat, {"json": HELLO | {"messages": []}}),
         (400, chat, {"json": {"messages": HELLO["messages"]}}),
+        (400, chat, {"json": HELLO | {"tools": [{}]}}),
         (403, chat, {"json": HELLO, "headers": {"Origin": "https://example.com"}}),
         (403, chat, {"json": HELLO, "headers": {"Host": "example.com"}}),
         (404, chat, {"json": HELLO | {"model": "../.."}}),

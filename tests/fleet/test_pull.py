@@ -26,7 +26,7 @@ def gate(hub):
 
     def deliver(data):
         yield data[:100_000]
-        opened.wait()
+        opened.wait(60)
         yield data[100_000:]
 
     hub.deliver = deliver
@@ -83,12 +83,16 @@ def test_a_killed_pull_goes_on_where_it_was(watchbill, hub, weights, cache, gate
 
 
 def test_two_pulls_at_once_download_once(hub, weights, cache, gate):
+    def open_the_gate_on_seeing_the_others_progress(message, done, total):
+        assert message.endswith("in another process")
+        if total == len(weights):
+            gate.set()
+
     with subprocess.Popen(PULL) as first:
         eventually(lambda: hub.downloads)
-        heard = []
-        model = fleet.pull_model(REPO, lambda message, *_: (heard.append(message), gate.set()))
+        model = fleet.pull_model(REPO, open_the_gate_on_seeing_the_others_progress)
+    assert gate.is_set()
     assert (first.returncode, model.id, len(hub.downloads)) == (0, REPO, 1)
-    assert "another process" in heard[0]
     assert stored(cache) == weights
 
 
@@ -114,7 +118,7 @@ def test_a_hub_that_is_down_is_named(watchbill, hub):
 @pytest.mark.parametrize(
     ("files", "cause"),
     [
-        (llama_repo(model_type="gpt2"), "model_type"),
+        (llama_repo(model_type="gpt2"), "architecture is gpt2"),
         (llama_repo(tokenizer=TOKENIZER | {"pre_tokenizer": {"type": "Metaspace"}}), "its tokenizer"),
         ({"pytorch_model.bin": b"", "config.json": b"{}"}, "neither GGUF files nor safetensors"),
     ],

@@ -12,7 +12,7 @@ import numpy as np
 from gguf import GGMLQuantizationType as Precision
 
 from watchbill.fleet.convert.safetensors import Floats, Tensor, read_tensors
-from watchbill.fleet.convert.vocabulary import Vocabulary, read_vocabulary
+from watchbill.fleet.convert.vocabulary import read_vocabulary
 
 _Count = Annotated[int, msgspec.Meta(gt=0)]
 _Q8_BLOCK = gguf.GGML_QUANT_SIZES[Precision.Q8_0][0]
@@ -27,10 +27,13 @@ class _Rope(msgspec.Struct):
     original_max_position_embeddings: int = 8192
 
 
+class _Architecture(msgspec.Struct):
+    model_type: str
+
+
 class _Config(msgspec.Struct):
     """The `config.json` of a model that we can convert. Any other fails to decode, and names the field."""
 
-    model_type: Literal["llama"]
     vocab_size: _Count
     hidden_size: _Count
     intermediate_size: _Count
@@ -75,8 +78,11 @@ class LlamaModel:
     """
 
     def __init__(self, folder: Path) -> None:
-        self._config = msgspec.json.decode((folder / "config.json").read_bytes(), type=_Config)
-        self._vocabulary: Vocabulary = read_vocabulary(folder)
+        config = (folder / "config.json").read_bytes()
+        if (architecture := msgspec.json.decode(config, type=_Architecture).model_type) != "llama":
+            raise ValueError(f"its architecture is {architecture}, and only Llama's safetensors are converted")
+        self._config = msgspec.json.decode(config, type=_Config)
+        self._vocabulary = read_vocabulary(folder)
 
     def write_gguf(self, weights: list[Path], target: Path, advance: Callable[[int], None]) -> None:
         """`advance` hears of the bytes of `weights` that are done, a tensor at a time."""

@@ -10,8 +10,10 @@ from starlette.responses import Response
 
 from watchbill.base.errors import WatchbillError
 from watchbill.base.text import load_json, shorten
+from watchbill.fleet.runtimes.engines import PromptTooLongError
 
-_CODES = {"exceed_context_size_error": "context_length_exceeded"}
+_TOO_LONG = "context_length_exceeded"
+_CODES = {"exceed_context_size_error": _TOO_LONG}
 
 
 class ApiError(Exception):
@@ -34,6 +36,8 @@ def as_api_error(error: Exception) -> ApiError:
     match error:
         case ApiError():
             return error
+        case PromptTooLongError():
+            return ApiError(error.http_status, error.cause, _TOO_LONG)
         case WatchbillError():
             return ApiError(error.http_status, f"{error.cause} {error.next_step}".strip())
         case HTTPException():

@@ -26,11 +26,20 @@ from watchbill.fleet.settings import Settings
 CONTRACTS = {"inference": [1]}
 
 
+class _Message(msgspec.Struct):
+    role: str
+
+
+class _Tool(msgspec.Struct):
+    type: str
+
+
 class _Chat(msgspec.Struct):
     """What the gateway needs of a request. The rest is for the model's server to judge."""
 
     model: str
-    messages: Annotated[list[dict[str, Any]], msgspec.Meta(min_length=1)]
+    messages: Annotated[list[_Message], msgspec.Meta(min_length=1)]
+    tools: list[_Tool] | None = None
 
 
 class Gateway:

@@ -1,5 +1,6 @@
 """Fetching a model from the hub, and making it ready to serve."""
 
+import json
 import os
 import shutil
 import time
@@ -23,21 +24,32 @@ _CONVERTED_SHARE = 8.5 / 16
 def pull_model(name: str, on_progress: OnProgress) -> PulledModel:
     """Pull a model unless it is here. `on_progress` may raise to stop, and the next pull goes on from there."""
     source = require_source(name)
-    with _sole_puller(source.model_id, on_progress):
-        return find_pulled(source.model_id) or _pull(source, on_progress)
+    with _sole_puller(source.model_id, on_progress) as report:
+        return find_pulled(source.model_id) or _pull(source, report)
 
 
 @contextmanager
-def _sole_puller(model_id: str, on_progress: OnProgress) -> Iterator[None]:
-    """Poll for the lock, so that a wait is shown and can be stopped."""
+def _sole_puller(model_id: str, on_progress: OnProgress) -> Iterator[OnProgress]:
+    """Whoever has the lock leaves its latest report beside it. The others poll, so they can show it, and can stop."""
+    lock = lock_path(model_id)
+    latest = lock.with_name(f"{lock.name}+progress")
+
+    def share(message: str, done: int, total: int) -> None:
+        latest.write_text(json.dumps([message, done, total]))
+        on_progress(message, done, total)
+
+    message, done, total = f"Pulling {model_id}", 0, 1
     with ExitStack() as held:
         while True:
             with suppress(BlockingIOError):
-                held.enter_context(locked(lock_path(model_id), wait=False))
+                held.enter_context(locked(lock, wait=False))
                 break
-            on_progress(f"Waiting for another process that is pulling {model_id}", 0, 1)
+            with suppress(FileNotFoundError, ValueError):
+                message, done, total = json.loads(latest.read_text())
+            on_progress(f"{message} in another process", done, total)
             time.sleep(0.2)
-        yield
+        held.callback(latest.unlink, missing_ok=True)
+        yield share
 
 
 def _pull(source: Source, on_progress: OnProgress) -> PulledModel:

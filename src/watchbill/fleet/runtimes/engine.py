@@ -39,6 +39,7 @@ def main() -> None:
     params.chat_template = launch.chat_template
     params.n_ctx = launch.context_window
     params.n_parallel = 1  # Requests queue. Decoded together, they would have to share the context window.
+    params.n_batch = params.n_ubatch  # A cancelled prompt is noticed between batches, and larger ones are no faster.
     params.cache_ram_mib = _PROMPT_CACHE_MIB
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = launch.threads
     params.ui = params.endpoint_slots = False

@@ -13,6 +13,7 @@ from typing import Any
 import aiohttp
 import msgspec
 
+from watchbill.base.errors import WatchbillError
 from watchbill.fleet.models.store import PulledModel, model_folder
 from watchbill.fleet.profile import usable_cores
 from watchbill.fleet.runtimes import engine
@@ -25,6 +26,13 @@ log = logging.getLogger(__name__)
 # OpenMP's threads spin while they wait for each other. When one of them has lost its core to other work, the
 # default spin slows generation tenfold; a short one keeps nearly all the speed on an idle machine too.
 _THREADS_YIELD_SOON = {"GOMP_SPINCOUNT": "300"}
+
+# A request that is plainly too long is refused unread: llama.cpp would take seconds to count its tokens.
+_MOST_BYTES_A_TOKEN = 128
+
+
+class PromptTooLongError(WatchbillError):
+    """The prompt cannot fit the model's context window."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +56,8 @@ class Engines:
     async def chat(self, model: PulledModel, request: dict[str, Any]) -> aiohttp.ClientResponse:
         """An engine that has died before answering is replaced once: nothing is lost by asking again."""
         body = msgspec.json.encode(request_with_tools(model.chat_template, request))
+        if len(body) > (window := model.context_window(self._settings.context_limit)) * _MOST_BYTES_A_TOKEN:
+            raise PromptTooLongError(f"The request ({len(body):,} bytes) exceeds the context size ({window} tokens).")
         running = await self._engine(model)
         try:
             return await running.upstream.call(self._http, "/chat/completions", body)

@@ -47,7 +47,7 @@ def request_with_tools(template: str, request: dict[str, Any]) -> dict[str, Any]
         return request
     if request.get("tool_choice") == "none":
         del request["tools"]
-    elif request.get("tool_choice") == "required" and request["messages"][-1].get("role") != "assistant":
+    elif request.get("tool_choice") == "required" and request["messages"][-1]["role"] != "assistant":
         request["messages"] = [*request["messages"], _OPENED_CALL]
     return {"temperature": _STEADY_TEMPERATURE} | request
 
