@@ -1,0 +1,83 @@
+"""The local embedding model: all-MiniLM-L6-v2 in 8 bits, on the CPU. docs/retrieval.md has the evaluation."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from watchbill.base import home
+from watchbill.base.errors import WatchbillError
+from watchbill.base.files import locked
+from watchbill.base.text import storable
+
+MODEL_ID = "all-MiniLM-L6-v2"
+DIMENSIONS = 384
+
+_REPO = "Xenova/all-MiniLM-L6-v2"
+_COMMIT = "751bff37182d3f1213fa05d7196b954e230abad9"  # Stored vectors are comparable only with the same weights.
+_WEIGHTS = "onnx/model_quantized.onnx"
+_TOKENIZER = "tokenizer.json"
+_WINDOW = 384
+_MOST_CHARS = _WINDOW * 20
+
+
+@dataclass(frozen=True)
+class Embedded:
+    vectors: NDArray[np.float32]
+    """One row of unit length for each text."""
+    tokens: int
+
+
+class Embedder:
+    def __init__(self, folder: Path) -> None:
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Read at import.
+        import onnxruntime
+        from tokenizers import Tokenizer, Truncation
+
+        tokenizer = Tokenizer.from_file(folder / _TOKENIZER)
+        tokenizer.padding = None
+        tokenizer.truncation = Truncation(max_length=_WINDOW)
+        self._tokenizer = tokenizer.compile()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = max(1, min(4, (os.cpu_count() or 1) // 2))
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        self._session = onnxruntime.InferenceSession(folder / _WEIGHTS, options, ["CPUExecutionProvider"])
+
+    def embed(self, texts: Sequence[str]) -> Embedded:
+        """Embed the start of each text, as far as the model's window goes. Blocks, and is safe in any thread.
+
+        Texts run one by one: in a batch they would share a quantisation scale, and so change each other's vectors.
+        """
+        vectors = np.empty((len(texts), DIMENSIONS), np.float32)
+        tokens = 0
+        for row, text in enumerate(texts):
+            ids = np.array([self._tokenizer.encode(storable(text[:_MOST_CHARS])).ids], np.int64)
+            inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+            vectors[row] = self._session.run(None, inputs)[0][0].mean(axis=0)
+            tokens += ids.size
+        return Embedded(vectors / np.linalg.norm(vectors, axis=1, keepdims=True), tokens)
+
+
+def load_embedder(on_bytes: Callable[[int], None] = lambda done: None) -> Embedder:
+    """The process's embedder. The first call on a machine downloads 24 MB, which `on_bytes` may stop by raising."""
+    folder = home.cache() / "embedder" / _COMMIT
+    with locked(folder / "lock"):
+        for name in (_TOKENIZER, _WEIGHTS):
+            if not (folder / name).exists():
+                from watchbill.base.hub import HubRepo, download
+
+                download(HubRepo(_REPO, _COMMIT, [name]).file(name), folder / name, on_bytes)
+        return _open(folder)
+
+
+@cache
+def _open(folder: Path) -> Embedder:
+    try:
+        return Embedder(folder)
+    except Exception as error:  # onnxruntime's errors have no narrower base.
+        cause = f"The embedding model cannot be loaded: {str(error).strip().splitlines()[0]}"
+        raise WatchbillError(cause, f"Delete {folder}, and it is downloaded again.") from error
