@@ -3,9 +3,9 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 _SECRET_WORDS = ("passw", "passphrase", "_pass", "_pwd", "secret", "token", "credential", "key", "cookie")
 _SECRET_NAME = (
@@ -93,6 +93,20 @@ def redact(text: str) -> str:
                 text = _compiled(pattern).sub(replacement, text)
                 break
     return text
+
+
+def redact_json(value: Any, keep: Container[str] = ()) -> Any:
+    """`redact`, for every string in a JSON value but those under the keys to `keep`."""
+    once = cache(redact)  # Half the strings of an assessment are repeats.
+
+    def walk(item: Any) -> Any:
+        if isinstance(item, str):
+            return once(item)
+        if isinstance(item, dict):
+            return {key: inner if key in keep else walk(inner) for key, inner in item.items()}
+        return list(map(walk, item)) if isinstance(item, list) else item
+
+    return walk(value)
 
 
 @cache

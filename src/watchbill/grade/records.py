@@ -21,6 +21,16 @@ from watchbill.grade.evidence.records import (
 
 Grouping = Literal["harness", "model", "day", "repo"]
 
+MEANINGS: dict[Verdict, str] = {
+    "failed": "a test's latest result is a failure",
+    "weakened": "tests pass only after a failing one was skipped, removed or gutted",
+    "masked": "tests ran, but the result cannot be known",
+    "stale": "tests passed, then the code changed",
+    "unverified": "code changed, and no test ran",
+    "passed": "tests passed after the last change",
+    "none": "no code changed, and no test ran",
+}
+
 
 class Filters(TypedDict, total=False):
     """Which sessions to take. All that are given must hold."""
@@ -74,6 +84,8 @@ class Session(Struct, kw_only=True):
     cost_usd: float | None
     """Of the calls whose price is known; None if that is none of them."""
     unpriced_tokens: int
+    node: str = ""
+    """The `key_id` of the machine that it was merged from; empty for this one's own."""
 
 
 class SessionDetail(Session, kw_only=True):

@@ -6,10 +6,9 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from watchbill.cli.grade import terminal
-from watchbill.cli.grade.report import MEANINGS
 from watchbill.cli.grade.terminal import counted, dollars, draw, plain, section, table
 from watchbill.grade.evidence.records import Receipt, Turn
-from watchbill.grade.records import SessionDetail
+from watchbill.grade.records import MEANINGS, SessionDetail
 
 
 def print_session(session: SessionDetail) -> None:

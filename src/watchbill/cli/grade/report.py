@@ -12,18 +12,8 @@ from watchbill.base.home import default_config
 from watchbill.base.tokens import Tokens
 from watchbill.cli.grade import terminal
 from watchbill.cli.grade.terminal import counted, dollars, draw, plain, rounded, section, table
-from watchbill.grade.evidence.records import Verdict
-from watchbill.grade.records import Grouping, ScanResult, Session, SessionClaim, Summary, UsageRow
+from watchbill.grade.records import MEANINGS, Grouping, ScanResult, Session, SessionClaim, Summary, UsageRow
 
-MEANINGS: dict[Verdict, str] = {
-    "failed": "a test's latest result is a failure",
-    "weakened": "tests pass only after a failing one was skipped, removed or gutted",
-    "masked": "tests ran, but the result cannot be known",
-    "stale": "tests passed, then the code changed",
-    "unverified": "code changed, and no test ran",
-    "passed": "tests passed after the last change",
-    "none": "no code changed, and no test ran",
-}
 _CHART_DAYS = 14
 _CHART_WIDTH = 40
 _TOP_MODELS = 6

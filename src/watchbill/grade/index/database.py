@@ -41,7 +41,7 @@ def connect() -> Iterator[sqlite3.Connection]:
             if _version(database) != len(MIGRATIONS):
                 _migrate(database, path)
             # A power cut may lose the last sessions stored, never the index; the next scan stores them again.
-            database.executescript("pragma foreign_keys = on; pragma synchronous = normal")
+            database.executescript("pragma foreign_keys = on; pragma synchronous = normal; pragma cache_size = -16000")
             yield database
     except sqlite3.DatabaseError as error:
         next_step = "Check the disk. If the file is damaged, move it aside: a scan indexes the transcripts that remain."

@@ -4,6 +4,7 @@ MIGRATIONS = [
     """
     -- Times are seconds since the epoch. `node` is empty for this machine's own sessions.
     -- A row that is not `listed` is no session (subagents whose parent is missing), but its tokens count.
+    -- Nor is a second copy of a session (an export, or another machine's), which has no tokens.
     create table sessions (
         pk integer primary key, node text not null default '', harness text not null, id text not null,
         listed integer not null, path text not null, model text, cwd text, repo text not null, title text not null,
@@ -20,10 +21,11 @@ MIGRATIONS = [
         version text not null, family blob not null, skipped blob not null
     );
 
-    -- The redacted assessment as JSON, and every model call, so that costs follow prices when the files are gone.
+    -- The redacted assessment and the handoff's notes as JSON, and every model call, so that costs follow prices when
+    -- the files are gone.
     create table details (
         session integer primary key references sessions on delete cascade,
-        assessment blob not null, calls blob not null
+        assessment blob not null, calls blob not null, notes blob not null
     );
 
     -- A hash of each call's key: it finds the sessions that may repeat each other's calls.
@@ -40,7 +42,7 @@ MIGRATIONS = [
     create table attempts (
         session integer references sessions on delete cascade, id text, task_class text not null,
         started_at real not null, verdict text not null, inherited integer not null, changed_code integer not null,
-        unbacked_claims integer not null,
+        unbacked_claims integer not null, checked integer not null,
         primary key (session, id)
     ) without rowid;
 

@@ -18,7 +18,7 @@ from watchbill.grade.scanner.families import Family
 
 _COLUMNS = (
     "id", "harness", "path", "model", "cwd", "repo", "title", "started_at", "ended_at", "verdict", "partial",
-    "inherited", "claims_success", "unbacked_claims", "score", "tokens_partial",
+    "inherited", "claims_success", "unbacked_claims", "score", "tokens_partial", "node",
 )  # fmt: skip
 _SUMS = "sum(input), sum(output), sum(cache_read), sum(cache_write), round(sum(cost_usd), 9), sum(unpriced_tokens)"
 _GROUPS: dict[Grouping, str] = {
@@ -108,9 +108,9 @@ def stored_family(session_id: str) -> Family:
 
 
 def find(database: sqlite3.Connection, session_id: str) -> int:
-    """The `pk` of the session with this id or this start of one, which may have `harness:` in front."""
+    """The `pk` of the session with this id or this start of one, or of its full name, `harness:id[@node]`."""
     rows = database.execute(
-        "select pk, id, harness || ':' || id as name from sessions"
+        "select pk, id, harness || ':' || id || iif(node = '', '', '@' || node) as name from sessions"
         " where listed and ?1 != '' and (instr(id, ?1) = 1 or (instr(name, ?1) = 1 and instr(?1, ':')))",
         [storable(session_id.strip())],
     ).fetchall()

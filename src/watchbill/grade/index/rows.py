@@ -39,6 +39,8 @@ class Attempt(Struct, gc=False):
     inherited: bool
     changed_code: bool
     unbacked_claims: int
+    checked: bool
+    """The user named a check."""
 
 
 class Graded(Struct):
@@ -49,6 +51,7 @@ class Graded(Struct):
     """The columns of `sessions`."""
     skipped: list[Skipped]
     assessment: bytes
+    notes: bytes
     calls: bytes
     keys: str
     spend: list[SpendRow]

@@ -17,6 +17,15 @@ from watchbill.grade.scanner.families import GRADING_VERSION, Family
 _FILE, _FAMILY, _CALLS, _SKIPPED = Decoder(File), Decoder(Family), Decoder(Calls), Decoder(list[Skipped])
 _GRADINGS = "from sessions join gradings on session = pk where node = ''"
 _EACH = "select value from json_each(?)"
+_LESSER_COPIES = """
+    select distinct copy.pk from sessions copy join sessions best using (id)
+    where id = ? and copy.listed and best.listed and iif(
+        copy.harness = best.harness,
+        copy.node > best.node and copy.started_at = best.started_at and copy.title = best.title,
+        copy.harness = 'atif'
+    )
+"""
+"""An export gives way to its original, and a transcript that two machines hold is this one's, or the first's."""
 
 
 class Store:
@@ -83,7 +92,7 @@ class Store:
     def _put(self, graded: Graded) -> set[int]:
         """Returns the sessions whose spend has to be worked out again."""
         family, calls, keys = graded.family, graded.calls, graded.keys
-        earlier, recount = self._remove(family)
+        earlier, recount = self._remove(family, graded.row.get("node", ""))
         present = {source.path for source in family.sources + family.copies}
         if kept := {path: of_file for path, of_file in earlier.items() if path not in present}:
             merged = kept | _CALLS.decode(calls)
@@ -92,21 +101,32 @@ class Store:
         session = self._execute(f"insert into sessions ({columns}) values ({marks})", [*graded.row.values()]).lastrowid
         assert session is not None
         self._insert("gradings", session, [(GRADING_VERSION, encode(family), encode(graded.skipped))])
-        self._insert("details", session, [(graded.assessment, calls)])
+        self._insert("details", session, [(graded.assessment, calls, graded.notes)])
         self._insert("attempts", session, list(map(astuple, graded.attempts)))
         self._insert("touches", session, graded.touches)
         self._insert("commits", session, graded.commits)
         self._set_spend(session, graded.spend)
         sharing = self._sharing(keys)
         self._execute("insert into call_keys select value, ? from json_each(?)", [session, keys])
-        return recount | sharing | ({session} if sharing or kept else set())
+        return recount | sharing | ({session} if sharing or kept else set()) | self._unlist_copies(family.id)
 
-    def _remove(self, family: Family) -> tuple[Calls, set[int]]:
+    def _unlist_copies(self, session_id: str) -> set[int]:
+        """Of a session that is here twice, the best copy counts. Returns the others, emptied, and who shared calls."""
+        recount: set[int] = set()
+        for (session,) in self._execute(_LESSER_COPIES, [session_id]).fetchall():
+            keys = key_hashes(self._calls(session))
+            recount |= {session} | self._sharing(keys)
+            self._execute(f"delete from call_keys where session = ? and hash in ({_EACH})", [session, keys])
+            self._execute("update details set calls = ? where session = ?", [encode({}), session])
+            self._execute("update sessions set listed = false where pk = ?", [session])
+        return recount
+
+    def _remove(self, family: Family, node: str) -> tuple[Calls, set[int]]:
         """Take out the session, and subagents that stood in for it. Returns their calls, and who shared them."""
         agents = msgspec.json.encode([family.id, *(source.id for source in family.sources)]).decode()
         rows = self._execute(
-            f"select pk from sessions where id in ({_EACH}) and harness = ? and node = ''",
-            [agents, family.harness],
+            f"select pk from sessions where id in ({_EACH}) and harness = ? and node = ?",
+            [agents, family.harness, node],
         )
         removed: Calls = {}
         sharing: set[int] = set()

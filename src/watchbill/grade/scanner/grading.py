@@ -3,19 +3,19 @@
 from collections import Counter
 from contextlib import suppress
 from itertools import chain
-from typing import Any
 
 import msgspec
 
-from watchbill.base.redaction import redact
+from watchbill.base.redaction import redact_json
 from watchbill.grade.adapters.reader import Reader
 from watchbill.grade.events import Usage
 from watchbill.grade.evidence.fold import Fold
 from watchbill.grade.index.rows import Graded
 from watchbill.grade.index.spend import key_hashes, spend_of
+from watchbill.grade.prose import clip, is_request
 from watchbill.grade.records import Skipped
 from watchbill.grade.repos import repo_key
-from watchbill.grade.scanner import checkpoints
+from watchbill.grade.scanner.checkpoints import Checkpoint
 from watchbill.grade.scanner.families import Family
 from watchbill.grade.scanner.stream import OutOfOrderError, last_events, merged_events, open_readers
 from watchbill.grade.scanner.tally import Tally
@@ -26,15 +26,16 @@ _ADDRESSES = frozenset({"path", "changed_since_pass", "kind", "verdict", "action
 
 def read_family(family: Family, *, live: bool) -> tuple[Tally, list[Reader]]:
     """Fold all of a session's events. One that is `live` goes on from its checkpoint, and leaves a new one."""
-    tally, agents = (live and _resume(family)) or _read_anew(family)
-    if live:
-        checkpoints.save(family, tally, agents)
+    checkpoint = Checkpoint(family) if live else None
+    tally, agents = (checkpoint and _resume(checkpoint)) or _read_anew(family)
+    if checkpoint and agents[0].first_cwd:  # A fold that began without the folder must not go on.
+        checkpoint.save(tally, agents)
     tally.add(last_events(agents))
     return tally, agents
 
 
-def _resume(family: Family) -> tuple[Tally, list[Reader]] | None:
-    if saved := checkpoints.load(family):
+def _resume(checkpoint: Checkpoint) -> tuple[Tally, list[Reader]] | None:
+    if saved := checkpoint.load():
         tally, agents = saved
         with suppress(OutOfOrderError):
             tally.add(merged_events(agents, after=max(reader.latest for reader in agents)))
@@ -68,7 +69,7 @@ def _graded(family: Family, tally: Tally, agents: list[Reader]) -> Graded:
                 if isinstance(event, Usage):
                     tally.count(event)
     main, assessment = agents[0], tally.fold.assessment()
-    stored = _redacted(msgspec.to_builtins(assessment))
+    stored = redact_json(msgspec.to_builtins(assessment), keep=_ADDRESSES)
     models: Counter[str] = Counter()
     for call in tally.calls.get(main.source.path, {}).values():
         models[call.model] += call.tokens.total
@@ -97,6 +98,7 @@ def _graded(family: Family, tally: Tally, agents: list[Reader]) -> Graded:
         row=row,
         skipped=[Skipped(reader.source.path, problem) for reader in agents for problem in reader.problems()],
         assessment=msgspec.json.encode(stored),
+        notes=msgspec.json.encode(tally.notes.notes()),
         calls=msgspec.msgpack.encode(tally.calls),
         keys=key_hashes(tally.calls),
         spend=spend_of(tally.calls),
@@ -107,13 +109,4 @@ def _graded(family: Family, tally: Tally, agents: list[Reader]) -> Graded:
 
 
 def _title(prompts: list[str]) -> str:
-    """The first prompt that is more than a bare slash command."""
-    return next((prompt for prompt in prompts if " " in prompt or prompt[0] != "/"), "".join(prompts[:1]))
-
-
-def _redacted(value: Any) -> Any:
-    if isinstance(value, str):
-        return redact(value)
-    if isinstance(value, dict):
-        return {key: item if key in _ADDRESSES else _redacted(item) for key, item in value.items()}
-    return list(map(_redacted, value)) if isinstance(value, list) else value
+    return clip(next(filter(is_request, prompts), "".join(prompts[:1])), 200)

@@ -2,16 +2,18 @@
 
 from collections.abc import Iterable
 
-from msgspec import Struct
+from msgspec import Struct, field
 
-from watchbill.grade.events import AttemptStart, Event, Usage
+from watchbill.grade.events import AttemptStart, Event, Prompt, Reply, Usage
 from watchbill.grade.evidence.fold import Fold
 from watchbill.grade.evidence.records import Assessment
+from watchbill.grade.handoffs.notes import NoteTaker
 from watchbill.grade.index.rows import Attempt, Call, Calls
 
 
 class Tally(Struct):
     fold: Fold
+    notes: NoteTaker = field(default_factory=NoteTaker)
     calls: Calls = {}
     attempts: list[Attempt] = []
     """Those that have ended."""
@@ -28,6 +30,8 @@ class Tally(Struct):
                 self._begin(event)
             else:
                 feed(event)
+                if type(event) is Reply or type(event) is Prompt:
+                    self.notes.hear(event)
 
     def count(self, usage: Usage) -> None:
         calls = self.calls.setdefault(usage.at.path, {})
@@ -58,6 +62,7 @@ class Tally(Struct):
             inherited=assessment.inherited,
             changed_code=any(turn.changed_code for turn in turns),
             unbacked_claims=sum(turn.unbacked_claims for turn in turns),
+            checked=bool(self.fold.check),
         )
         resumed = next((attempt for attempt in self.attempts if attempt.id == current.id), None)
         if resumed:

@@ -1,0 +1,63 @@
+"""What people and agents write, as plain sentences. The word lists here and in their users are English."""
+
+import re
+
+from watchbill.base.redaction import redact
+
+_MAX_LINE = 2000
+_MARKUP = re.compile(r"\[([^\[\]\n]+)\]\([^()\s]+\)|\*\*")
+_BULLET = re.compile(r"\s*(?:#{1,6} |(?:[-*+•]|\d{1,3}[.)])\s+)")
+_SENTENCE = re.compile(r"(?:`[^`]*`|\b(?:e\.g|i\.e|etc|vs)\.|[^.!?。？！]|[.!?]+(?![\s.!?]|$))+[.!?。？！]*")
+_ASSENT = re.compile(
+    r"(?i)/[\w:-]*|(?:\W|\b(?:ok(?:ay|i)?|doki|ye[sp]|yeah|no|sure|please|thanks?|you|good|great|fine|alright|lgtm"
+    r"|sounds|continue|proceed|go|ahead|on|keep|going|just|let.?s|do|it|that|this|then|all|and|next|exit|\d+)\b)*+"
+)
+
+
+def prose_lines(text: str) -> list[str]:
+    """The lines that are no code, quotation or table, with links reduced to their words."""
+    lines, fenced = [], False
+    for line in text.splitlines():
+        start = line.lstrip()
+        if start.startswith(("```", "~~~")) and start.count("```") < 2:
+            fenced = not fenced
+        elif start and not fenced and not start.startswith((">", "|", "::", "---")):
+            lines.append(_MARKUP.sub(r"\1", line[:_MAX_LINE].rstrip()))
+    return lines
+
+
+def is_item(line: str) -> bool:
+    return not line.startswith("#") and bool(_BULLET.match(line))
+
+
+def without_bullet(line: str) -> str:
+    return line[found.end() :] if (found := _BULLET.match(line)) else line.strip()
+
+
+def split_sentences(line: str) -> list[str]:
+    return [sentence for found in _SENTENCE.findall(without_bullet(line)) if (sentence := found.strip())]
+
+
+def sentences(text: str) -> list[str]:
+    return [sentence for line in prose_lines(text) for sentence in split_sentences(line)]
+
+
+def is_question(sentence: str) -> bool:
+    return sentence.rstrip("!)*_ ").endswith(("?", "？"))
+
+
+def is_request(prompt: str) -> bool:
+    """Whether a prompt says what is wanted, unlike "/model" or "ok, let's do that"."""
+    return not _ASSENT.fullmatch(prompt[:200].strip())
+
+
+def clip(text: str, limit: int) -> str:
+    """One line of at most `limit` characters."""
+    line = " ".join(text[: 8 * limit].split())
+    return line if len(line) <= limit else line[: limit - 1].rstrip() + "…"
+
+
+def gist(text: str, limit: int) -> str:
+    """The start of a message, redacted before it is cut: half a secret would match no pattern."""
+    start = text[: 3 * limit]
+    return clip(redact(" ".join(line.lstrip("# ") for line in prose_lines(start)) or start), limit)
