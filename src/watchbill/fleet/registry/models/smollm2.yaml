@@ -14,8 +14,8 @@ variants:
     params: 1.7B
     precision: q8_0
     backends: [cpu, metal]
-    download: {value: 3424887312, source: huggingface-api, checked: "2027-01-02"}
-    working_set: {value: 3600000000, source: estimated, note: weights and the cache of 8192 tokens}
+    download: {value: 3424887180, source: huggingface-api, checked: "2027-01-02"}
+    working_set: {value: 3710000000, source: measured, checked: "2027-01-02", note: resident on a CPU at 8192 tokens}
     notes: Makes simple tool calls, and seldom finishes a task of several steps.
   - id: smollm2-135m
     name: SmolLM2 135M Instruct, 8-bit
@@ -24,6 +24,6 @@ variants:
     params: 135M
     precision: q8_0
     backends: [cpu, metal]
-    download: {value: 271169865, source: huggingface-api, checked: "2027-01-02"}
-    working_set: {value: 450000000, source: estimated, note: weights and the cache of 8192 tokens}
+    download: {value: 271169733, source: huggingface-api, checked: "2027-01-02"}
+    working_set: {value: 393000000, source: measured, checked: "2027-01-02", note: resident on a CPU at 8192 tokens}
     notes: For trying the plumbing. It is too small for real work.
