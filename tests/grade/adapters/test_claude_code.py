@@ -109,3 +109,12 @@ def test_writes_to_the_hour_long_cache_cost_more(home):
         "cache_creation": {"ephemeral_1h_input_tokens": 1000},
     }
     assert session_with(home, [ASK], record).cost_usd == pytest.approx(0.00375 + 0.006)
+
+
+def test_renamed_files_keep_their_own_ids(tmp_path):
+    ids = {f"{digit * 8}-0000-4000-8000-000000000000" for digit in "12"}
+    for session in ids:
+        records = [record | {"sessionId": session} for record in claude_records([ASK, FIX], session)]
+        save(tmp_path / session / "full.jsonl", [{"type": "summary"}] * 100 + records)
+    grade.scan([tmp_path])
+    assert {session.id for session in grade.sessions()} == ids

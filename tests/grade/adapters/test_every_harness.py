@@ -1,5 +1,6 @@
 import shutil
 import tarfile
+from pathlib import Path
 
 import pytest
 
@@ -86,36 +87,15 @@ def test_cursor_shows_that_a_test_started_and_never_how_it_ended(home):
     assert session.started_at.isoformat() == "2026-08-02T10:51:00+00:00"
 
 
-PLUGIN = """
-from pathlib import Path
-from msgspec.json import Decoder
-from watchbill.grade import LineReader, Source
-
-class Acme(LineReader):
-    harness = "acme"
-    decoder = Decoder(dict)
-
-    @classmethod
-    def folders(cls):
-        return [Path.home() / ".acme"]
-
-    @classmethod
-    def identify(cls, probe):
-        return [Source(cls.harness, probe.path, probe.stem)] if "acme" in probe.header else None
-
-    def record(self, record, line):
-        self.prompt(self.place(line), record["acme"])
-"""
-
-
 def test_an_adapter_can_come_from_another_package(home, tmp_path, monkeypatch, watchbill):
-    save(tmp_path / "acme.py", PLUGIN.encode())
+    manual = (Path(__file__).parents[3] / "docs/harnesses.md").read_bytes()
+    save(tmp_path / "acme.py", manual.partition(b"```python")[2].partition(b"```")[0])
     save(tmp_path / "acme-1.dist-info/METADATA", b"Name: acme\nVersion: 1\n")
     save(tmp_path / "acme-1.dist-info/entry_points.txt", b"[watchbill.adapters]\nacme = acme:Acme\n")
-    save(home / ".acme/a1.jsonl", [{"acme": "Hello there"}])
+    save(home / ".acme/a1.jsonl", [{"acme": 1, "user": "Test it"}, {"shell": "pytest", "output": FAIL[2], "status": 1}])
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     (session,) = watchbill("grade", "sessions", "--harness", "acme", "--json").json
-    assert (session["id"], session["title"]) == ("a1", "Hello there")
+    assert (session["id"], session["title"], session["verdict"]) == ("a1", "Test it", "failed")
 
 
 def test_real_transcripts_give_the_true_totals(home, shared):

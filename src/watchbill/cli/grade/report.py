@@ -43,7 +43,7 @@ def print_summary(summary: Summary, scanned: ScanResult) -> None:
 def print_nothing_found(folders: dict[str, list[Path]], scanned: ScanResult) -> None:
     rows = [
         (harness, plain("\n".join(terminal.short_path(str(one)) for one in places)))
-        for harness, places in folders.items()
+        for harness, places in sorted(folders.items())
         if places
     ]
     draw(

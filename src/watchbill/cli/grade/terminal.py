@@ -23,7 +23,8 @@ VERDICT_STYLES: dict[Verdict, str] = {
     "passed": "green",
     "none": "dim",
 }
-_PIPED_WIDTH = 160
+_PIPED_WIDTH = 240
+"""Wide enough that a path is seldom broken."""
 
 
 def draw(*parts: RenderableType) -> None:

@@ -18,6 +18,9 @@ _EXIT = re.compile(r"(?:Error: )?Exit code (-?\d+)\n?")
 _STOPPED = re.compile(r"Command timed out|Command was aborted|\[Request interrupted by user")
 _BACKGROUND = re.compile(r"Command (?:running in|was manually|did not complete)[^\n]*? \(?ID: (\w+)")
 _NOTIFIED_CODE = re.compile(r"exit code (-?\d+)\)?\s*$")
+_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_BOOKKEEPING_LINES = 500
+"""How many records may come before the conversation's first."""
 _TASK_ENDINGS: dict[str, Ending] = {"running": "running", "pending": "running", "killed": "interrupted"}
 
 
@@ -97,13 +100,18 @@ class ClaudeCode(BlockReader):
 
     @classmethod
     def identify(cls, probe: Probe) -> list[Source] | None:
-        if not probe.expected and not any(map(_is_conversation, probe.opening)):
+        """The file's name is the session's id, unless someone has renamed it."""
+        is_subagent, folder = probe.name.startswith("agent-"), probe.path.rpartition("/subagents/")[0]
+        first = {}
+        if not probe.expected or (is_subagent and not folder):
+            first = next(filter(_is_conversation, probe.records(_BOOKKEEPING_LINES)), {})
+        if not first and not probe.expected:
             return None
-        if not probe.name.startswith("agent-"):
-            return [Source(cls.harness, probe.path, probe.stem)]
-        folder, nested, _ = probe.path.rpartition("/subagents/")
-        named = (record["sessionId"] for record in ([] if nested else probe.opening) if record.get("sessionId"))
-        parent = os.path.basename(folder) or str(next(named, "unknown"))
+        recorded = str(first.get("sessionId") or "unknown")
+        if not is_subagent:
+            renamed = _UUID.fullmatch(recorded) and not _UUID.fullmatch(probe.stem) and "/projects/" not in probe.path
+            return [Source(cls.harness, probe.path, recorded if renamed else probe.stem)]
+        parent = os.path.basename(folder) or recorded
         return [Source(cls.harness, probe.path, f"{parent}/{probe.stem}", parent)]
 
     @classmethod
@@ -126,7 +134,7 @@ class ClaudeCode(BlockReader):
                 self._queued(self.place(line, record.timestamp), text_of(record.attachment.prompt))
         elif record.data and isinstance(copy := record.data.message, _Record) and isinstance(copy.message, _Message):
             at = self.place(line, copy.timestamp or record.timestamp)
-            if f"{self.source.id}/agent-{record.data.agent_id}" in self.family:
+            if f"{self.source.parent or self.source.id}/agent-{record.data.agent_id}" in self.family:
                 self._count(at, copy.message)
             else:
                 self._subagent_message(at, copy, copy.message)

@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.json import Decoder
 
 from watchbill.grade.adapters.blocks import Block, BlockReader
-from watchbill.grade.adapters.sources import Probe, Source
+from watchbill.grade.adapters.sources import Probe, Source, matching
 from watchbill.grade.events import Place
 
 _TIME = re.compile(r"<timestamp>\w+, (.+?) \(UTC(?:([+-]\d+)(?::(\d+))?)?\)</timestamp>")
@@ -33,7 +33,7 @@ class Cursor(BlockReader):
 
     @classmethod
     def folders(cls) -> list[Path]:
-        return list(Path.home().glob(".cursor/projects/*/agent-transcripts"))
+        return matching(Path.home(), ".cursor/projects/*/agent-transcripts")
 
     @classmethod
     def identify(cls, probe: Probe) -> list[Source] | None:

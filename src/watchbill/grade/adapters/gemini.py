@@ -12,7 +12,7 @@ from msgspec.json import Decoder
 from watchbill.base.tokens import Tokens
 from watchbill.grade.adapters.decoding import NULL, UNREADABLE, Count, Text, decode, decode_all, text_of
 from watchbill.grade.adapters.reader import Reader
-from watchbill.grade.adapters.sources import Probe, Source, folder_from
+from watchbill.grade.adapters.sources import Probe, Source, folder_from, matching
 from watchbill.grade.events import Event, Place, Result, Usage
 
 _TRAILER_FIELDS = ("Process Group PGID", "Background PIDs", "Signal", "Exit Code")
@@ -76,7 +76,7 @@ class Gemini(Reader):
 
     @classmethod
     def folders(cls) -> list[Path]:
-        return list(folder_from("GEMINI_CLI_HOME", "~").glob(".gemini/tmp/*/chats"))
+        return matching(folder_from("GEMINI_CLI_HOME", "~"), ".gemini/tmp/*/chats")
 
     @classmethod
     def identify(cls, probe: Probe) -> list[Source] | None:

@@ -1,6 +1,5 @@
 """Reading a file of JSON lines that its harness may still be writing to."""
 
-import zlib
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
@@ -29,28 +28,24 @@ class LineReader(Reader):
         raise NotImplementedError
 
     def read(self) -> Iterator[list[Event]]:
-        self.cut_short = False
-        while not self.cut_short:
-            # Opened anew for each batch, since a session can have more subagents than a process may have files.
-            with open_transcript(self.source.path, self.offset) as file:
-                lines = file.readlines(-1 if self.source.path.endswith(".zst") else _BATCH_BYTES)
-                end = file.tell()
-            if not lines:
-                return
-            if not lines[-1].endswith(b"\n") and not _is_whole(lines[-1]):
-                end -= len(lines.pop())
-                self.cut_short = True
+        for lines, end in self._batches():
+            self.cut_short = not lines[-1].endswith(b"\n") and not _is_whole(lines[-1])
+            self.offset = end - (len(lines.pop()) if self.cut_short else 0)
             self._read_lines(lines)
-            self.offset = end
             yield self.take()
+            if self.cut_short:
+                return
 
-    def checksum(self) -> int:
-        """Of all that has been read. If it still holds, the file has only grown since."""
-        checksum, left = 0, self.offset
-        with open_transcript(self.source.path) as file:
-            while left and (block := file.read(min(left, _BATCH_BYTES))):
-                checksum, left = zlib.crc32(block, checksum), left - len(block)
-        return checksum
+    def _batches(self) -> Iterator[tuple[list[bytes], int]]:
+        """Lines, and the offset after them. Between batches a subagent's file is shut: there can be thousands."""
+        self.cut_short, reopen = False, True
+        while reopen:
+            with open_transcript(self.source.path, self.offset) as file:
+                while (lines := file.readlines(_BATCH_BYTES)) and not self.source.parent:
+                    yield lines, file.tell()
+                reopen, end = bool(lines), file.tell()
+            if reopen:
+                yield lines, end
 
     def problems(self) -> list[str]:
         return super().problems() + [f"skipped line {self.line}: it is cut short"] * self.cut_short

@@ -13,7 +13,7 @@ from msgspec.json import Decoder
 from watchbill.base.tokens import Tokens
 from watchbill.grade.adapters.decoding import NULL, UNREADABLE, Count, decode, text_of
 from watchbill.grade.adapters.reader import Reader
-from watchbill.grade.adapters.sources import Probe, Source, folder_from
+from watchbill.grade.adapters.sources import Probe, Source, folder_from, matching
 from watchbill.grade.events import Event, Place, Usage
 
 _SESSIONS = """
@@ -92,7 +92,7 @@ class OpenCode(Reader):
     def folders(cls) -> list[Path]:
         data = folder_from("XDG_DATA_HOME", "~/.local/share") / "opencode"
         named = os.environ.get("OPENCODE_DB")
-        return [*([data / named] if named else []), *data.glob("opencode*.db"), data / "storage" / "session"]
+        return [*([data / named] if named else []), *matching(data, "opencode*.db"), data / "storage" / "session"]
 
     @classmethod
     def wants(cls, path: str) -> bool:

@@ -5,6 +5,7 @@ import re
 from watchbill.grade.events import Action, Edit, Place
 
 _FILE_HEADER = re.compile(r"\n\*\*\* (Add|Update|Delete) File: (.+)(?:\n\*\*\* Move to: (.+))?")
+_OLD_LINE, _NEW_LINE = re.compile(r"\n[ -](.*)"), re.compile(r"\n[ +](.*)")
 _ACTIONS: dict[str, Action] = {"add": "write", "update": "edit", "delete": "delete"}
 
 
@@ -28,7 +29,5 @@ def file_edits(at: Place, kind: str, path: str, old: str | None, new: str | None
 
 def sides(hunks: str) -> tuple[str, str]:
     """The text before and after, context included."""
-    lines = hunks.split("\n")
-    old = [line[1:] for line in lines if line[:1] in (" ", "-")]
-    new = [line[1:] for line in lines if line[:1] in (" ", "+")]
-    return "\n".join(old), "\n".join(new)
+    lines = "\n" + hunks
+    return "\n".join(_OLD_LINE.findall(lines)), "\n".join(_NEW_LINE.findall(lines))

@@ -2,6 +2,7 @@
 
 import io
 import os
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 from itertools import islice
@@ -46,12 +47,7 @@ class Probe:
     @cached_property
     def header(self) -> dict[str, Any]:
         """The first line of a JSON Lines file; empty if that is no object."""
-        return next(iter(self._records(1)), {})
-
-    @cached_property
-    def opening(self) -> list[dict[str, Any]]:
-        """The first records of a JSON Lines file, for formats that have no header."""
-        return self._records(50)
+        return next(self.records(1), {})
 
     @cached_property
     def document(self) -> dict[str, Any]:
@@ -61,14 +57,13 @@ class Probe:
                 return decode(_OBJECT, Path(self.path).read_bytes())
         return {}
 
-    def _records(self, count: int) -> list[dict[str, Any]]:
-        records = []
+    def records(self, lines: int) -> Iterator[dict[str, Any]]:
+        """The objects on the first lines of a JSON Lines file, for formats that have no header."""
         if not self.name.endswith(".json"):
             with open_transcript(self.path) as file:
-                for line in islice(filter(bytes.strip, file), count):
+                for line in islice(filter(bytes.strip, file), lines):
                     with suppress(*UNREADABLE):
-                        records.append(decode(_OBJECT, line))
-        return records
+                        yield decode(_OBJECT, line)
 
 
 def open_transcript(path: str, offset: int = 0) -> BinaryIO:
@@ -90,3 +85,8 @@ def open_transcript(path: str, offset: int = 0) -> BinaryIO:
 def folder_from(variable: str, default: str) -> Path:
     """The folder that a harness's environment variable names, or its default."""
     return Path(os.environ.get(variable) or default).expanduser().absolute()
+
+
+def matching(folder: Path, pattern: str) -> list[Path]:
+    """The paths that match. Where none does, the pattern itself, so that a user can be told where we looked."""
+    return sorted(folder.glob(pattern)) or [folder / pattern]

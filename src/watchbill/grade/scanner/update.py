@@ -1,6 +1,7 @@
 """The scan: bringing the index up to date with the transcripts on disk."""
 
 import os
+import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -16,6 +17,9 @@ from watchbill.grade.scanner.discovery import Discovery
 from watchbill.grade.scanner.families import Family, families
 
 Progress = Callable[[int, int], None]
+
+_COMMIT_SECONDS = 0.5
+"""A commit rewrites most pages of the table of call keys, however few sessions it holds."""
 
 
 def scan(paths: Iterable[str | Path] | None = None, *, progress: Progress | None = None) -> ScanResult:
@@ -71,11 +75,16 @@ def _grade_changed(store: Store, found: list[Family], progress: Progress | None)
         return []
     from watchbill.grade.scanner.workers import graded_batches
 
-    failed, done, total = [], 0, sum(family.size for family, _ in jobs)
+    failed, graded, due = [], [], 0.0
+    done, total = 0, sum(family.size for family, _ in jobs)
     for size, results in graded_batches(jobs):
-        store.put([result for result in results if isinstance(result, Graded)])
+        graded += [result for result in results if isinstance(result, Graded)]
         failed += [result for result in results if isinstance(result, Skipped)]
+        if time.monotonic() >= due:
+            store.put(graded)
+            graded, due = [], time.monotonic() + _COMMIT_SECONDS
         done += size
         if progress:
             progress(done, total)
+    store.put(graded)
     return failed
