@@ -58,31 +58,34 @@ class PriceList:
         self.version = f"{table_version} {own_version}"
         """Changes whenever a price may have."""
         self._own = _read_own(own) if own_version else {}
-        self._known: dict[tuple[str, str | None], list[Rate]] = {}
+        self._known: dict[tuple[str, str | None, str], list[Rate]] = {}
         self._extract = f"prices/v1-{table_version}.json"
 
-    def rate(self, model: str, provider: str | None, prompt_tokens: int, when: float) -> Rate | None:
-        """The rate for a prompt of this length at that time; None for a model without a price."""
-        rates = self._known.get((model, provider))
+    def rate(self, model: str, provider: str | None, prompt_tokens: int, when: float, speed: str = "") -> Rate | None:
+        """The rate for a prompt of this length at that time; None for a model without a price.
+
+        `speed` is the level of service in the provider's own word, such as `priority`, `fast` or `flex`.
+        """
+        rates = self._known.get((model, provider, speed))
         if rates is None:
-            rates = self._known[model, provider] = self._look_up(model.lower(), (provider or "").lower())
+            rates = self._known[model, provider, speed] = self._look_up(model.lower(), (provider or "").lower(), speed)
         for rate in rates:
             if when >= rate.since and prompt_tokens > rate.above:
                 return rate
         return None
 
-    def _look_up(self, model: str, provider: str) -> list[Rate]:
+    def _look_up(self, model: str, provider: str, speed: str) -> list[Rate]:
         """Newest first, and within one period the longest context first."""
         own = self._own.get(model) or next((rates for name, rates in self._own.items() if fnmatchcase(model, name)), [])
         if own or not model or provider in LOCAL_PROVIDERS:
             return own
         # The table takes longer to import than a whole rescan takes to run, so the rows in use are kept on disk.
-        path, name = cache() / self._extract, f"{provider}/{model}"
+        path, name = cache() / self._extract, f"{provider}/{model}/{speed}"
         extract = {}
         with suppress(OSError, msgspec.DecodeError):
             extract = msgspec.json.decode(path.read_bytes(), type=dict[str, list[Rate]])
         if name not in extract:
-            extract[name] = _published_rates(model, provider)
+            extract[name] = _published_rates(model, provider, speed)
             with suppress(OSError):
                 write_atomic(path, msgspec.json.encode(extract))
         return extract[name]
@@ -132,7 +135,7 @@ def _in_order(rates: list[Rate]) -> list[Rate]:
     return sorted(rates, key=lambda rate: (rate.since, rate.above), reverse=True)
 
 
-def _published_rates(model: str, provider: str) -> list[Rate]:
+def _published_rates(model: str, provider: str, speed: str) -> list[Rate]:
     """One rate for each price period and context tier. Discounts by the hour of the day are left out."""
     from genai_prices.types import StartDateConstraint
 
@@ -140,10 +143,12 @@ def _published_rates(model: str, provider: str) -> list[Rate]:
     if info is None:
         return []
     conditions = [price.constraint for price in info.prices] if isinstance(info.prices, list) else []
+    conditions += [variant.constraint for variant in info.price_variants or () if speed]
+    context = {"service_tier": speed, "speed": speed} if speed else None
     days = [condition.start_date for condition in conditions if isinstance(condition, StartDateConstraint)]
     starts = {0.0, *(datetime(day.year, day.month, day.day, tzinfo=UTC).timestamp() for day in days)}
     noon = 12 * 3600
-    periods = {since: info.get_prices(datetime.fromtimestamp(since + noon, UTC)) for since in starts}
+    periods = {since: info.get_prices(datetime.fromtimestamp(since + noon, UTC), context) for since in starts}
     return _in_order([rate for since, prices in periods.items() for rate in _tiers(prices, since)])
 
 

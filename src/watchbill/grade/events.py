@@ -134,6 +134,8 @@ class Usage(Struct, gc=False, tag=True):
     """How many of the cache writes are kept for an hour, which costs more."""
     summed: bool = False
     """The counts are of many calls together, so they say nothing of one prompt's length."""
+    speed: str = ""
+    """A level of service with prices of its own, such as `priority` or `fast`."""
 
 
 class AttemptStart(Struct, gc=False, tag=True):

@@ -77,3 +77,11 @@ def test_a_session_that_is_archived_and_compressed_stays_one_session(home):
     path.unlink()
     after = scanned()
     assert (after.path, after.verdict, after.tokens) == (str(packed), "passed", before.tokens)
+
+
+def test_priority_service_costs_more(home):
+    context = codex_record("turn_context", model="gpt-5.4")
+    priority = codex_record("event_msg", type="thread_settings_applied", thread_settings={"service_tier": "priority"})
+    call = codex_count(1, second=300 * 24 * 3600)
+    usual = session_with(home, [], context, call).cost_usd
+    assert session_with(home, [], context, priority, call).cost_usd == pytest.approx(2 * usual)

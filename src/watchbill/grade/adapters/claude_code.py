@@ -34,6 +34,7 @@ class _Usage(Struct, gc=False):
     cache_read_input_tokens: Count | None = None
     cache_creation_input_tokens: Count | None = None
     cache_creation: _CacheWrites | None = None
+    speed: str | None = None
 
 
 class _Message(Struct, gc=False):
@@ -176,7 +177,8 @@ class ClaudeCode(BlockReader):
             key = f"{self.source.id}:{usage.input_tokens}:{read}:{written}"
         hour_writes = usage.cache_creation.ephemeral_1h_input_tokens or 0 if usage.cache_creation else 0
         tokens = Tokens(usage.input_tokens or 0, output, read, written)
-        self.events.append(Usage(at, key, self.model, tokens, None, None, min(hour_writes, written)))
+        speed = "" if usage.speed == "standard" else usage.speed or ""
+        self.events.append(Usage(at, key, self.model, tokens, hour_writes=min(hour_writes, written), speed=speed))
 
     def shell_result(self, at: Place, call_id: str, text: str, error: bool) -> Result:
         if not error:

@@ -42,6 +42,10 @@ class _Change(Struct, gc=False):
     move_path: str | None = None
 
 
+class _Settings(Struct, gc=False):
+    service_tier: str | None = None
+
+
 class _Payload(Struct, gc=False):
     type: str = ""
     call_id: str | None = None
@@ -56,6 +60,7 @@ class _Payload(Struct, gc=False):
     model: str | None = None
     model_provider: str | None = None
     cwd: str | None = None
+    thread_settings: _Settings | None = None
     forked_from_id: str | None = None
     turn_id: str | None = None
     exit_code: int | None = None
@@ -75,6 +80,7 @@ class Codex(LineReader):
     decoder = Decoder(_Record)
 
     provider: str | None = None
+    speed: str = ""
     counter: _Counter | None = None
     replaying: bool = False
     """A fork opens with a copy of its parent's history, which is not its own work."""
@@ -123,6 +129,9 @@ class Codex(LineReader):
         self.move_to(payload.cwd)
         self.model = payload.model or self.model
 
+    def _settings(self, at: Place, payload: _Payload) -> None:
+        self.speed = (payload.thread_settings or _Settings()).service_tier or ""
+
     def _task_started(self, at: Place, payload: _Payload) -> None:
         """Both ids are UUIDs that sort by time, so the fork's own turns are those after its id."""
         self.replaying = self.replaying and (payload.turn_id or "") < self.source.id
@@ -142,7 +151,7 @@ class Codex(LineReader):
         written = max(now.cache_write_input_tokens - before.cache_write_input_tokens, 0)
         fresh = max(now.input_tokens - before.input_tokens - read - written, 0)
         tokens = Tokens(fresh, now.output_tokens - before.output_tokens, read, written)
-        self.events.append(Usage(at, key, self.model, tokens, self.provider))
+        self.events.append(Usage(at, key, self.model, tokens, self.provider, speed=self.speed))
 
     def _message(self, at: Place, payload: _Payload) -> None:
         role = payload.role or {"user_message": "user", "agent_message": "assistant"}.get(payload.type)
@@ -247,6 +256,7 @@ class Codex(LineReader):
 _HANDLERS: dict[str, Callable[[Codex, Place, _Payload], None]] = {
     "session_meta": Codex._header,
     "turn_context": Codex._context,
+    "thread_settings_applied": Codex._settings,
     "task_started": Codex._task_started,
     "token_count": Codex._count,
     "message": Codex._message,

@@ -21,6 +21,7 @@ class Call(Struct, gc=False, array_like=True):
     hour_writes: int
     summed: bool
     recorded_cost: float | None
+    speed: str = ""
 
 
 Calls = dict[str, dict[str, Call]]

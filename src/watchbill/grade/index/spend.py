@@ -40,7 +40,8 @@ def spend_of(calls: Calls, counted_elsewhere: Container[str] = ()) -> list[Spend
         counts[1] += tokens.output
         counts[2] += tokens.cache_read
         counts[3] += tokens.cache_write
-        rate = rate_of(call.model, call.provider, 0 if call.summed else tokens.total - tokens.output, call.time)
+        prompt = 0 if call.summed else tokens.total - tokens.output
+        rate = rate_of(call.model, call.provider, prompt, call.time, call.speed)
         cost = rate.cost(tokens, call.hour_writes) if rate else call.recorded_cost
         if cost is None:
             counts[4] += tokens.total

@@ -47,6 +47,7 @@ class Tally(Struct):
                 usage.hour_writes,
                 usage.summed,
                 usage.cost_usd,
+                usage.speed,
             )
 
     def all_attempts(self, assessment: Assessment) -> list[Attempt]:
