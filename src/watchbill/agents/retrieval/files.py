@@ -17,6 +17,7 @@ from watchbill.base.errors import WatchbillError
 
 MAX_FILE_BYTES = 500_000
 _NEVER = (".*", "node_modules/", "__pycache__/", "site-packages/")
+_PASS_THROUGH = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW
 _SETTLED_NS = 2_000_000_000
 """A file that changed more recently might change again within one tick of the file system's clock."""
 
@@ -53,13 +54,13 @@ class Files:
         return [file_id for file_id, path in paths.items() if not os.path.isfile(self._root / path)]
 
     def _source(self, path: str) -> Source:
-        read = partial(_read, self._root, path)
+        read = partial(_read, self._root / path)
         digest = digest_of(path, read())
         return Source(fingerprint(self.scope, path), self.scope, path, path, digest, read, cutter_for(path))
 
     def _walk(self) -> Iterator[tuple[str, os.stat_result]]:
         directories = set()
-        pending = [] if self._root.is_symlink() else [(self.scope, "")]
+        pending = [(self.scope, "")] if os.path.realpath(self.scope) == self.scope else []
         while pending:
             directory, prefix = pending.pop()
             with suppress(OSError), os.scandir(directory) as entries:
@@ -81,14 +82,15 @@ def _spec(patterns: tuple[str, ...]) -> GitIgnoreSpec:
         raise WatchbillError(f"A file pattern is wrong: {error}.", "Write it as in a .gitignore.") from error
 
 
-def _read(root: Path, path: str) -> str:
+def _read(path: Path) -> str:
     """The file's text, or nothing if it is binary, too large, unreadable or behind a symlink."""
     with suppress(OSError), ExitStack() as stack:
-        descriptor = None
-        for name in (str(root), *path.split("/")):
-            descriptor = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=descriptor)
-            stack.callback(os.close, descriptor)
-        assert descriptor is not None
+        parent = None
+        for name in path.parent.parts:
+            parent = os.open(name, _PASS_THROUGH, dir_fd=parent)
+            stack.callback(os.close, parent)
+        descriptor = os.open(path.name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=parent)
+        stack.callback(os.close, descriptor)
         status = os.fstat(descriptor)
         if stat.S_ISREG(status.st_mode) and status.st_size <= MAX_FILE_BYTES:
             with open(descriptor, encoding="utf-8-sig", errors="replace", closefd=False) as file:

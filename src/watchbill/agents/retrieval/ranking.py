@@ -4,7 +4,7 @@ from collections import Counter
 
 from watchbill.agents.retrieval.candidates import Candidate
 
-WORDS_WEIGHT = 0.5
+WORDS_WEIGHT = 1.5
 """What words count for beside the cosine. Chosen on half of the labelled set: see docs/retrieval.md."""
 _ENOUGH_WORDS = 0.5
 

@@ -13,13 +13,15 @@ class Document:
     """Names the document for good: a new text under the same key replaces the old one in the index."""
     title: str
     text: str
+    keywords: str = ""
+    """More words to find it by, which are neither embedded nor shown."""
 
     @classmethod
     def of_tool(cls, schema: ToolSchema) -> Self:
-        """A tool in plain words. The punctuation of its JSON schema would only blur its vector."""
+        """Its parameters count as keywords only: they blur the vector, and so lower recall."""
         properties = schema.parameters.get("properties")
         lines = [_parameter(*item) for item in properties.items()] if isinstance(properties, dict) else []
-        return cls(f"tool:{schema.name}", schema.name, "\n".join([schema.description or schema.name, *lines]))
+        return cls(f"tool:{schema.name}", schema.name, schema.description or schema.name, " ".join(lines))
 
 
 def _parameter(name: str, schema: object) -> str:
@@ -33,6 +35,7 @@ class Folder:
     """The files under `root` that match `patterns` and not `exclude`, both written as in a `.gitignore`."""
 
     root: Path
+    """A resolved path. If a symlink has come into it, the folder counts as empty."""
     patterns: tuple[str, ...] = ("**/*.py", "**/*.md", "**/*.yaml")
     exclude: tuple[str, ...] = ()
     watch: bool = False

@@ -54,6 +54,7 @@ class Retrieval:
 
     async def __aexit__(self, *exception: object) -> None:
         self._encoder.close()
+        self._watcher.close()
         await self._background.stop()
 
     async def search(

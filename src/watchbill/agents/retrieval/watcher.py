@@ -31,6 +31,10 @@ class Watcher:
             self._restart.set()
             self._task = self._task or self._background.start(self._run())
 
+    def close(self) -> None:
+        """Wake the thread, which cancelling its task does not."""
+        self._restart.set()
+
     async def _run(self) -> None:
         while True:
             await self._restart.wait()
