@@ -37,14 +37,14 @@ def scan(paths: tuple[str, ...], as_json: bool) -> None:
 @json_option
 def sessions(limit: int | None, as_json: bool, **filters: Unpack[Filters]) -> None:
     """List sessions with their verdicts, newest first."""
-    refresh()
+    scanned = refresh()
     found = grade.sessions(limit=limit, **filters)
     if as_json:
         print_json(found)
         return
     from watchbill.cli.grade.report import print_sessions
 
-    print_sessions(found, limit or _SCREENFUL)
+    print_sessions(found, limit or _SCREENFUL, scanned)
 
 
 @click.command()
@@ -71,11 +71,11 @@ def show(session_id: str, as_json: bool) -> None:
 @json_option
 def usage(by: Grouping, as_json: bool, **filters: Unpack[Filters]) -> None:
     """Add up tokens and cost."""
-    refresh()
+    scanned = refresh()
     rows = grade.usage(by, **filters)
     if as_json:
         print_json(rows)
         return
     from watchbill.cli.grade.report import print_usage
 
-    print_usage(by, rows)
+    print_usage(by, rows, scanned)

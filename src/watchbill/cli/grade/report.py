@@ -17,6 +17,7 @@ from watchbill.grade.records import MEANINGS, Grouping, ScanResult, Session, Ses
 _CHART_DAYS = 14
 _CHART_WIDTH = 40
 _TOP_MODELS = 6
+_NOTHING = "No sessions were found."
 
 
 def print_summary(summary: Summary, scanned: ScanResult) -> None:
@@ -36,7 +37,7 @@ def print_summary(summary: Summary, scanned: ScanResult) -> None:
         *section("Look at these first", *[_session_table(summary.look_first)] * bool(summary.look_first)),
         "",
         *_notes(summary.by_model, scanned),
-        plain("Next: `watchbill grade show ID` explains a session; `watchbill grade sessions` lists them all.", "dim"),
+        plain("Next: `watchbill grade show ID` explains a session; `grade sessions` lists all.", "dim"),
     )
 
 
@@ -56,20 +57,22 @@ def print_nothing_found(folders: dict[str, list[Path]], scanned: ScanResult) -> 
     )
 
 
-def print_sessions(sessions: list[Session], limit: int) -> None:
+def print_sessions(sessions: list[Session], limit: int, scanned: ScanResult) -> None:
     more = [plain(f"And {len(sessions) - limit:,} more: use --limit, or a filter.", "dim")] * (len(sessions) > limit)
-    draw(_session_table(sessions[:limit]) if sessions else "No sessions were found.", *more)
+    draw(_session_table(sessions[:limit]) if sessions else _NOTHING, *more, *_notes([], scanned))
 
 
-def print_usage(by: Grouping, rows: list[UsageRow]) -> None:
-    def cells(key: str, sessions: str, tokens: Tokens, cost: str) -> list[str]:
-        return [key, sessions, *(f"{count:,}" for count in astuple(tokens)), cost]
+def print_usage(by: Grouping, rows: list[UsageRow], scanned: ScanResult) -> None:
+    figure = rounded if terminal.is_narrow() else "{:,}".format
+
+    def cells(key: str, sessions: str, tokens: Tokens, cost: str, style: str = "") -> list[Text]:
+        return [plain(cell, style) for cell in (key, sessions, *map(figure, astuple(tokens)), cost)]
 
     total = _total("Total", rows)
     body = [cells(row.key, f"{row.sessions:,}", row.tokens, dollars(row.cost_usd, row.unpriced_tokens)) for row in rows]
-    last = cells(total.key, "", total.tokens, dollars(total.cost_usd, total.unpriced_tokens))
+    last = cells(total.key, "", total.tokens, dollars(total.cost_usd, total.unpriced_tokens), "bold")
     headers = f"*{by.capitalize()}|>Sessions|>Input|>Output|>Cache read|>Cache write|>Total|>Cost"
-    draw(table(headers, [*body, [Text(cell, "bold") for cell in last]]) if rows else "No sessions were found.")
+    draw(table(headers, [*body, last]) if rows else _NOTHING, *_notes([], scanned))
 
 
 def _total(key: str, rows: list[UsageRow]) -> UsageRow:
@@ -110,13 +113,14 @@ def _claim(found: SessionClaim) -> list[RenderableType]:
 
 
 def _session_table(sessions: list[Session]) -> Table:
+    wide = not terminal.is_narrow()
     return table(
-        "Session|Started|Harness|Verdict|>Unbacked|>Cost|*Repo and task",
+        f"Session|Started|{'Harness|' * wide}Verdict|>Unbacked|>Cost|*Repo and task",
         (
             (
                 terminal.short_id(session.id),
                 terminal.local_time(session.started_at)[:10],
-                session.harness,
+                *[session.harness] * wide,
                 terminal.verdict(session.verdict),
                 str(session.unbacked_claims or ""),
                 dollars(session.cost_usd, session.unpriced_tokens),

@@ -34,6 +34,10 @@ def draw(*parts: RenderableType) -> None:
     click.echo("\n".join(line.rstrip() for line in drawn.get().splitlines()), color=console.is_terminal)
 
 
+def is_narrow() -> bool:
+    return sys.stdout.isatty() and Console().width < 100
+
+
 def plain(text: str, style: str = "") -> Text:
     return Text(printable(text), style, overflow="fold")
 

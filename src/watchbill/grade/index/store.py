@@ -63,8 +63,10 @@ class Store:
                 continue
             if version != GRADING_VERSION:
                 jobs.append((family, False))
-            elif before != encode(family) and not family.stamps.items() <= _FAMILY.decode(before).stamps.items():
-                jobs.append((family, True))
+            elif before != encode(family):
+                earlier = _FAMILY.decode(before)
+                if not family.stamps.items() <= earlier.stamps.items():
+                    jobs.append((family, family.size > earlier.size))
         return jobs
 
     def outcome(self, found: list[Family]) -> tuple[int, list[Skipped]]:

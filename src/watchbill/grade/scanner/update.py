@@ -22,13 +22,13 @@ _COMMIT_SECONDS = 0.5
 """A commit rewrites most pages of the table of call keys, however few sessions it holds."""
 
 
-def scan(paths: Iterable[str | Path] | None = None, *, progress: Progress | None = None) -> ScanResult:
+def scan(paths: str | Path | Iterable[str | Path] | None = None, *, progress: Progress | None = None) -> ScanResult:
     """Grade what is new or has changed. Transcripts are only ever read.
 
     With `paths`, only the sessions in those files and folders, which are remembered. Without, every harness's own
     folders and all that is remembered. `progress` is told the bytes done and the bytes in all.
     """
-    named = [existing(path) for path in paths or ()]
+    named = list(map(existing, [paths] if isinstance(paths, str | Path) else paths or ()))
     with locked(folder() / "scan.lock"), connect() as database:
         store = Store(database)
         discovery = Discovery(store.files())
