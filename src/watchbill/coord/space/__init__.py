@@ -1,0 +1,1 @@
+"""Spaces, presence, notifications and mentions, on files or over HTTP."""

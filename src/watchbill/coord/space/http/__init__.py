@@ -1,0 +1,1 @@
+"""Seedrop's HTTP protocol: one table of routes, its server and its client."""

@@ -1,0 +1,122 @@
+"""`Mentions`: each `@name` in a message, in that agent's inbox.
+
+Seedrop keeps them only in a table of `live.db`. We append them to a log, which fills that table, so they outlive it.
+"""
+
+import re
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import msgspec
+
+from watchbill.coord.records import by_prefix, checked, new_id, timestamp
+from watchbill.coord.space import live
+from watchbill.coord.space.log import Log
+from watchbill.coord.space.records import AckResult, Mention, Message
+from watchbill.coord.space.store import Acting
+from watchbill.coord.waiting import wait_for
+
+DEFAULT_LIMIT = 50
+LARGEST_LIMIT = 500
+_MENTION = re.compile(r"(?<!\w)@(\w(?:[\w.-]*\w)?)", re.ASCII)
+_INBOX = f"SELECT {', '.join(Mention.__struct_fields__)} FROM mentions WHERE recipient_passport_id = ?"
+
+
+class Delivery(NamedTuple):
+    delivered: list[str]
+    unknown: list[str]
+
+
+class _Entry(msgspec.Struct, tag_field="version", tag=1):
+    """A line of `mentions.jsonl`. The last one for a mention is its state."""
+
+    mention: Mention
+
+
+class Mentions(Acting):
+    @property
+    def _log(self) -> Log[_Entry]:
+        return Log(self.store.folder / "mentions.jsonl", _Entry)
+
+    def deliver(self, message: Message, space_name: str) -> Delivery:
+        """Safe to repeat, so a post that is sent again mends a crash between the message and its mentions."""
+        if not (names := dict.fromkeys(name.lower() for name in _MENTION.findall(message.content))):
+            return Delivery([], [])
+        known = {name.lower(): agent_id for name, agent_id in self.store.known_agents().items()}
+        recipients = [*dict.fromkeys(known[name] for name in names if name in known)]
+        with self._log.appending() as append, self._table() as database:
+            for mention in (_mention(message, space_name, recipient) for recipient in recipients):
+                same = mention.recipient_passport_id, mention.created_at, message.id
+                if not database.execute(f"{_INBOX} AND created_at = ? AND message_id = ?", same).fetchone():
+                    append(_Entry(mention))
+            self._catch_up(database)
+        return Delivery(recipients, [name for name in names if name not in known])
+
+    def ack(
+        self, id: str, result: AckResult = "done", *, note: str | None = None, deferred_until: str | None = None
+    ) -> Mention:
+        """By its id, or a unique prefix. A second ack changes the result, and keeps the first one's time."""
+        with self._table() as database:
+            row = by_prefix(id, ((row["id"], row) for row in database.execute(_INBOX, [self.passport_id])), "mention")
+        ack = {"ack_result": result, "ack_note": note, "deferred_until": deferred_until}
+        mention = _from_row({"acked_at": timestamp()} | row | ack)
+        with self._log.appending() as append, self._table() as database:
+            append(_Entry(mention))
+            self._catch_up(database)
+        return mention
+
+    def peek(self, *, unacked_only: bool = True, limit: int = LARGEST_LIMIT) -> list[Mention]:
+        """My mentions, oldest first, without marking them as delivered."""
+        if not (self._log.path.exists() or self.store.live_path.exists()):
+            return []
+        query = f"{_INBOX} AND (acked_at IS NULL OR NOT ?) ORDER BY created_at, rowid LIMIT ?"
+        with self._table() as database:
+            rows = database.execute(query, [self.passport_id, unacked_only, min(max(limit, 1), LARGEST_LIMIT)])
+            return [_from_row(row) for row in rows]
+
+    def list(self, *, unacked_only: bool = False, limit: int = DEFAULT_LIMIT, wait: float = 0) -> list[Mention]:
+        """My mentions, oldest first. With `wait`, block up to that many seconds for one that is not acknowledged."""
+        unacked_only = unacked_only or bool(wait)
+        mentions = wait_for(lambda: self.peek(unacked_only=unacked_only, limit=limit), [self._log.path], wait)
+        if fresh := [mention for mention in mentions if not mention.delivered_at]:
+            with self._table() as database:
+                for mention in fresh:
+                    mention.delivered_at = timestamp()
+                    update = "UPDATE mentions SET delivered_at = ? WHERE id = ?"
+                    database.execute(update, [mention.delivered_at, mention.id])
+        return mentions
+
+    @contextmanager
+    def _table(self) -> Iterator[sqlite3.Connection]:
+        with live.transaction(self.store.live_path) as database:
+            self._catch_up(database)
+            yield database
+
+    def _catch_up(self, database: sqlite3.Connection) -> None:
+        with self._log.reading() as lines:
+            for entry, _ in lines.after(live.advance(database, self._log.path.name, lines.end)):
+                row = msgspec.structs.asdict(entry.mention)
+                if chain := entry.mention.sender_principal_chain:
+                    row["sender_principal_chain"] = msgspec.json.encode(chain).decode()
+                live.insert(database, "mentions", row)
+
+
+def _mention(message: Message, space_name: str, recipient: str) -> Mention:
+    return Mention(
+        id=new_id(),
+        message_id=message.id,
+        space_id=message.space_id,
+        space_name=space_name,
+        recipient_passport_id=recipient,
+        sender_passport_id=message.author_passport_id,
+        sender_principal_chain=message.principal_chain or None,
+        content=message.content,
+        created_at=message.created_at,
+    )
+
+
+def _from_row(row: dict[str, Any]) -> Mention:
+    chain = msgspec.json.decode(row.get("sender_principal_chain", "null"))
+    return checked(row | {"sender_principal_chain": chain}, Mention)

@@ -1,0 +1,1 @@
+"""What the view says about itself: brief, context, preflight and audit."""
