@@ -1,0 +1,58 @@
+"""`seed-space`: the commands of `watchbill space` and `watchbill view`, with the habits of Seedrop's own program."""
+
+import sys
+
+import click
+
+from watchbill.cli.dialect import SEED_SPACE
+from watchbill.cli.output import Program, warn
+from watchbill.cli.space import space
+from watchbill.cli.view import view
+
+
+@click.group(cls=Program, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.pass_context
+def program(ctx: click.Context) -> None:
+    """Spaces and the workspace view. The word `view` is optional."""
+    ctx.meta[SEED_SPACE] = True
+
+
+program.commands = {**space.commands, **view.commands, "view": view}
+
+
+def main() -> None:
+    """Every error, a wrong call included, exits with 1."""
+    try:
+        status = program.main(_as_click_reads(sys.argv[1:]), prog_name="seed-space", standalone_mode=False)
+    except click.ClickException as error:
+        warn(f"error: {error.format_message()}")
+        status = 1
+    sys.exit(min(status or 0, 1) if status != 130 else status)
+
+
+def _as_click_reads(words: list[str]) -> list[str]:
+    """Seedrop knows only `--flags`, and passes over one that it does not know, along with its value."""
+    command: click.Command = program
+    path: list[str] = []
+    while isinstance(command, click.Group) and words and words[0] in command.commands:
+        command = command.commands[words[0]]
+        path, words = [*path, words[0]], words[1:]
+    if isinstance(command, click.Group):
+        return [*path, *(words if words and words[0] != "help" else ["--help"])]
+    options = {name: each for each in command.params if isinstance(each, click.Option) for name in each.opts}
+    flags, positionals = [], []
+    while words and (word := words.pop(0)) != "--":
+        name = word.partition("=")[0]
+        option = options.get(name)
+        if word in ("-h", "--help"):
+            return [*path, word]
+        if not word.startswith("--"):
+            positionals.append(word)
+            continue
+        if name == word and words and not words[0].startswith("--") and not (option and option.is_flag):
+            word = f"{name}={words.pop(0)}"
+        if option:
+            flags.append(word)
+        else:
+            warn(f"warning: {name} is not an option of this command, and was ignored.")
+    return [*path, *flags, *(["--", *positionals, *words] if positionals or words else [])]
