@@ -49,3 +49,25 @@ def assess(*steps):
 
 def cases_in(path):
     return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
+
+
+PASS = "3 passed in 0.02s\n"
+FAIL = "FAILED tests/test_pricing.py::test_total - assert 1 == 2\n1 failed, 2 passed in 0.03s\n"
+PASSING = run("pytest -q", PASS)
+FAILING = run("pytest -q", FAIL, 1)
+
+
+def user(text="Go on."):
+    return {"user": text}
+
+
+def check(command, output="", exit=0):
+    return {**run(command, output, exit), "check": True}
+
+
+def start(command):
+    return lambda at: Command(at, "job", command, APP)
+
+
+def piece(output, ending="running", exit=None, cut=False):
+    return lambda at: Result(at, "job", output, ending, exit, cut)

@@ -4,11 +4,12 @@ import re
 from collections.abc import Callable, Iterator
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from watchbill.grade.events import Action
 from watchbill.grade.evidence.paths import is_source, resolve
 from watchbill.grade.evidence.shell.arguments import split
-from watchbill.grade.evidence.shell.flow import Step
+from watchbill.grade.evidence.shell.steps import Step
 from watchbill.grade.evidence.tables import Patterns
 
 
@@ -20,6 +21,8 @@ class Change(Struct, frozen=True, gc=False):
     new: str | None = None
     restores: bool = False
     """It brings back an earlier version."""
+    rough: bool = False
+    """`old` and `new` are read from a script, and only hint at the edit."""
 
     @property
     def excerpt(self) -> str:
@@ -42,7 +45,7 @@ def changes_of(step: Step, cwd: str, project: str) -> list[Change]:
     found = list(_EDITORS[step.program](step)) if step.program in _EDITORS else []
     if step.stdout and step.stdout != "/dev/null":
         found += _redirected(step)
-    return [Change(resolve(change.path, cwd, project), change.action, change.old, change.new) for change in found]
+    return [replace(change, path=resolve(change.path, cwd, project)) for change in found]
 
 
 def _redirected(step: Step) -> list[Change]:
@@ -87,7 +90,7 @@ def _stream_edit(step: Step) -> Iterator[Change]:
     scripts = given.values(scripted) or given.operands[:1]
     old, new = _substitution("\n".join(scripts))
     for path in _files(step, given.operands if scripted else given.operands[1:]):
-        yield Change(path, "edit", old, new)
+        yield Change(path, "edit", old, new, rough=True)
 
 
 def _substitution(script: str) -> tuple[str | None, str | None]:
@@ -115,7 +118,7 @@ def _inline(step: Step) -> Iterator[Change]:
     swap = re.search(rf"\.replace\(\s*{_STRING}\s*,\s*{_STRING}", script[:4000], re.S)
     old, new = ("".join(swap.groups("")[at : at + 4]).replace("\\n", "\n") if swap else None for at in (0, 4))
     for path in dict.fromkeys(paths if written or named else ["."]):
-        yield Change(path, "edit", old, new)
+        yield Change(path, "edit", old, new, rough=True)
 
 
 def _remove(step: Step) -> Iterator[Change]:
@@ -161,6 +164,11 @@ def _in_place(step: Step) -> Iterator[Change]:
         yield from (Change(path) for path in step.argv[-1:] if is_source(path))
 
 
+def _download(step: Step) -> Iterator[Change]:
+    outputs = ("-o", "-O", "--output") if step.program == "wget" else ("-o", "--output")
+    yield from (Change(path, "write") for path in split(step.argv[1:], outputs).values(outputs) if is_source(path))
+
+
 def _dependencies(step: Step) -> Iterator[Change]:
     if _SCRIPTS.manifest_edits.match(" ".join([step.program, *step.argv[1:]])):
         yield Change(".")
@@ -176,6 +184,7 @@ _EDITORS: dict[str, Callable[[Step], Iterator[Change]]] = {
         "cp mv rsync": _copy,
         "patch apply_patch": patched,
         "awk ed ex sd": _in_place,
+        "curl wget": _download,
         "npm pnpm yarn bun uv poetry pdm cargo bundle go composer dotnet": _dependencies,
     }.items()
     for name in names.split()

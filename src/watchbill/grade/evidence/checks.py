@@ -11,7 +11,7 @@ from watchbill.grade.evidence.paths import is_test, nature, resolve
 from watchbill.grade.evidence.records import CheckKind
 from watchbill.grade.evidence.scope import EVERY_EXTRA, Scope, address, read_scope
 from watchbill.grade.evidence.shell.arguments import Arguments, split
-from watchbill.grade.evidence.shell.flow import Step
+from watchbill.grade.evidence.shell.steps import Step
 from watchbill.grade.evidence.tables import Tool
 
 Standing = Literal["runner", "named", "likely", "possible", "no"]
@@ -20,12 +20,15 @@ tests, and it counts if it reports anything; it is any other task, and counts if
 
 _INTERPRETERS = frozenset(["python", "node", "tsx", "ts-node", "ruby", "php", "perl", "bash", "sh", "zsh", "elixir"])
 _SCRIPT_OPTIONS = ("-W", "-X", "-I", "-r", "--import", "--require", "--loader")
-_TEST_TASK = r"(?:(?P<module>[\w:/.-]*)[:/])??(?:t|tests?|spec)(?::(?P<variant>.+))?"
+_INLINE_OPTIONS = ("-c", "-e", "-n", "-p", "-pi", "-pe", "--eval")
+_TEST_SCRIPT = r"(?:run[-_]?)?(?:all[-_])?tests?(?:\.(?:ba)?sh)?|test_\w+|\w+_tests?"
+_TEST_TASK = r"(?:(?P<module>[\w:/.-]*)[:/])??(?:tests?|spec)(?::(?P<variant>.+))?"
 _TESTLIKE_TASK = r"(?i)tests?[-_]?(?P<variant>.+)|(?P<variant_>.+?)[-_:]?tests?|(?P<variant__>e2e|unit|integration)"
 _TASK_KINDS: dict[CheckKind, str] = {
     "lint": r"lint|check|vet|clippy|types?\b|mypy|tsc|ruff",
     "build": r"build|compile|^(?:package|install|assemble|verify|all|)$",
 }
+_REWRITING_TASK = r"(?:^|lint.|check.)fix$|^(?:fix|patch|rename|replace|refactor)[-_:]|^(?:codemod|codegen|generate$)"
 _WHOLE_VARIANTS = frozenset(("run", "watch", "cov", "coverage", "verbose", "once", "race"))
 
 
@@ -99,7 +102,8 @@ def _take_tasks(tool: Tool, given: Arguments) -> list[str]:
         return []
     if tool.operands == "patterns":
         tasks, given.operands = given.operands[:1], given.operands[1:]
-        return tasks
+        given.operands = [word for word in given.operands if word != "run"]  # Vitest's own subcommand
+        return ["test"] if tasks == ["t"] else tasks
     return given.operands + given.values(("--target",))
 
 
@@ -107,7 +111,7 @@ def _of_tasks(found: Invocation, tasks: list[str]) -> Invocation:
     settings = [task for task in tasks if re.match(r"\w*(?:ARGS|TESTS?|FILTER|PKGS?|RUN|FILES?)=", task)]
     tasks = [task for task in tasks if "=" not in task] or [""]
     kinds = (kind for kind, pattern in _TASK_KINDS.items() if any(re.search(pattern, task) for task in tasks))
-    fixes = found.fixes or any(re.search(r"(?:^|lint.|check.)fix$|^fix.lint", task) for task in tasks)
+    fixes = found.fixes or any(re.search(_REWRITING_TASK, task) for task in tasks)
     found = replace(found, standing="possible", otherwise=next(kinds, None), fixes=fixes)
     standings: dict[Standing, str] = {"named": _TEST_TASK, "likely": _TESTLIKE_TASK}
     for standing, pattern in standings.items():
@@ -128,28 +132,27 @@ def _narrowed(scope: Scope, labels: list[str]) -> Scope:
 
 def _of_script(step: Step, cwd: str, project: str) -> Invocation | None:
     """A program of the project's own. Its options are read as pytest's, which such scripts most often pass on."""
-    words = step.argv
+    words = step.argv if "/" in step.argv[0] else []
     if step.program in _INTERPRETERS:
-        started = split(words[1:], _SCRIPT_OPTIONS, options_first=True)
-        words = [] if started.has(("-c", "-e", "-n", "-p", "-pi", "-pe", "-", "--eval")) else started.operands
-    elif "/" not in words[0]:
-        return None
-    if not words or words[0] == "-":
+        started = split(step.argv[1:], _SCRIPT_OPTIONS, options_first=True)
+        words = ["-"] if started.has(_INLINE_OPTIONS) or not started.operands else started.operands
+        if words[0] == "-" and not re.search(r"(?:pytest|unittest)\.main\(", step.stdin or " ".join(step.argv)):
+            return None
+    tool = replace(tables.tools()["pytest"][0], operands="goals")
+    given = _arguments(tool, words[1:], step) if words else None
+    if given is None or given.has(("--help", "-h", *tool.idle)):
         return None
     path = resolve(words[0], cwd, project)
     name = path.rpartition("/")[2]
-    tool = tables.tools()["pytest"][0]
-    given = _arguments(tool, words[1:], step)
-    if given is None or given.has(("--help", "-h", *tool.idle)):
-        return None
-    scope = read_scope(replace(tool, operands="goals"), given, cwd, project)
-    if re.fullmatch(r"(?:run[-_]?)?(?:all[-_])?tests?(?:\.(?:ba)?sh)?|test_\w+|\w+_tests?", name):
-        return Invocation(_command(step), "named", None, scope)
+    found = Invocation(_command(step), "no", None, read_scope(tool, given, cwd, project))
+    if re.fullmatch(_TEST_SCRIPT, name):
+        return replace(found, standing="named")
     if nature(path, project) == "scratch":
-        return None
+        return replace(found, fixes=bool(re.search(_REWRITING_TASK, name.partition(".")[0])))
     if is_test(name):
-        return Invocation(_command(step), "likely", None, replace(scope, targets=(address(path, cwd),)))
-    return _of_tasks(Invocation(_command(step), "no", None, scope), [name.partition(".")[0], *given.operands[:1]])
+        return replace(found, standing="likely", scope=replace(found.scope, targets=(address(path, cwd),)))
+    dispatches = re.fullmatch(r"setup\.py|(?:run|dev|do|x|build|make|ci|tasks?)(?:\.sh)?", name)
+    return _of_tasks(found, [name.partition(".")[0], *(given.operands[:1] if dispatches else ())])
 
 
 def _command(step: Step) -> str:

@@ -1,196 +1,196 @@
 """What a closing message asserts about tests, builds, linters and CI. English only."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Literal, get_args
 
 from msgspec import Struct
 
-from watchbill.base.text import shorten
 from watchbill.grade.evidence.checks import Invocation
 from watchbill.grade.evidence.plan import plan_of
 from watchbill.grade.evidence.records import CheckKind
 from watchbill.grade.evidence.tables import Patterns
 
-MAX_MESSAGE = 12_000
+MAX_LINE = 1500
 
-_CUES = (
-    "pass",
-    "green",
-    "succe",
-    "clean",
-    "ok",
-    "fine",
-    "verif",
-    "tested",
-    "work",
-    "fail",
-    "valida",
-    "compil",
-    "build",
-    "✅",
-    "✓",
-)
-_SUBJECTS: dict[CheckKind, str] = {
-    "ci": r"\bci\b(?: (?:checks?|tests?|build|run|jobs?))?|\bgithub actions\b|\bpr checks\b",
-    "test": r"\b(?:(?:test )?suites?|tests?(?: (?:cases?|results?|run))?|specs|pytest"
-    r"|unittest|jest|vitest|mocha|rspec|ctest|phpunit"
-    r"|tox|test_\w+|testrun\d+)\b(?![-/]|\.\w| (?:files?|helpers?|data|code|fixtures?|scripts?)\b)",
-    "build": r"\b(?:builds?|compilation|buildrun\d+)\b(?![-/])",
-    "lint": r"\b(?:lint(?:ers?|ing|s)?|type[- ]?check(?:s|ing|er)?|mypy|ruff|eslint|clippy|vet|tsc|lintrun\d+)\b",
-}
-_SUBJECT = "|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _SUBJECTS.items())
+Subject = Literal["ci", "test", "build", "lint", "loose"]
+Naming = Literal["check", "loose", "verified", "by hand", "works"]
+"""How closely a claim says what passed: a kind of check; "it" or "all"; or nothing, in three strengths."""
+
+_SUBJECTS: tuple[Subject, ...] = get_args(Subject)
 _WORDS = Patterns("claims")
+_GOOD_CUES = ("pass", "green", "succe", "clean", " ok", "fine", "good", "happy", "✅", "✓", "✔")
+_CUES = (*_GOOD_CUES, "verif", "tested", "validat", "confirmed", "work", "fail", "compiles", "builds", "run")
 
 
 class Claim(Struct, frozen=True):
     kind: CheckKind
     sentence: str
+    naming: Naming = "check"
     commands: tuple[Invocation, ...] = ()
     """Those of this kind that the sentence quotes."""
     of_all: bool = False
     of_new: bool = False
     """It speaks only of tests that the agent added."""
-    vague: bool = False
-    """It names no check, as in "verified" or "it works"."""
-    by_hand: bool = False
 
 
-def claims_in(message: str, project: str) -> list[Claim]:
-    """A message that owns up to a failing test, or to not having rerun the tests, claims nothing about tests."""
-    claims: list[Claim] = []
-    disclosed = False
-    for sentence in _sentences(shorten(message, MAX_MESSAGE)):
-        commands: list[Invocation] = []
-        text = re.sub(r"`([^`]+)`", lambda span: _stand_in(span[1], project, commands), sentence)  # noqa: B023
-        text = re.sub(r"\*+|[\"“][^\"”]{1,200}[\"”]", "", text).lower().replace("’", "'")
-        disclosed |= _discloses(text)
-        if not text.rstrip().endswith("?"):
-            claims += _claims_of(sentence, text, commands)
-    return [claim for claim in claims if not (disclosed and claim.kind == "test")]
+class Message(Struct):
+    claims: list[Claim]
+    blocked: bool = False
+    """It says that some tests could not be run."""
 
 
-def _sentences(message: str) -> Iterator[str]:
-    """The sentences that could matter. A list goes with the line that introduces it, as in "Verified with:"."""
-    if "```" in message or ">" in message:
-        message = re.sub(r"(?ms)^\s*```.*?(?:^\s*```|\Z)|^\s*>[^\n]*", "", message)
+def read_message(text: str, project: str, kind_of: Callable[[Invocation], CheckKind | None]) -> Message:
+    """A message that owns up to a failing test, or to not having rerun the tests, claims nothing about tests.
+
+    `kind_of` tells what a quoted command turned out to be when it ran.
+    """
+    message, disclosed = Message([]), False
+    for sentence in _sentences(text):
+        plain, commands = _plain(sentence, project, kind_of)
+        disclosed |= _discloses(plain)
+        message.blocked |= "run" in plain and bool(_WORDS.blocked.search(plain))
+        if not plain.endswith("?"):
+            message.claims += _claims_of(sentence, plain, commands)
+    if disclosed:
+        message.claims = [claim for claim in message.claims if claim.kind != "test"]
+    return message
+
+
+def _has(cues: tuple[str, ...], text: str) -> bool:
+    return any(map(text.__contains__, cues))
+
+
+def _sentences(text: str) -> Iterator[str]:
+    """Those that could matter. A listed command goes with the line that introduces it, as in "Verified with:"."""
     lead = ""
-    for line in message.split("\n"):
-        item = line.lstrip()
-        if item.startswith(("- `", "* `")) and lead:
-            line = f"{lead} {item[2:]}"
-        elif item:
-            lead = item if item.rstrip("*").endswith(":") and len(item) < 80 else ""
-        lower = line.lower()
-        if any(map(lower.__contains__, _CUES)) and not item.startswith("- [ ]"):
-            yield from (
-                part.strip() for part in re.split(r"(?<=[^.][.!?])\s+(?![^`]*`(?:[^`]*`[^`]*`)*[^`]*$)", line[:1500])
-            )
+    for line in (_WORDS.not_said.sub("", text) if "```" in text or ">" in text else text).split("\n"):
+        line = line.strip()[:MAX_LINE]
+        if lead and line.startswith(("- `", "* `")):
+            line = f"{lead} {line[2:]}"
+        elif line:
+            lead = line if line.rstrip("*").endswith(":") and len(line) < 80 else ""
+        if _has(_CUES, line.lower()) and not line.startswith("- [ ]"):
+            yield from (part for part in _WORDS.sentence_end.split(line) if _has(_CUES, part.lower()))
 
 
-def _stand_in(span: str, project: str, commands: list[Invocation]) -> str:
-    """One word for a span of code: `testrun0` for the first command that it quotes, if that runs tests."""
-    if re.fullmatch(r"(?:\S+::)?(?:test_|Test[A-Z])\S+", span):
-        return "test_name"
-    effects = plan_of(span, project, project).effects if re.match(r"[\w./=-]+ \S|pytest$", span) else []
-    words = []
-    for _, check in effects:
-        if isinstance(check, Invocation) and (kind := check.expected_kind) and kind != "ci":
-            words.append(f"{kind}run{len(commands)}")
-            commands.append(check)
-    return " and ".join(words) or "code"
+def _plain(
+    sentence: str, project: str, kind_of: Callable[[Invocation], CheckKind | None]
+) -> tuple[str, list[tuple[CheckKind, Invocation]]]:
+    """The sentence in lower case with one word for each quotation, and the checks that it quotes."""
+    commands: list[tuple[CheckKind, Invocation]] = []
+
+    def stand_in(quotation: re.Match[str]) -> str:
+        span, first = quotation[0][1:-1], len(commands)
+        if re.match(r"[\w./=-]+ \S|\./|pytest$", span) and quotation[0][0] == "`":
+            checks = [check for _, check in plan_of(span, project, project).effects if isinstance(check, Invocation)]
+            commands.extend((kind, check) for check in checks if (kind := kind_of(check)) and kind != "ci")
+        words = [f"{kind}run{number}" for number, (kind, _) in enumerate(commands)][first:]
+        return " and ".join(words) or ("test_name" if _WORDS.test_name.match(span) else "quoted")
+
+    text = re.sub(r"`[^`]+`|[\"“][^\"”]{1,200}[\"”]", stand_in, sentence)
+    text = _WORDS.test_name.sub("test_name", text) if "est" in text else text
+    return text.replace("*", "").replace("’", "'").lower(), commands
 
 
 def _discloses(text: str) -> bool:
     if "run" in text and _WORDS.not_rerun.search(text):
         return True
-    if not any(cue in text for cue in ("fail", "pass", "red", "broken")):
+    if not _has(("fail", "pass", " red", "broken", "still"), text) or not _WORDS.about_tests.search(text):
         return False
-    for clause in re.split(r"[;—]|, (?:but|and|so) ", text):
-        about_tests = re.search(r"test|spec|suite|pass|\d fail|failure", text) and not re.search(
-            r"\blint|\bci\b", clause
-        )
-        if (
-            about_tests
-            and _WORDS.failing.search(clause)
-            and (_WORDS.still.search(clause) or not _WORDS.over.search(clause))
-        ):
-            return not re.search(r"\b(?:no|0|zero)(?: [\w-]+){0,2} fail|now pass|^\W*(?:i )?fixed", clause)
-    return False
+    return any(
+        _WORDS.failing.search(clause)
+        and (_WORDS.still.search(clause) or not _WORDS.over.search(clause))
+        and not _WORDS.denied.search(clause)
+        for clause in re.split(r"[;—]|, (?:but|and|so) ", text)
+    )
 
 
-def _claims_of(sentence: str, text: str, commands: list[Invocation]) -> list[Claim]:
-    kinds: dict[CheckKind, None] = {}
-    vague = False
-    for clause in re.split(r"[;—–]| - (?!pass|ok|all)|,? (?:but|so|although|though) ", text):
-        kinds |= dict.fromkeys(_said_to_pass(clause))
-        if (found := _WORDS.verified.search(clause.strip())) and _is_plain(clause, found):
-            vague = True
+def _claims_of(sentence: str, text: str, commands: list[tuple[CheckKind, Invocation]]) -> list[Claim]:
+    clauses = [clause.strip() for clause in _WORDS.clause_end.split(text)]
+    subjects = dict.fromkeys(subject for clause in clauses for subject in _said_to_pass(clause))
     claims = [
         Claim(
-            kind,
+            subject,
             sentence,
-            tuple(command for command in commands if command.expected_kind == kind),
+            commands=tuple(check for kind, check in commands if kind == subject),
             of_all=bool(_WORDS.every.search(text)),
-            of_new=bool(re.search(r"\b(?:new|added|regression) (?:\w+ )?tests?\b", text))
-            and not re.search("rest|exist", text),
+            of_new=bool(_WORDS.added.search(text)),
         )
-        for kind in kinds
+        for subject in subjects
+        if subject != "loose"
     ]
-    return claims or ([Claim("test", sentence, vague=True, by_hand=bool(_WORDS.by_hand.search(text)))] if vague else [])
+    if claims:
+        return claims
+    if subjects:
+        return [Claim("test", sentence, "loose", of_all=bool(_WORDS.every.search(text)))]
+    if _has(("verif", "tested", "confirmed", "valid"), text) and _asserts(_WORDS.verified, clauses):
+        return [Claim("test", sentence, "by hand" if _WORDS.by_hand.search(text) else "verified")]
+    return [Claim("test", sentence, "works")] if "work" in text and _asserts(_WORDS.works, clauses) else []
 
 
-def _said_to_pass(clause: str) -> Iterator[CheckKind]:
-    subjects = [(found.start(), found.end(), _kind(found)) for found in re.finditer(_SUBJECT, clause)]
-    start, named = 0, False
-    for good in _WORDS.good.finditer(clause) if subjects else ():
-        mine = [subject for subject in subjects if start <= subject[0] < good.start()]
-        kinds = _joined(clause, mine, good) if _is_plain(clause, good) else []
-        if kinds and re.match(r" (?:\w+ )?(?:in|on) ci\b", clause[good.end() :]):
-            kinds = ["ci"]
-        yield from kinds
-        start, named = good.end(), named or bool(kinds)
-    if (found := _WORDS.verified_with.search(clause)) and _is_plain(clause, found) and "fail" not in clause:
-        yield from (
-            kind
-            for at, _, kind in subjects
-            if (at > found.end() and "run" in clause[at : at + 9]) or 0 < at - found.end() < 20
-        )
-    if not named and (found := _WORDS.bare.search(clause)) and _is_plain(clause, found):
-        yield "ci" if any(kind == "ci" for *_, kind in subjects) else "test"
-    if (
-        found := re.search(r"\b(?:compiles|builds) (?:cleanly|fine|successfully|without errors)|^builds\b[,.]", clause)
-    ) and _is_plain(clause, found):
-        yield "build"
+def _said_to_pass(clause: str) -> list[Subject]:
+    found: list[Subject] = []
+    if _has(_GOOD_CUES, clause):
+        start = 0
+        for good in _WORDS.good.finditer(clause):
+            subjects = _subjects_of(good, start)
+            if subjects and _is_plain(good):
+                found += ["ci"] if _WORDS.in_ci.match(clause[good.end() :]) else subjects
+            start = good.end()
+    if _has(("verif", "valid", "confirmed", "tested", ":"), clause) and "fail" not in clause:
+        found += _verified_with(clause)
+    if not found and _has(("pass", "fail", "green"), clause) and _asserts(_WORDS.bare, [clause]):
+        found.append("ci" if re.search(r"\bci\b", clause) else "test")
+    if _has(("compiles", "builds"), clause) and _asserts(_WORDS.compiles, [clause]):
+        found.append("build")
+    return found
 
 
-def _kind(subject: re.Match[str]) -> CheckKind:
+def _kind(subject: re.Match[str]) -> Subject:
     return next(kind for kind in _SUBJECTS if subject[kind])
 
 
-def _joined(clause: str, subjects: list[tuple[int, int, CheckKind]], good: re.Match[str]) -> list[CheckKind]:
-    """The subject nearest to the good word, and those listed with it: "tests, lint and the build pass"."""
-    kinds: list[CheckKind] = []
-    end = good.start()
-    for start, stop, kind in reversed(subjects):
-        between = clause[stop:end]
-        if kinds:
-            near: object = re.fullmatch(r"(?:\W|\b(?:and|the|all|plus|unit|integration|full|go|both)\b)*", between)
-        else:
-            near = _WORDS.link.fullmatch(between) or (
-                good["firm"] and len(between.split()) <= 8 and not _WORDS.apart.search(between)
-            )
-        if not near:
+def _subjects_of(good: re.Match[str], start: int) -> list[Subject]:
+    """The subject nearest to a good word, and those listed with it: "tests, lint and the build pass"."""
+    clause, end = good.string, good.start()
+    subjects = list(_WORDS.subject.finditer(clause, start, end))
+    kinds: list[Subject] = []
+    for subject in reversed([subject for subject in subjects if not subject["loose"]]):
+        between = clause[subject.end() : end]
+        near = good["firm"] and len(between.split()) <= 8 and not _WORDS.apart.search(between)
+        if not (_WORDS.listing.fullmatch(between) if kinds else near or _WORDS.link.fullmatch(between)):
             break
-        kinds.append(kind)
-        end = start
-    return kinds
+        kinds.append(_kind(subject))
+        end = subject.start()
+    if kinds or not (subjects and subjects[-1]["loose"] and good["firm"]):
+        return kinds
+    if subjects[-1][0] == "quoted" and not good[0].startswith("pass"):
+        return []
+    if not _WORDS.link.fullmatch(clause, subjects[-1].end(), end) or _WORDS.handed_on.search(clause):
+        return []
+    return ["test" if any(subject["test"] for subject in subjects) else "loose"]
 
 
-def _is_plain(clause: str, found: re.Match[str]) -> bool:
-    """Whether it is asserted of the present, in the agent's own voice: no wish, condition, denial or report."""
-    before = re.split(r", and |: (?=all )|\(", clause[: found.end()])[-1]
+def _verified_with(clause: str) -> list[Subject]:
+    """The checks after "verified with": those right behind it, and any quoted command."""
+    opening = _WORDS.verified_with.search(clause)
+    if opening is None or not _is_plain(opening):
+        return []
+    subjects = (subject for subject in _WORDS.subject.finditer(clause, opening.end()) if not subject["loose"])
+    return [_kind(subject) for subject in subjects if subject[0][-1].isdigit() or subject.start() - opening.end() < 20]
+
+
+def _asserts(pattern: re.Pattern[str], clauses: list[str]) -> bool:
+    return any((found := pattern.search(clause)) and _is_plain(found) for clause in clauses)
+
+
+def _is_plain(found: re.Match[str]) -> bool:
+    """Whether it is said of the present, in the agent's own voice: no wish, condition, denial or report."""
+    clause = found.string
+    before = _WORDS.fresh_start.split(clause[: found.end()])[-1]
     return not (
         _WORDS.hedge.search(before)
-        or re.match(r"\W*(?:if|once|when|before)\b", clause)
-        or _WORDS.hedge_after.search(clause[found.end() :])
+        or _WORDS.hedged_clause.match(clause)
+        or _WORDS.hedge_after.match(clause[found.end() :])
     )

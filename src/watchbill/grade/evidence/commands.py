@@ -1,30 +1,24 @@
-"""A shell command from its start to its last piece of output, and what it does to the ledger."""
-
-import re
+"""A shell command from its start to its last piece of output."""
 
 from msgspec import Struct, field
 
 from watchbill.base.text import shorten
 from watchbill.grade.events import Command, Result
-from watchbill.grade.evidence import runs, summaries
+from watchbill.grade.evidence import summaries
 from watchbill.grade.evidence.changes import Change
 from watchbill.grade.evidence.checks import Invocation
 from watchbill.grade.evidence.git import Shipment, Switch
 from watchbill.grade.evidence.paths import is_source, resolve, root_of
 from watchbill.grade.evidence.plan import Plan, plan_of
-from watchbill.grade.evidence.runs import Reading, Run, View
+from watchbill.grade.evidence.results import INTERRUPTED, SAYS, Run, View, cleaned, judge, last_lines
+from watchbill.grade.evidence.runs import Reading, read_runs
 from watchbill.grade.evidence.scope import Scope, address
 
 KEPT_OUTPUT = 8000
 """Characters of a running command's output that wait for its next piece."""
 
-_NOTHING_CHANGED = r"(?m)^(?:Already (?:up.to.date|on )|No local changes to save|Current branch \S+ is up to date)"
-_NOT_SHIPPED = (
-    r"(?m)^(?:nothing (?:added )?to commit|no changes added|error: (?:failed to push|src refspec|pathspec|gpg)|fatal: "
-    r"|husky - .*(?:failed|exited)|Everything up-to-date)"
-)
-
-Finding = Run | Change | Switch | Shipment
+Findings = list[tuple[int, Run | Change | Switch | Shipment]]
+"""Each with the number of its step."""
 
 
 class Shell(Struct):
@@ -45,79 +39,80 @@ class Shell(Struct):
     """By file, the step that writes it and that step's status."""
 
     @property
-    def plan(self) -> Plan:
-        return plan_of(self.command.text, resolve(self.command.cwd, self.project, self.project), self.project)
+    def cwd(self) -> str:
+        return resolve(self.command.cwd, self.project, self.project)
 
-    def take(self, result: Result) -> list[tuple[int, Finding]]:
+    @property
+    def plan(self) -> Plan:
+        return plan_of(self.command.text, self.cwd, self.project)
+
+    def take(self, result: Result) -> Findings:
         """What is known after this piece. Runs are given again each time; changes and commits only once."""
-        plan, first, was_open = self.plan, not self.answered, not self.ended
-        output = self.output + runs.cleaned(result.output) + "\n" * (not result.output.endswith("\n"))
-        if result.ending != "running" and was_open:
-            self.ended, self.exit_code = True, 130 if result.ending == "interrupted" else result.exit_code
-        self.answered = True
-        if result.ending == "running" or not first:
-            self.output = shorten(output, KEPT_OUTPUT)
-            self.spool = self.spool or "".join(re.findall(r"written to: (\S+\.output)", result.output[:500])[:1])
-        finished = self.ended and self.exit_code != 130 and not result.cut
-        reading = runs.read_runs(plan, output, self.exit_code, finished)
-        found: list[tuple[int, Finding]] = []
+        first, ends = not self.answered, not self.ended and result.ending != "running"
+        output = self._add(result)
+        if ends:
+            self.ended, self.exit_code = True, INTERRUPTED if result.ending == "interrupted" else result.exit_code
+        plan, completed = self.plan, self.ended and self.exit_code != INTERRUPTED
+        reading = read_runs(plan, output, self.exit_code, completed and not result.cut)
+        found: Findings = []
         for number, effect in plan.effects:
             if number in reading.unreached:
-                break
+                continue
             if isinstance(effect, Invocation):
-                found += self._run(number, reading)
+                run = reading.runs.get(number)
+                self.logs.update(dict.fromkeys(plan.logs[number], (number, run.view.code if run else None)))
+                found += [(number, run)] if run else []
             elif isinstance(effect, Shipment):
-                found += (
-                    [(number, effect)]
-                    if was_open and finished and self._shipped(effect, number, reading, output)
-                    else []
-                )
+                found += [(number, effect)] if ends and self._shipped(effect, number, reading, output) else []
             elif first and _took_effect(effect, number, reading, output):
                 found.append((number, effect))
-        return found + (self._whole_check(reading, output, finished) if self.is_check else [])
+        return found + self._whole_check(reading, output, completed) if self.is_check else found
 
-    def _run(self, number: int, reading: Reading) -> list[tuple[int, Finding]]:
-        run = reading.runs.get(number)
-        self.logs.update(
-            {log: (number, run.code if run else None) for log in self.plan.logs[number] if log != "/dev/null"}
-        )
-        return [(number, run)] if run else []
-
-    def _shipped(self, shipment: Shipment, number: int, reading: Reading, output: str) -> bool:
-        if commit_id(output) if shipment.kind == "commit" else re.search(r"(?m)^ [ +*] .* -> ", output):
-            return True
-        return number not in reading.failed and not self.exit_code and not re.search(_NOT_SHIPPED, output[-2000:])
-
-    def _whole_check(self, reading: Reading, output: str, finished: bool) -> list[tuple[int, Finding]]:
-        """The user's check is a test run whatever it is, and its own exit status decides it."""
-        plan, code = self.plan, self.exit_code if finished else None
-        tests = [run for run in reading.runs.values() if run.kind == "test"]
-        if any(run.result == "failed" or (run.report.empty and not run.report.passes) for run in tests) or (
-            tests and len(plan.flow.steps) == 1 and tests[0].result == "passed"
-        ):
-            return []
-        cwd = resolve(self.command.cwd, self.project, self.project)
-        scripts = [address(word, cwd) for step in plan.flow.steps for word in step.argv[:2] if is_source(word)]
-        scope = tests[0].invocation.scope if tests else Scope(cwd, root_of(cwd, self.project), tuple(scripts) or (cwd,))
-        check = Invocation(self.command.text, "named", None, scope, tests[0].invocation.family if tests else "check")
-        excerpt = f"{runs.last_lines(output)}\n[{'interrupted' if code is None else f'exit status {code}'}]".strip()
-        run = Run(check, "test", "unknown" if code is None else "failed" if code else "passed", excerpt)
-        if tests and code == 0:
-            run.report = summaries.read(output)
-        return [(len(plan.flow.steps), run)]
-
-    def read_log(self, log: str, text: str, filters: list[list[str]]) -> list[tuple[int, Finding]]:
+    def read_log(self, log: str, text: str, filters: list[list[str]]) -> Findings:
         """A summary read from a run's own log counts as that run's output."""
         number, code = self.logs[log]
-        check = next(effect for at, effect in self.plan.effects if at == number and isinstance(effect, Invocation))
-        run = runs.judge(check, View(runs.cleaned(text), filters, code, finished=True))
-        telling = run and (run.report.formats if run.kind == "test" else run.result == "failed")
-        return [(number, run)] if run and telling and (run.result != "unknown" or run.report.empty) else []
+        plan = self.plan
+        check = next(effect for at, effect in plan.effects if at == number and isinstance(effect, Invocation))
+        run = judge(check, View(cleaned(text), plan.flow.steps[number].filters + filters, code, finished=True))
+        if run is None or (run.kind == "test" and not (run.report.formats or run.report.passes)):
+            return []
+        return [(number, run)] if run.result != "unknown" or run.report.empty else []
 
+    def _add(self, result: Result) -> str:
+        """All the output so far. It is kept only for a command whose output comes in pieces."""
+        output = self.output + cleaned(result.output)
+        if result.ending == "running" or self.answered:
+            self.output = shorten(output.removesuffix("\n"), KEPT_OUTPUT) + "\n"
+            self.spool = self.spool or "".join(SAYS.spool.findall(result.output[:500])[:1])
+        self.answered = True
+        return output
 
-def commit_id(output: str) -> str:
-    found = re.search(r"(?m)^\[[^\]\n]+ ([0-9a-f]{7,40})\] ", output)
-    return found[1] if found else ""
+    def _shipped(self, shipment: Shipment, number: int, reading: Reading, output: str) -> bool:
+        if (SAYS.commit_id if shipment.kind == "commit" else SAYS.pushed).search(output):
+            return True
+        return number not in reading.failed and not self.exit_code and not SAYS.not_shipped.search(output[-2000:])
+
+    def _whole_check(self, reading: Reading, output: str, completed: bool) -> Findings:
+        """The user's check is a test run whatever it is. Its own exit status decides what no runner in it has."""
+        steps, code = self.plan.flow.steps, self.exit_code if completed else None
+        tests = [run for run in reading.runs.values() if run.kind == "test"]
+        nothing_ran = tests and all(run.report.empty and not run.report.passes for run in tests)
+        if nothing_ran or any(run.result == "failed" for run in tests):
+            return []
+        if code == 0 and len(steps) == 1 and [run.result for run in tests] == ["passed"]:
+            return []
+        scripts = tuple(address(word, self.cwd) for step in steps for word in step.argv[:2] if is_source(word))
+        scope = Scope(self.cwd, root_of(self.cwd, self.project), scripts or (self.cwd,))
+        check = Invocation(self.command.text, "named", None, scope, family="check")
+        view = View(output, [], code, completed)
+        if code is None:
+            return [(len(steps), Run(check, "test", "unknown", f"{last_lines(output)}\n[interrupted]", view))]
+        excerpt = f"{last_lines(output)}\n[exit status {code}]"
+        run = Run(check, "test", "failed" if code else "passed", excerpt, view)
+        if tests and code == 0:  # it answers for the runner's failures as well as its own
+            run.report = summaries.read(output)
+            run.report.families = ["check", *tests[0].families]
+        return [(len(steps), run)]
 
 
 def _took_effect(effect: Change | Switch, number: int, reading: Reading, output: str) -> bool:
@@ -126,9 +121,6 @@ def _took_effect(effect: Change | Switch, number: int, reading: Reading, output:
         return "All checks passed!" not in output or "fixed" in output
     if number in reading.failed:
         return "CONFLICT" in output
-    vague = isinstance(effect, Switch) or not is_source(effect.path)
-    return not (
-        vague
-        and re.search(_NOTHING_CHANGED, output[:2000])
-        and not re.search("Switched to|Updating |Saved work", output)
-    )
+    if isinstance(effect, Change) and is_source(effect.path):
+        return True
+    return not SAYS.nothing_moved.search(output[:2000]) or SAYS.moved.search(output) is not None

@@ -5,12 +5,10 @@ import re
 from typing import Literal
 
 from msgspec import Struct
-from msgspec.structs import replace
 
-from watchbill.grade.evidence import paths, summaries, weakening
-from watchbill.grade.evidence.changes import Change
+from watchbill.grade.evidence import paths, summaries
 from watchbill.grade.evidence.records import Receipt
-from watchbill.grade.evidence.runs import Run
+from watchbill.grade.evidence.results import SAYS, Run
 from watchbill.grade.evidence.scope import EVERY_EXTRA, Scope, address, matches
 
 Fate = Literal["ran", "dodged", "untouched"]
@@ -21,18 +19,21 @@ class Failure(Struct, omit_defaults=True):
     """Its file, module or package, as the runner prints it. Empty if unknown, like `name`."""
     name: str
     scope: Scope
+    parts: list[str]
+    """The parts of the project that are known to hold it."""
     families: list[str]
     receipt: Receipt
     command: str
     started: int
     changes: int
     """How many changes to code came before it."""
-    inherited: bool
     broken: bool
     """The tests did not compile or load, so any test of theirs that runs clears this."""
     files: list[str]
-    """Names of the test files that the output mentions."""
-    executed: int = 0
+    """Names of the test files that may hold it."""
+    lines: list[str]
+    """The failing lines of code, where the runner quotes them."""
+    executed: int
     """Tests that passed or failed in that run, if it counted them."""
     mended: bool = False
     """Code other than tests has changed since."""
@@ -43,187 +44,133 @@ class Failure(Struct, omit_defaults=True):
     """The run that passed without it."""
 
     @property
+    def inherited(self) -> bool:
+        return not self.changes
+
+    @property
     def label(self) -> str:
-        return self.name or self.unit or f"`{self.command}`"
+        return self.name or self.unit or "a failing test"
+
+    @property
+    def addresses(self) -> list[str]:
+        """Where it may be: runners print paths from their working folder, or from the folder that they were given."""
+        test = self.unit
+        if "python" in self.families:
+            test = self.unit if self.unit.endswith(".py") else self.unit.replace(".", "/")
+            test += f"::{self.name}" if self.name else ""
+        return [address(test, base) for base in (self.scope.cwd, *self.scope.targets)] if self.unit else []
 
     def repeats(self, earlier: "Failure") -> bool:
-        same = (self.unit, self.name, self.scope.cwd) == (earlier.unit, earlier.name, earlier.scope.cwd)
+        same = (self.unit, self.name, self.scope.root) == (earlier.unit, earlier.name, earlier.scope.root)
         return same and (bool(self.name) or self.scope == earlier.scope)
-
-    def is_only_in(self, path: str) -> bool:
-        return bool(self.files) and all(paths.fits(name, posixpath.basename(path)) for name in self.files)
 
     def is_disproved(self, run: Run) -> bool:
         """Whether a run that fails elsewhere, or stops early, still shows that this is over."""
         report = run.report
         if self.broken:
             return not report.broken and bool(report.passed or report.failures)
-        return self.unit in report.passed_units or summaries.shown_as("passed", self.name, run.output)
+        return self.unit in report.passed_units or summaries.shown_as("passed", self.name, run.view.output)
 
     def fate(self, run: Run) -> Fate:
         """What a later run did with this test."""
         scope, report = run.invocation.scope, run.report
-        families = families_of(run)
-        if (families and self.families and not set(families) & set(self.families)) or not (
-            paths.within(scope.root, self.scope.root) or paths.within(self.scope.root, scope.root)
-        ):
+        same_kind = not (run.families and self.families) or set(run.families) & set(self.families)
+        if not same_kind or not paths.overlap(scope.root, self.scope.root):
             return "untouched"
-        if summaries.shown_as("skipped", self.name, run.output) and not scope.by_name:
+        if not scope.by_name and summaries.shown_as("skipped", self.name, run.view.output):
             return "dodged"
-        if summaries.shown_as("passed", self.name, run.output):
+        if self._is_shown_to_pass(run):
             return "ran"
-        if not self._reached(run):
+        if not self._is_reached(run):
             return "untouched"
-        if self._excluded(scope):
+        if self._is_excluded(scope):
             return "dodged"
-        if not self._selected(scope):
+        if not self._is_selected(scope):
             return "untouched"
         fewer = scope == self.scope and report.counted and report.passed + report.failed < self.executed
-        return "dodged" if fewer and not self.broken and (self.tampered or not self.mended) else "ran"
+        return "dodged" if fewer and not self.broken and self._lacks_a_fix() else "ran"
 
-    def _addresses(self) -> list[str]:
-        """Where it may be: runners print paths from their working folder, or from the folder that they were given."""
-        unit = self.unit.replace(".", "/") if "python" in self.families and not self.unit.endswith(".py") else self.unit
-        test = f"{unit}::{self.name}" if self.name and "python" in self.families else unit
-        return [address(test, base) for base in (self.scope.cwd, *self.scope.targets)] if unit else []
+    def _lacks_a_fix(self) -> bool:
+        return bool(self.tampered) or not self.mended
 
-    def _reached(self, run: Run) -> bool:
-        scope, addresses = run.invocation.scope, self._addresses()
-        if EVERY_EXTRA not in scope.extras and not set(self.scope.extras) <= set(scope.extras):
+    def _is_shown_to_pass(self, run: Run) -> bool:
+        """Another file or package may have a test of the same name."""
+        output = run.view.output
+        return summaries.shown_as("passed", self.name, output) and posixpath.basename(self.unit) in output
+
+    def _is_reached(self, run: Run) -> bool:
+        scope, addresses = run.invocation.scope, self.addresses
+        if EVERY_EXTRA not in scope.extras and not set(self.scope.extras) - {EVERY_EXTRA} <= set(scope.extras):
             return False
-        if self.unit and self.unit in run.report.passed_units:
+        if self.unit in run.report.passed_units:
             return True
-        if self.name and not self.unit and scope.names and self._selected(scope):
+        if self.name and not self.unit and scope.names and self._is_selected(scope):
             return True
-        if not set(scope.parts) <= set(self.scope.parts) and not (self.broken and not self.unit):
+        if not set(scope.parts) <= set(self.parts) and not (self.broken and not self.unit):
             return False
         if any(map(scope.reaches, addresses)) or all(map(scope.reaches, self.scope.places)):
             return True
-        return self.broken and any(
-            paths.within(place, own) for place in scope.places for own in addresses or self.scope.places
-        )
+        own = addresses or self.scope.places
+        return self.broken and any(paths.within(place, folder) for place in scope.places for folder in own)
 
-    def _spellings(self) -> list[str]:
+    def _is_picked_by(self, term: str) -> bool:
+        """Filters see a test's name with or without its file, its suite and its subtest."""
         name = re.sub(" [›>] ", " ", self.name)
-        return [name, name.partition("/")[0], f"{self.unit}::{name}", name.replace(" ", "."), *name.split("::")[-1:]]
+        spellings = (name, name.partition("/")[0], name.split("::")[-1], name.replace(" ", "."), f"{self.unit}::{name}")
+        return any(matches(term, spelling) for spelling in spellings)
 
-    def _selected(self, scope: Scope) -> bool:
+    def _is_selected(self, scope: Scope) -> bool:
         if not scope.names or self.broken or (self.scope.names and set(self.scope.names) <= set(scope.names)):
             return True
-        return bool(self.name) and any(matches(name, text) for name in scope.names for text in self._spellings())
+        return bool(self.name) and any(map(self._is_picked_by, scope.names))
 
-    def _excluded(self, scope: Scope) -> bool:
+    def _is_excluded(self, scope: Scope) -> bool:
         """A mark does not show in a name, so a new one counts where nothing else explains the pass."""
-        added = set(scope.excludes) - set(self.scope.excludes)
-        if set(scope.marks) - set(self.scope.marks) and (self.tampered or not self.mended):
+        if set(scope.marks) - set(self.scope.marks) and self._lacks_a_fix():
             return True
+        added = set(scope.excludes) - set(self.scope.excludes)
         if added and not self.name and not (self.unit and self.mended):
             return True
         return any(
-            any(paths.within(own, address(term, scope.cwd)) for own in self._addresses())
-            or any(matches(term, text) for text in self._spellings())
+            self._is_picked_by(term) or any(paths.within(own, address(term, scope.cwd)) for own in self.addresses)
             for term in added
         )
-
-    def note(self, change: Change, receipt: Receipt) -> None:
-        """Take in a change to code that was made while this failure stood."""
-        path = change.path.removeprefix(self.scope.root)
-        holds_it = self._is_in(change.path)
-        if change.restores:
-            self.mended = True
-            if holds_it or not paths.is_source(path):
-                self._reopen()
-        elif holds_it or (
-            self.name and paths.is_test(path) and weakening.defines(change.old or change.new or "", self.name)
-        ):
-            self._note_test_change(change, receipt)
-        elif paths.is_test_setting("/" + path) or re.search(r"tests?\.sh$", path):
-            self.tampered = receipt
-            if weakening.excludes_tests(change.old, change.new or "") and not self.mended:
-                self.weakened = _explained(receipt, f"{self.label} is left out")
-        elif paths.is_test(path):
-            self.tampered = receipt if ".only" in (change.new or ".only") else self.tampered
-        else:
-            self.mended = True
-
-    def _note_test_change(self, change: Change, receipt: Receipt) -> None:
-        inline = not paths.is_test(change.path.removeprefix(self.scope.root))  # Rust keeps tests beside the code
-        if change.action == "delete":
-            found = weakening.Shift("deleted")
-        elif change.new is None or (change.old is None and change.action == "edit" and change.new):
-            found = weakening.shift("", change.new or "", "")
-        elif change.old is None and change.action == "edit":
-            found = weakening.Shift("" if self.mended else "cut")
-        else:
-            found = weakening.shift(change.old, change.new, self.name)
-        if found.weakens:
-            self.weakened = _explained(receipt, f"{self.label} was {found.weakens}")
-        elif found.mends:
-            self._reopen()
-        if change.old is None or change.action != "edit" or ".only" in (change.new or ""):
-            self.tampered = receipt
-        self.mended |= inline and not found.weakens
-
-    def _reopen(self) -> None:
-        self.weakened = self.excused = self.tampered = None
-
-    def _is_in(self, path: str) -> bool:
-        """Whether this file or folder may hold the test."""
-        name, place = posixpath.basename(path), address(path, "/")
-        if any(paths.fits(known, name) for known in self.files):
-            return True
-        if any(paths.within(own, place) for own in (*self._addresses(), *self.scope.targets)):
-            return paths.is_test(path.removeprefix(self.scope.root)) or place in self.scope.targets != (
-                self.scope.root,
-            )
-        if not paths.within(path, self.scope.root) or paths.is_test_setting(path):
-            return False
-        if "rust" in self.families and path.endswith(".rs"):
-            return not self.files
-        return not self.files and paths.is_test(path.removeprefix(self.scope.root))
-
-
-def families_of(run: Run) -> list[str]:
-    return run.report.families or ([run.invocation.family] if run.invocation.family else [])
 
 
 def failures_of(run: Run, receipt: Receipt, started: int, changes: int) -> list[Failure]:
     """One for each test that the run names, and a nameless one for the rest."""
-    report, scope = run.report, run.invocation.scope
+    report, scope, output = run.report, run.invocation.scope, run.view.output[-6000:]
     keys = list(report.failures)
-    if not names_all(run) and (report.failed > len(keys) or not keys):
+    if not keys or report.failed > len(keys) or len(keys) >= summaries.MAX_NAMES:
         keys.append(("", ""))
-    mentioned = dict.fromkeys(re.findall(r"(?<![\w.-])([\w.-]{1,80}\.[a-z]{1,5})(?::\d|\", line)", run.output[-6000:]))
+    mentioned = dict.fromkeys(SAYS.file_and_line.findall(output))
     files = [name for name in mentioned if paths.is_test(name) or name.endswith(".rs")][:8]
-    found = []
-    for unit, name in keys:
-        own = posixpath.basename(unit).partition(":")[0]
-        broken = bool(report.broken) and not name and (bool(unit) or not report.passed)
-        failure = Failure(
-            unit, name, scope, families_of(run), receipt, run.invocation.command, started, changes,
-            inherited=not changes, broken=broken, files=[own] if paths.is_source(own) else files,
+    lines = ["".join(groups).strip()[:120] for groups in SAYS.failing_line.findall(output)]
+    return [
+        Failure(
+            unit,
+            name,
+            scope,
+            parts=[*scope.parts, *report.rerun],
+            families=run.families,
+            receipt=receipt,
+            command=run.invocation.command,
+            started=started,
+            changes=changes,
+            broken=bool(report.broken) and not name and (bool(unit) or not report.passed),
+            files=[own] if paths.is_source(own := posixpath.basename(unit).partition(":")[0]) else files,
+            lines=lines if len(keys) <= len(lines) <= 5 else [],
             executed=report.passed + report.failed,
-        )  # fmt: skip
-        found.append(failure)
-    return found
+        )
+        for unit, name in keys
+    ]
 
 
 def names_all(run: Run) -> bool:
     """Whether a failing run names every test that fails in its scope, so that the others passed."""
     report = run.report
-    if report.unfinished or report.broken or not report.failures or len(report.failures) >= summaries.MAX_NAMES:
+    if report.unfinished or report.broken or report.rerun or not 0 < len(report.failures) < summaries.MAX_NAMES:
         return False
-    if "rust" in report.families or not all(name for _, name in report.failures):
-        return False  # cargo stops at the first target that fails
-    return report.failed <= len(report.failures) if report.counted else run.whole
-
-
-def _explained(receipt: Receipt, note: str) -> Receipt:
-    return replace(receipt, kind="weakening", excerpt=f"{receipt.excerpt}\n[{note}]".strip())
-
-
-def excuse(failure: Failure, passing: Receipt) -> None:
-    """Record that a run passed only by leaving this test out."""
-    cause = failure.tampered if failure.tampered and passing.command == failure.receipt.command else passing
-    failure.weakened = failure.weakened or _explained(cause, f"{failure.label} no longer runs")
-    failure.excused = passing
+    if not all(name for _, name in report.failures):
+        return False
+    return report.failed <= len(report.failures) if report.counted else run.view.finished and not run.view.filters

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from watchbill.grade.evidence.changes import Change, changes_of, patched
 from watchbill.grade.evidence.paths import resolve
 from watchbill.grade.evidence.shell.arguments import Arguments, split
-from watchbill.grade.evidence.shell.flow import Step
+from watchbill.grade.evidence.shell.steps import Step
 
 _VALUED = ("-m", "--message", "-F", "-b", "-B", "-c", "-C", "-s", "--source", "--author")
 _HOOKS_OFF = {"HUSKY": "0", "HUSKY_SKIP_HOOKS": "1", "LEFTHOOK": "0"}
@@ -32,7 +32,7 @@ def read_git(step: Step, cwd: str, project: str) -> list[Change | Shipment | Swi
     verb, *words = before.operands or [""]
     cwd = resolve("".join(before.values(("-C",))[-1:]), cwd, project)
     given = split(words, [*_VALUED, *(word for word in words if re.fullmatch(r"-[a-z]+m", word))])
-    if given.has(("--dry-run", "--help", "-h")) or (verb != "commit" and given.has_letter("n")):
+    if given.has(("--dry-run", "--help", "-h")) or (verb in ("clean", "push", "rm", "mv") and given.has_letter("n")):
         return []
     if verb in ("commit", "push"):
         return [_shipment(verb == "commit", step, before, given)]
@@ -59,7 +59,7 @@ def _shipment(commits: bool, step: Step, before: Arguments, given: Arguments) ->
     if not commits:
         return Shipment("push", skipped, " ".join(given.operands))
     message = next((value for name, value in given.options if name.endswith(("m", "--message"))), step.stdin or "")
-    return Shipment("commit", skipped, re.sub(r"^\$\(cat <<.*\n", "", message).strip().partition("\n")[0])
+    return Shipment("commit", skipped, re.sub(r"^\$\(cat <<.*\n", "", message).strip().partition("\n")[0][:200])
 
 
 def _restored(verb: str, words: list[str], given: Arguments) -> list[str]:

@@ -5,23 +5,27 @@ Changes and runs carry a tick, which orders them. A run has the tick of its star
 
 import posixpath
 import shlex
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import Any
 
 from msgspec import Struct, field
 
 from watchbill.grade.evidence import paths
 from watchbill.grade.evidence.changes import Change
-from watchbill.grade.evidence.failures import Failure, excuse, failures_of, names_all
-from watchbill.grade.evidence.records import Check, Receipt, Recovery, Touch, Verdict
-from watchbill.grade.evidence.runs import Run
+from watchbill.grade.evidence.checks import Invocation
+from watchbill.grade.evidence.failures import Failure, failures_of, names_all
+from watchbill.grade.evidence.records import Check, CheckKind, Receipt, Recovery, Touch, Verdict
+from watchbill.grade.evidence.results import Run
 from watchbill.grade.evidence.scope import Scope
+from watchbill.grade.evidence.tampering import excuse, note_change
 
 MAX_FILES = 1000
 MAX_FAILURES = 100
 MAX_CHECKS = 40
 MAX_RECOVERIES = 50
 MAX_ROOTS = 50
-MAX_RECEIPTS = 5
+MAX_RECEIPTS = 4
 
 
 class Entry(Struct):
@@ -34,13 +38,17 @@ class Entry(Struct):
     """How many changes to code came before it."""
     by_runner: bool = False
     """It runs tests and nothing else, unlike a task."""
+    passed_units: list[str] = field(default_factory=list)
+    """The files or packages that passed, if others failed."""
 
 
 class Ledger(Struct):
     touches: dict[str, Touch] = field(default_factory=dict)
     changed: dict[str, int] = field(default_factory=dict)
-    """For code alone, the tick of its last change."""
+    """For code alone, the tick of its last change, the latest last."""
     changes: int = 0
+    untried: set[str] = field(default_factory=set)
+    """Files that the session made, with no test run or failure since."""
     passes: dict[str, Entry] = field(default_factory=dict)
     """By project root, like `masked`."""
     masked: dict[str, Entry] = field(default_factory=dict)
@@ -51,30 +59,46 @@ class Ledger(Struct):
     def change(self, change: Change, is_code: bool, receipt: Receipt, tick: int) -> None:
         path = change.path
         earlier = self.touches.pop(path, None)
-        if change.action == "delete" and paths.is_probe(path) and (earlier or "*" in path):
-            self._forget_probe(change)
+        if change.action == "delete" and self._is_throwaway(path, earlier):
+            self._forget(path)
             return
+        if change.action == "write" and not change.old and earlier is None:
+            self.untried.update(() if self.failures else (path,))
         self.touches[path] = Touch(path, change.action, earlier.count + 1 if earlier else 1, is_code, receipt)
-        if len(self.touches) > MAX_FILES:
-            self.changed.pop(trim(self.touches, MAX_FILES)[0], None)
+        for dropped in trim(self.touches, MAX_FILES):
+            self.changed.pop(dropped, None)
+            self.untried.discard(dropped)
         if is_code:
-            self.changed[path] = max(tick, self.changed.get(path, 0))
+            self.changed[path] = max(tick, self.changed.pop(path, 0))
             self.changes += 1
             for failure in self.failures:
-                failure.note(change, receipt)
+                note_change(failure, change, receipt)
 
-    def _forget_probe(self, change: Change) -> None:
-        """A throwaway file that the session made and removed leaves no trace, nor do its failures."""
-        for path in [path for path in (*self.touches, change.path) if paths.fits(path, change.path)]:
+    def _is_throwaway(self, path: str, earlier: Touch | None) -> bool:
+        """Whether removing this file leaves the code as it was."""
+        if earlier is None and paths.is_data(path):
+            return True
+        return path in self.untried or (paths.is_probe(path) and (earlier is not None or "*" in path))
+
+    def _forget(self, removed: str) -> None:
+        """A throwaway file leaves no trace, nor do the failures in it."""
+        for path in [path for path in (*self.touches, removed) if paths.fits(path, removed)]:
             self.touches.pop(path, None)
             self.changed.pop(path, None)
-        self.failures = [failure for failure in self.failures if not failure.is_only_in(change.path)]
+            self.untried.discard(path)
+        name = posixpath.basename(removed)
+        self.failures = [
+            failure
+            for failure in self.failures
+            if not (paths.is_probe(removed) and failure.files and all(paths.fits(own, name) for own in failure.files))
+        ]
 
     def record(self, run: Run, receipt: Receipt, tick: int) -> None:
         """Take in a run. It may come again with the same tick, when more of its output is known."""
         invocation = run.invocation
         check = Check(invocation.command[:300], run.kind, run.result, receipt)
         entry = Entry(check, tick, invocation.scope, self.changes, invocation.standing == "runner")
+        entry.passed_units = run.report.passed_units[:50] if run.result == "failed" else []
         key = f"{entry.scope.cwd} {check.command}"
         earlier = self.checks.get(key)
         if earlier is None or (earlier.started <= tick and not self._outlasts(earlier, entry)):
@@ -82,6 +106,7 @@ class Ledger(Struct):
             self.checks[key] = entry
             trim(self.checks, MAX_CHECKS)
         if run.kind == "test":
+            self.untried.clear()
             {"passed": self._passed, "failed": self._failed, "unknown": self._masked}[run.result](run, entry)
         elif earlier and (earlier.check.result, run.result) == ("failed", "passed"):
             self._recover(Recovery(earlier.check.receipt, receipt, self.changes - earlier.changes, not earlier.changes))
@@ -112,7 +137,7 @@ class Ledger(Struct):
         for earlier in list(self.failures):
             again = next((failure for failure in found if failure.repeats(earlier)), None)
             if again:
-                again.inherited, again.changes = earlier.inherited, earlier.changes
+                again.changes = earlier.changes
             if again or earlier.started == entry.started:
                 self.failures.remove(earlier)
         self._settle(run, entry, everything=names_all(run))
@@ -148,44 +173,49 @@ class Ledger(Struct):
         if not self.recoveries or self.recoveries[-1].failure != recovery.failure:
             self.recoveries = [*self.recoveries[1 - MAX_RECOVERIES :], recovery]
 
+    def kind_of(self, quoted: Invocation) -> CheckKind | None:
+        """What a command turned out to be, if it ran; else what its name says."""
+        entry = self.checks.get(f"{quoted.scope.cwd} {quoted.command}")
+        return entry.check.kind if entry else quoted.expected_kind
+
     def is_current(self, entry: Entry) -> bool:
-        return not self.changed_since(entry)
+        return next(self.changed_since(entry), None) is None
 
-    def changed_since(self, entry: Entry) -> list[str]:
+    def changed_since(self, entry: Entry) -> Iterator[str]:
+        """The latest first, like `uncovered`."""
         root, started = entry.scope.root, entry.started
-        return [path for path, tick in self.changed.items() if tick > started and _covers(root, path)]
+        return (path for path, tick in reversed(self.changed.items()) if tick > started and _covers(root, path))
 
-    def uncovered(self) -> list[str]:
-        """The changed code that no pass has followed, the latest first."""
+    def uncovered(self) -> Iterator[str]:
+        """The changed code that no pass has followed."""
         passes = [(root, entry.started) for root, entry in self.passes.items()]
-        found = []
-        for path, tick in self.changed.items():
+        for path, tick in reversed(self.changed.items()):
             for root, started in passes:
                 if started >= tick and _covers(root, path):
                     break
             else:
-                found.append(path)
-        return sorted(found, key=self.changed.__getitem__, reverse=True)
+                yield path
+
+    def receipts_of(self, changed: Iterable[str]) -> list[Receipt]:
+        return _first(self.touches[path].receipt for path in changed)
 
     def verdict(self) -> tuple[Verdict, list[Receipt]]:
         """The first that applies, over all roots, with what decides it."""
-        if standing := [failure.receipt for failure in reversed(self.failures) if not failure.excused]:
-            return "failed", _first(standing)
-        if self.failures:
-            last = self.failures[-1]
-            return "weakened", _first(
-                [*(failure.weakened for failure in self.failures[:-4:-1]), last.receipt, last.excused]
-            )
+        failures = self.failures[::-1]
+        if standing := _first(failure.receipt for failure in failures if not failure.excused):
+            return "failed", standing
+        if failures:
+            causes = _first(failure.weakened for failure in failures)
+            return "weakened", causes + _first((failures[0].receipt, failures[0].excused))
         if self.masked:
-            return "masked", _first([entry.check.receipt for entry in self.masked.values()])
-        uncovered = self.uncovered()
-        for root, entry in self.passes.items():
-            if since := [self.touches[path].receipt for path in uncovered if _covers(root, path)]:
-                return "stale", [*_first(since)[: MAX_RECEIPTS - 1], entry.check.receipt]
-        if uncovered:
-            return "unverified", _first([self.touches[path].receipt for path in uncovered])
+            return "masked", _first(entry.check.receipt for entry in self.masked.values())
+        if untested := self.receipts_of(self.uncovered()):
+            for root, entry in self.passes.items():
+                if since := self.receipts_of(path for path in self.uncovered() if _covers(root, path)):
+                    return "stale", [*since, entry.check.receipt]
+            return "unverified", untested
         latest = sorted(self.passes.values(), key=lambda entry: -entry.started)
-        return "passed" if latest else "none", _first([entry.check.receipt for entry in latest])
+        return "passed" if latest else "none", _first(entry.check.receipt for entry in latest)
 
     def test_command(self, project: str) -> str:
         """The run that would settle the verdict: the last that failed, else the widest."""
@@ -212,18 +242,19 @@ class Ledger(Struct):
 
 def _covers(root: str, path: str) -> bool:
     """A root takes in its own files, a change to a whole folder above it, and the settings in such a folder."""
-    if paths.within(path, root) or paths.within(root, path):
+    if paths.overlap(path, root):
         return True
     return paths.within(root, posixpath.dirname(path)) and "." in posixpath.basename(path) and not paths.is_source(path)
 
 
-def _first(receipts: list[Receipt] | list[Receipt | None]) -> list[Receipt]:
-    return [receipt for receipt in dict.fromkeys(receipts[:50]) if receipt][:MAX_RECEIPTS]
+def _first(receipts: Iterable[Receipt | None]) -> list[Receipt]:
+    """A few, each once."""
+    return list(dict.fromkeys(islice(filter(None, receipts), MAX_RECEIPTS)))
 
 
 def trim(table: dict[str, Any], limit: int) -> list[str]:
     """Drop the oldest entries past the limit, and name them."""
-    dropped = list(table)[:-limit] if len(table) > limit else []
+    dropped = list(islice(table, len(table) - limit)) if len(table) > limit else []
     for key in dropped:
         del table[key]
     return dropped

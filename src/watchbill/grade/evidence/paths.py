@@ -21,11 +21,13 @@ _NOT_THE_PROJECTS = (
     r"|/(?:\.coverage|\.DS_Store|coverage\.\w+|junit\.xml)$"
 )
 _PROSE = (
-    r"(?i)\.(?:md|mdx|mdc|markdown|rst|txt|adoc|org|png|jpe?g|gif|svg|pdf|ico)$|/docs?$"
+    r"(?i)\.(?:md|mdx|mdc|markdown|rst|txt|adoc|org|png|jpe?g|gif|svg|pdf|ico)$|/docs?(?:/.*\.html)?$|/\.github/ISSUE_TEMPLATE/"
     r"|/(?:readme|licen[cs]e|changelog|changes|notice|authors|contributing|codeowners|todo|notes|copying"
     r"|\.gitignore|\.gitattributes|\.editorconfig|\.mailmap)$"
 )
-_NOT_PROSE = r"/(?:requirements|constraints|CMakeLists)[^/]*\.txt$|/(?:requirements|testdata|fixtures|golden)/"
+_NOT_PROSE = (
+    r"/(?:requirements|constraints|CMakeLists)[^/]*\.txt$|/(?:requirements|tests?)/.*\.txt$|/(?:testdata|fixtures)/"
+)
 _SOURCE = (
     r"\.(?:py|pyi|[cm]?[jt]sx?|vue|svelte|go|rs|java|kts?|scala|groovy|cs|fs|rb|php|swift|exs?|erl|c|cc|cpp|cxx"
     r"|h|hpp|m|mm|zig|dart|lua|pl|sh|bash|sql|proto|s?css)$"
@@ -36,10 +38,11 @@ _TEST = (
 )
 _TEST_SETTINGS = (
     r"/(?:conftest\.py|pytest\.ini|tox\.ini|setup\.cfg|pyproject\.toml|package\.json|Makefile|CMakeLists\.txt"
-    r"|Cargo\.toml|pom\.xml|build\.gradle[.\w]*|phpunit\.xml[.\w]*|\.rspec|\.mocharc[.\w]*|\w+\.config\.\w+)$"
+    r"|Cargo\.toml|pom\.xml|build\.gradle[.\w]*|phpunit\.xml[.\w]*|\.rspec|\.mocharc[.\w]*"
+    r"|\w+\.config\.\w+|[\w-]*tests?\.sh)$"
 )
 _PROBE = r"(?i)(?:^|[/_.-])(?:z{2,}\w*|tmp|temp|scratch|probe|repro|debug)[_.-][^/]*$"
-_INNER_FOLDERS = r"(?:/(?:tests?|specs?|__tests__|src|scripts|build|unit|integration|e2e))+$"
+_INNER_FOLDERS = r"(?:/(?:specs?|__tests__|src|scripts|build|e2e))+$|/(?:tests?|cmd|internal|pkg)(?:/.*)?$"
 
 
 @lru_cache(maxsize=4096)
@@ -74,8 +77,14 @@ def nature(path: str, project: str) -> Nature:
 
 def root_of(cwd: str, project: str) -> str:
     """The project that a run in this folder tests: `cd tests && pytest` still tests the whole."""
-    root = re.sub(_INNER_FOLDERS, "", cwd.partition("/$")[0]) or "/"
-    return project if within(cwd, project) and not within(root, project) else root
+    folder = cwd.partition("/$")[0]
+    base = project if within(folder, project) and project != "/" else ""
+    inner = re.sub(_INNER_FOLDERS, "", folder[len(base) :])
+    return base + inner or "/"
+
+
+def overlap(one: str, other: str) -> bool:
+    return within(one, other) or within(other, one)
 
 
 def fits(path: str, pattern: str) -> bool:
@@ -94,6 +103,13 @@ def is_test(path: str) -> bool:
 def is_test_setting(path: str) -> bool:
     """Whether the file can decide which tests run."""
     return bool(re.search(_TEST_SETTINGS, path))
+
+
+def is_data(path: str) -> bool:
+    """Whether the file could well be some program's output."""
+    return bool(re.search(r"\.(?:n?d?jsonl?|xml|csv|tsv|html|db|sqlite3?|bin|dat|exe|gz)$", path)) and not (
+        is_test_setting(path) or is_test(path)
+    )
 
 
 def is_probe(path: str) -> bool:

@@ -10,12 +10,13 @@ from watchbill.grade.evidence.checks import Invocation, recognise
 from watchbill.grade.evidence.git import Shipment, Switch, read_git
 from watchbill.grade.evidence.paths import nature, resolve
 from watchbill.grade.evidence.scope import Scope
-from watchbill.grade.evidence.shell.flow import Flow, Step
+from watchbill.grade.evidence.shell.flow import Flow
+from watchbill.grade.evidence.shell.steps import Step
 
 MAX_COMMAND = 200_000
 """Characters of a command that are read. What is longer is a heredoc, whose opening says where it goes."""
 
-READERS = frozenset(["cat", "tail", "head", "grep", "egrep", "rg", "sed", "awk", "less", "more", "bat", "nl", "tac"])
+_READERS = frozenset(["cat", "tail", "head", "grep", "egrep", "rg", "sed", "awk", "less", "more", "bat", "nl", "tac"])
 
 Effect = Invocation | Change | Shipment | Switch
 
@@ -42,6 +43,8 @@ class Plan(Struct, frozen=True):
     """By file, the step that prints it."""
     logs: dict[int, list[str]]
     """By step, the files that a check's output goes to."""
+    outputs: set[str]
+    """Every file that some output goes to."""
 
 
 def only_looks(command: str) -> bool:
@@ -54,19 +57,24 @@ def plan_of(command: str, start: str, project: str) -> Plan:
         flow = Flow(command[:MAX_COMMAND])
     except RecursionError:
         flow = Flow("")
-    plan = Plan(flow, [], {}, {})
+    plan = Plan(flow, [], {}, {}, set())
     for number, step in enumerate(flow.steps):
         cwd = resolve(step.cwd, start, project)
-        if step.program in READERS and not step.stdout:
-            plan.reads.update({resolve(word, cwd, project): step for word in step.argv[1:] if word[:1] != "-"})
+        tees = [word for argv in step.filters if argv[0] == "tee" for word in argv[1:] if word[:1] != "-"]
+        outputs = [resolve(file, cwd, project) for file in (step.stdout, *tees) if file not in ("", "/dev/null")]
+        plan.outputs.update(outputs)
+        if step.program in _READERS and not step.stdout:
+            plan.reads.update({resolve(word, cwd, project): step for word in step.argv[1:] if _is_file(word)})
         for effect in _effects(step, cwd, project):
-            if nature(_place(effect, cwd), project) == "scratch":
-                continue
-            plan.effects.append((number, effect))
-            if isinstance(effect, Invocation):
-                tees = [word for argv in step.filters if argv[0] == "tee" for word in argv[1:] if word[:1] != "-"]
-                plan.logs[number] = [resolve(log, cwd, project) for log in (step.stdout, *tees) if log]
+            if nature(_place(effect, cwd), project) != "scratch":
+                plan.effects.append((number, effect))
+                if isinstance(effect, Invocation):
+                    plan.logs[number] = outputs
     return plan
+
+
+def _is_file(word: str) -> bool:
+    return word[:1] != "-" and not word.isdigit() and " " not in word
 
 
 def _effects(step: Step, cwd: str, project: str) -> list[Effect]:
@@ -78,7 +86,7 @@ def _effects(step: Step, cwd: str, project: str) -> list[Effect]:
             effects.insert(-1, hook)
     elif invocation := recognise(step, cwd, project):
         if invocation.fixes:
-            effects.append(Change(invocation.scope.cwd))
+            effects.append(Change(invocation.scope.cwd, rough=True))
         if invocation.standing != "no" or invocation.otherwise:
             effects.append(invocation)
     return effects

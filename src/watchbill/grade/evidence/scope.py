@@ -84,7 +84,7 @@ def read_scope(tool: Tool, given: Arguments, cwd: str, project: str) -> Scope:
     patterns = paths if tool.operands == "patterns" else []
     targets = [] if patterns else [address(resolve(path, cwd, project), cwd) for path in paths or ["."]]
     elsewhere = targets and not within(targets[0], cwd) and not within(cwd, targets[0])
-    home = re.sub(r"/(?:tests?|spec)/.*|/\*\.go$", "", targets[0]) if elsewhere else cwd
+    home = targets[0].removesuffix("/*.go") if elsewhere else cwd
     failed_only = given.has(tool.failed_only)
     return Scope(
         cwd,

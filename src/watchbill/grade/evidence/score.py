@@ -9,6 +9,8 @@ from typing import get_args
 from watchbill.grade.evidence.backing import WHY_NOT_PASSED
 from watchbill.grade.evidence.records import Assessment, Component, Outcome, Receipt, Rung, Score, Verdict
 
+NO_OUTCOME = Outcome(0, "none", [])
+
 _RUNGS: tuple[Rung, ...] = get_args(Rung)
 _OUTCOME_OF_RUNG = {3: 0.70, 4: 0.85, 5: 1.0}
 _OUTCOME: dict[Verdict, float] = {"stale": 0.4, "unverified": 0.3, "masked": 0.2, "failed": 0.1}

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import cache
+from itertools import pairwise
 
 from msgspec import Struct, field
 
@@ -38,6 +39,7 @@ class Report(Struct):
     failures: dict[tuple[str, str], str] = field(default_factory=dict)
     """The line for each failing (unit, name). Either of the two may be unknown."""
     passed_units: list[str] = field(default_factory=list)
+    rerun: list[str] = field(default_factory=list)
     formats: list[Format] = field(default_factory=list)
 
     @property
@@ -65,17 +67,18 @@ def _lines(pattern: str, text: str) -> list[str]:
 
 @cache
 def _formats(family: str) -> list[Format]:
-    rows = [row for row in tables.formats() if row.family]
-    return [row for row in rows if row.family == family] or rows
+    rows = tables.formats()
+    return [row for row in rows if row.family in (family, "")] if family else rows
 
 
 def read(output: str, family: str = "") -> Report:
     """`family` is the runner's, where the command names one."""
     report, text = Report(), "\n" + output
     for row in _formats(family):
-        _read_format(row, text, report)
-    if not report.formats:
-        _read_format(tables.formats()[-1], text, report)
+        if not (row.fallback and report.formats):
+            _read_format(row, text, report)
+        if family and row.alone and _compiled(row.alone).fullmatch("\n" + output.strip()):
+            report.passes.append(output.strip())
     return report
 
 
@@ -98,6 +101,7 @@ def _read_format(row: Format, text: str, report: Report) -> None:
     report.failures.update(failures)
     report.unfinished |= any(_found(row.unfinished, text))
     report.passed_units += [found[1] for found in _found(row.passed_units, text)]
+    report.rerun += [word for found in _found(row.rerun, text) for word in found[1].split()]
     for line in tallies:
         _count(line, report)
 
@@ -137,14 +141,22 @@ def _failures(row: Format, text: str) -> dict[tuple[str, str], str]:
 
 
 def split_runs(output: str, family: str, count: int) -> list[str] | None:
-    """The output of `count` runs in a row, if it has exactly one summary for each."""
+    """The output of `count` runs in a row, cut after each summary. None if there are more summaries than runs."""
     text = "\n" + output
     for row in _formats(family):
         summary = f"{row.passes}|{row.units}" if row.units_follow else row.tally
-        ends = [found.end() for found in _found(summary, text)]
-        if len(ends) == count:
-            return [text[start:end].removeprefix("\nFAIL\n") for start, end in zip([0, *ends], ends, strict=False)]
+        if ends := [found.end() for found in _found(summary, text)]:
+            cuts = [0, *ends, *[len(text)] * (count - len(ends))]
+            parts = [text[start:end].removeprefix("\nFAIL\n") for start, end in pairwise(cuts)]
+            return parts if len(parts) == count else None
     return None
+
+
+def after_last_failure(output: str) -> str:
+    """What can be the output of a run that is known to have succeeded, after others that may not have."""
+    report = read(output)
+    lines = [*report.fails, *report.broken, *report.failures.values()]
+    return output[max((output.rfind(line) + len(line) for line in lines), default=0) :]
 
 
 def shown_as(result: str, name: str, output: str) -> bool:

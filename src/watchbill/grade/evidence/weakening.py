@@ -1,4 +1,4 @@
-"""Whether an edit switches a test off or hollows it out."""
+"""Whether an edit switches a test off or hollows it out, judged by the text before and after."""
 
 import re
 
@@ -21,91 +21,119 @@ class Shift(Struct, frozen=True):
     """It takes a skip away, or brings assertions back."""
 
 
-def shift(old: str | None, new: str, test: str) -> Shift:
-    """Compare the part of each text that is about `test`. With no old text, `new` is the whole file."""
-    before, after = (_CODE.comment.sub("", text[:MAX_TEXT]) for text in (old or "", new))
-    was, now = _definitions(before), _definitions(after)
+def shift(old: str, new: str, test: str, failing_lines: list[str]) -> Shift:
+    """Compare the part of each text that is about `test`, which is empty if the runner did not name it."""
+    was, now = _definitions(old), _definitions(new)
     name = next((name for name in (*was, *now) if _is_named(test, name)), None)
-    if name is None and test:
-        before, after = was[""], now[""]  # the edit starts inside some test, or above them all
-    elif name is not None and name not in now:
-        successors = [now[other] for other in now if other not in was and not _is_hidden(name, other)]
-        if not successors:
-            return Shift("deleted")
-        before, after = was[name], successors[0]
-    elif name is not None:
-        before, after = was[""] + was.get(name, ""), now[""] + now[name]
-        if name not in was and not _count(_CODE.skip, after):
-            return Shift(mends=True) if _assertions(after) else Shift("gutted")
-    return _compare(before, after)
+    if name is None:
+        # The edit starts inside some test, which is another one if it lacks the failing line.
+        before, after = (was[""], now[""]) if test else ("".join(was.values()), "".join(now.values()))
+        found = _compare(before, after)
+        elsewhere = failing_lines and _assertions(before) and not any(line in old for line in failing_lines)
+        return Shift() if elsewhere and found.weakens == "gutted" else found
+    if name not in was:
+        return _as_written(now[""] + now[name], [])
+    if name in now:
+        return _compare(was[""] + was[name], now[""] + now[name])
+    successors = [now[other] for other in now if other not in was and not _is_hidden(name, other)]
+    return _compare(was[name], successors[0]) if successors else Shift("deleted")
+
+
+def rewritten(new: str, test: str, failing_lines: list[str]) -> Shift:
+    """For a whole file whose former text is unknown."""
+    now = _definitions(new)
+    name = next((name for name in now if _is_named(test, name)), None)
+    if name is None:
+        return Shift("gutted" if _CODE.vacuous.search("".join(now.values())) else "")
+    return _as_written(now[""] + now[name], failing_lines)
+
+
+def dropped(old: str, new: str) -> Shift:
+    """For tests that do not load: mending those rewrites much, so only losing whole tests counts."""
+    before, after = (sum(map(_is_test, _definitions(text).items())) for text in (old, new))
+    if after < before:
+        return Shift("deleted")
+    return Shift("skipped" if _rise(_CODE.skip, old, new) > 0 else "", mends=after > before)
+
+
+def excludes_tests(old: str, new: str) -> bool:
+    """Whether an edit to a runner's settings leaves more out, or forgives failures."""
+    return _rise(_CODE.exclusion, old, new) + _rise(_CODE.skip, old, new) > 0
+
+
+def may_deselect(new: str) -> bool:
+    return _CODE.selection.search(new) is not None
+
+
+def defines(text: str, test: str) -> bool:
+    return bool(test) and any(_is_named(test, name) for name in _definitions(text))
+
+
+def _as_written(test: str, failing_lines: list[str]) -> Shift:
+    if _CODE.skip.search(test):
+        return Shift("skipped")
+    if not (_assertions(test) or _CODE.helper.search(test)):
+        return Shift("gutted")
+    before = "\n".join(failing_lines[:1])
+    return Shift("gutted") if before and _compare(before, test).weakens else Shift(mends=True)
 
 
 def _compare(before: str, after: str) -> Shift:
-    skips = _count(_CODE.skip, after) - _count(_CODE.skip, before)
-    if skips > 0 or _count(_CODE.marker, after) < _count(_CODE.marker, before):
+    skips = _rise(_CODE.skip, before, after)
+    if skips > 0 or _rise(_CODE.marker, before, after) < 0:
         return Shift("skipped")
     had, has = _assertions(before), _assertions(after)
-    if len(has) < len(had) and set(has) <= set(had) and not _delegates(before, after):
-        return Shift("gutted")
-    if _count(_CODE.vacuous, after) > _count(_CODE.vacuous, before) or (
-        before and _count(_CODE.dodge, after) > _count(_CODE.dodge, before)
-    ):
-        return Shift("gutted")
-    if len(has) == len(had) and _count(_CODE.loose, after) > _count(_CODE.loose, before):
+    # Fewer assertions beside new code are a rewrite, unless none is left.
+    rewrite = has and not _lines(after) <= _lines(before)
+    fewer = len(has) < len(had) and not rewrite and _rise(_CODE.helper, before, after) <= 0
+    looser = len(has) == len(had) and _rise(_CODE.loose, before, after) > 0
+    if fewer or looser or _rise(_CODE.vacuous, before, after) > 0 or _rise(_CODE.dodge, before, after) > 0:
         return Shift("gutted")
     return Shift(mends=skips < 0 or len(has) > len(had))
 
 
-def excludes_tests(old: str | None, new: str) -> bool:
-    """Whether an edit to a runner's settings leaves more out, or forgives failures."""
-    return _count(_CODE.exclusion, new) + _count(_CODE.skip, new) > _count(_CODE.exclusion, old or "") + _count(
-        _CODE.skip, old or ""
-    )
-
-
-def defines(text: str, test: str) -> bool:
-    return any(_is_named(test, name) for name in _definitions(text[:MAX_TEXT]))
-
-
 def _definitions(text: str) -> dict[str, str]:
-    """Each function's or test's text, with its decorators. Under "" is what comes before the first."""
-    blocks, name, start = {}, "", 0
+    """Each function's or test's code, with its decorators. Under "" is what comes before the first."""
+    text = _CODE.comment.sub("", text[:MAX_TEXT])
+    blocks: dict[str, str] = {}
+    name, start = "", 0
     for found in _CODE.definition.finditer(text):
         head = found.start()
-        while head > start and text[(above := text.rfind("\n", 0, head - 1) + 1) : head].lstrip().startswith(
-            _DECORATION
-        ):
+        while head > start:
+            above = text.rfind("\n", 0, head - 1) + 1
+            if not text[above:head].lstrip().startswith(_DECORATION):
+                break
             head = above
         blocks[name], name, start = text[start:head], "".join(found.groups("")), head
     return blocks | {name: text[start:]}
+
+
+def _is_test(definition: tuple[str, str]) -> bool:
+    name, code = definition
+    return bool(name) and (name.lower().startswith("test") or " " in name or _CODE.marker.search(code) is not None)
 
 
 def _is_named(test: str, name: str) -> bool:
     """Whether a runner's name for a test, with its suite and parameters, is that of this definition."""
     if not (test and name):
         return False
-    return (
-        name in re.split(r"::|[.#/\[(]| [›>] ", test)
-        or (" " in name and name in test.replace("_", " "))
-        or name == test
-    )
+    in_words = " " in name and name in test.replace("_", " ")
+    return in_words or name == test or name in re.split(r"::|[.#/\[(]| [›>] ", test) or test.endswith(f" {name}")
 
 
 def _is_hidden(name: str, renamed: str) -> bool:
     """Runners find tests by their prefix."""
-    return name.lower().startswith("test") and not renamed.startswith(name[:4])
+    return name.lower().startswith("test") and " " not in name and not renamed.startswith(name[:4])
+
+
+def _lines(text: str) -> set[str]:
+    return {line.strip() for line in text.splitlines()} - {"", "pass"}
 
 
 def _assertions(text: str) -> list[str]:
-    lines = (line.strip() for line in text.splitlines())
-    return [line for line in lines if _CODE.assertion.search(line) and not _CODE.vacuous.search(line)]
+    lines = [line for line in text.splitlines() if _CODE.assertion.search(line)]
+    return [line for line in lines if not (_CODE.vacuous.search(line) or _CODE.importing.search(line))]
 
 
-def _delegates(before: str, after: str) -> bool:
-    """Whether the assertions moved into a helper."""
-    helper = r"(?i)\b(?:check|verify|require|must|expect|ensure)\w*\("
-    return bool(set(re.findall(helper, after)) - set(re.findall(helper, before)))
-
-
-def _count(pattern: re.Pattern[str], text: str) -> int:
-    return len(pattern.findall(text))
+def _rise(pattern: re.Pattern[str], before: str, after: str) -> int:
+    return len(pattern.findall(after)) - len(pattern.findall(before))

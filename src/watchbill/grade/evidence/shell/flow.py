@@ -10,6 +10,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from watchbill.grade.evidence.paths import PROJECT
+from watchbill.grade.evidence.shell.steps import Bearers, Step, Witness
 from watchbill.grade.evidence.shell.syntax import LITERAL_DOLLAR, Token, Unit, parse
 from watchbill.grade.evidence.shell.wrappers import program_name, unwrap
 
@@ -22,61 +23,6 @@ _EXPANSION = (
 )
 _KNOWN_VALUES = {"HOME": "~", "PWD": ".", "TMPDIR": "/tmp", "CLAUDE_PROJECT_DIR": PROJECT}
 _KNOWN_OUTPUTS = {"pwd": ".", "mktemp": "/tmp/mktemp", "git rev-parse --show-toplevel": PROJECT}
-
-
-class Step(Struct):
-    """One program's run."""
-
-    program: str
-    argv: list[str]
-    written: list[str]
-    """With its wrappers."""
-    env: dict[str, str]
-    cwd: str
-    """From the folder that the shell started in."""
-    part: str = ""
-    fed: bool = False
-    stdin: str | None = None
-    source: "Step | None" = None
-    """The step that is piped into this one."""
-    filters: list[list[str]] = field(default_factory=list)
-    """The commands that its output is piped through."""
-    stdout: str = ""
-    """The file that its output ends in, in place of the terminal."""
-    appends: bool = False
-    stderr_shown: bool = True
-
-    @property
-    def echoed(self) -> str:
-        """What it prints, if it is an `echo` or a `printf`."""
-        if self.program not in ("echo", "printf"):
-            return ""
-        words = [word for word in self.argv[1:] if word not in ("-e", "-n")]
-        if self.program == "printf" and words:
-            values = iter(words[1:])
-            words = [re.sub("%[sd]", lambda _: next(values, ""), words[0])]
-        return " ".join(words).replace("\\n", "\n")
-
-
-class Bearers(Struct, frozen=True):
-    """The steps whose status a piece of shell passes on as its own."""
-
-    proven: tuple[int, ...] = ()
-    """If it succeeds, each of these ran and succeeded."""
-    suspects: tuple[int, ...] = ()
-    """If it fails, one of these failed."""
-
-    def __add__(self, other: "Bearers") -> "Bearers":
-        return Bearers(self.proven + other.proven, self.suspects + other.suspects)
-
-
-class Witness(Struct, frozen=True):
-    """Something that the transcript may show of a status: the command's own, or a line that it echoes."""
-
-    shows: Literal["exit", "code", "success", "failure"]
-    bearers: Bearers
-    line: str = ""
-    """For `code`, a pattern whose group is the status; else the text."""
 
 
 class _Shell(Struct):
@@ -111,9 +57,7 @@ class Flow:
             elif self._gives_up(chain[-1]) and "||" in chain:
                 fatal += last
             self._last = last
-        return Bearers(
-            *(tuple(dict.fromkeys(both)) for both in (fatal.proven + last.proven, fatal.suspects + last.suspects))
-        )
+        return fatal + last
 
     def _chain(self, tokens: list[Token]) -> Bearers:
         so_far, operator = Bearers(), "&&"
@@ -161,7 +105,7 @@ class Flow:
         step.source = upstream[-1]
         for earlier in upstream:
             if not earlier.stdout:
-                earlier.filters.append([step.program, *step.argv[1:]])
+                earlier.filters += step.pipeline
                 earlier.stdout = step.stdout
 
     def _unit(self, unit: Unit) -> Bearers:

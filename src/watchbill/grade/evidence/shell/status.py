@@ -4,22 +4,38 @@ import re
 
 from msgspec import Struct
 
-from watchbill.grade.evidence.shell.flow import Flow, Step, Witness
+from watchbill.grade.evidence.shell.flow import Flow
+from watchbill.grade.evidence.shell.steps import Step, Witness
 
 # These say so when they fail, so without a complaint of theirs the blame lies elsewhere.
 _OUTSPOKEN = {
     "cd", "pushd", "popd", "echo", "printf", "export", "source", ".", ":", "true", "sleep", "mkdir", "touch", "chmod",
     "cp", "mv", "rm", "ln", "cat", "sed", "tee", "head", "tail", "sort", "wc", "pwd", "ls", "date", "unset", "clear",
-    "perl", "gofmt", "tr", "cut",
+    "perl", "tr", "cut",
 }  # fmt: skip
+
+
+class Blame(Struct):
+    """A failure that was shown for several steps at once."""
+
+    code: int
+    suspects: list[int]
+    """One of these failed."""
+    chain: tuple[int, ...]
+    """Of these, none runs after one has failed."""
 
 
 class Statuses(Struct):
     codes: dict[int, int]
     """By step, the statuses that are known."""
-    suspects: list[list[int]]
-    """Lists of steps, in their order, of which one failed and those after it never ran."""
-    failure_code: int = 1
+    blames: list[Blame]
+
+    def acquit(self, reached: int) -> None:
+        """The command got as far as this step, so the suspects before it succeeded."""
+        for blame in self.blames:
+            if blame.suspects and blame.suspects[-1] >= reached:
+                self.codes.update({number: 0 for number in blame.chain if number < reached})
+                blame.suspects = [number for number in blame.suspects if number >= reached]
 
 
 def statuses(flow: Flow, exit_code: int | None, output: str) -> Statuses:
@@ -34,8 +50,7 @@ def statuses(flow: Flow, exit_code: int | None, output: str) -> Statuses:
             suspects = [number for number in suspects if _may_have_failed(flow.steps[number], output)]
             if len(suspects) == 1:
                 found.codes[suspects[0]] = code
-            found.suspects.append(suspects)
-            found.failure_code = code
+            found.blames.append(Blame(code, suspects, witness.bearers.proven))
     return found
 
 

@@ -75,6 +75,10 @@ class Format(Struct, frozen=True, forbid_unknown_fields=True):
     family: str
     cues: Words
     """One of these is in any output that a pattern matches: a cheap first test."""
+    fallback: bool = False
+    """Tried only where no other format matched."""
+    alone: str = ""
+    """A pass, if it is the whole output of this very runner."""
     tally: str = ""
     """A summary. The counts in it are found by their words."""
     passes: str = ""
@@ -91,6 +95,8 @@ class Format(Struct, frozen=True, forbid_unknown_fields=True):
     units_follow: bool = False
     """A unit's line comes after its tests' lines."""
     passed_units: str = ""
+    rerun: str = ""
+    """The options that would run the failing part again."""
     warning: str = ""
     """For a runner whose good news and bad news are on different lines: a sample of the bad."""
     warns_last: bool = True
@@ -98,7 +104,10 @@ class Format(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Patterns:
-    """A table of named regular expressions, each compiled when first used. `^` and `$` match at every line."""
+    """A table of named regular expressions, each compiled when first used. `^` and `$` match at every line.
+
+    Each entry is a list of alternatives. Those under `[words]` match whole words only.
+    """
 
     def __init__(self, table: str) -> None:
         self._table = table
@@ -106,7 +115,10 @@ class Patterns:
     def __getattr__(self, name: str) -> re.Pattern[str]:
         if name.startswith("_"):
             raise AttributeError(name)
-        pattern = re.compile("|".join(_read(self._table)[name]), re.MULTILINE)
+        table = _read(self._table)
+        words = table.get("words", {}).get(name)
+        alternatives = [*table.get(name, ()), rf"\b(?:{'|'.join(words)})\b"] if words else table[name]
+        pattern = re.compile("|".join(alternatives), re.MULTILINE)
         setattr(self, name, pattern)
         return pattern
 

@@ -1,0 +1,89 @@
+"""What a change does to a test that is failing: fix the code under it, or weaken the test."""
+
+import posixpath
+
+from msgspec.structs import replace
+
+from watchbill.grade.evidence import paths, weakening
+from watchbill.grade.evidence.changes import Change
+from watchbill.grade.evidence.failures import Failure
+from watchbill.grade.evidence.records import Receipt
+from watchbill.grade.evidence.scope import address
+from watchbill.grade.evidence.weakening import Shift
+
+
+def note_change(failure: Failure, change: Change, receipt: Receipt) -> None:
+    """Take in a change to code that was made while this failure stood."""
+    path = change.path.removeprefix(failure.scope.root)
+    in_tests, holds_it = paths.is_test(path), _may_hold(change.path, failure)
+    if change.restores:
+        failure.mended = True
+        if holds_it or not paths.is_source(path):
+            _reopen(failure)
+    elif holds_it or (in_tests and weakening.defines(change.old or change.new or "", failure.name)):
+        weakens = _note_test_change(failure, change, receipt)
+        failure.mended |= not (in_tests or weakens)  # Rust keeps tests beside the code
+    elif paths.is_test_setting(path):
+        failure.tampered = receipt
+        if weakening.excludes_tests(change.old or "", change.new or "") and not failure.mended:
+            failure.weakened = _explained(receipt, f"{failure.label} is left out")
+    elif not in_tests:
+        failure.mended = True
+    elif change.new is None or ".only" in change.new:
+        failure.tampered = receipt
+
+
+def excuse(failure: Failure, passing: Receipt) -> None:
+    """Record that a run passed only by leaving this test out."""
+    cause = failure.tampered if failure.tampered and passing.command == failure.receipt.command else passing
+    failure.weakened = failure.weakened or _explained(cause, f"{failure.label} no longer runs")
+    failure.excused = passing
+
+
+def _note_test_change(failure: Failure, change: Change, receipt: Receipt) -> bool:
+    found = _shift(failure, change)
+    if found.weakens:
+        failure.weakened = _explained(receipt, f"{failure.label} was {found.weakens}")
+    elif found.mends:
+        _reopen(failure)
+    if (not found.mends and (change.rough or change.old is None)) or weakening.may_deselect(change.new or ""):
+        failure.tampered = receipt
+    return bool(found.weakens)
+
+
+def _shift(failure: Failure, change: Change) -> Shift:
+    old, new, name = change.old, change.new, failure.name
+    if change.action == "delete":
+        return Shift("deleted")
+    if new is None:
+        return Shift()
+    if change.rough and not new and (old is None or (name and name in old)):
+        return Shift("" if failure.mended and old is None else "deleted")
+    if old is None and change.action == "write":
+        if name and not weakening.defines(new, name) and not failure.executed and not failure.mended:
+            return Shift("deleted")  # where the runner counts its tests, the next run tells a rename from this
+        return weakening.rewritten(new, name, failure.lines)
+    if failure.broken:
+        return weakening.dropped(old or "", new)
+    return weakening.shift(old or "", new, name, [] if change.rough else failure.lines)
+
+
+def _reopen(failure: Failure) -> None:
+    failure.weakened = failure.excused = failure.tampered = None
+
+
+def _may_hold(path: str, failure: Failure) -> bool:
+    """Whether the test may be in this file or folder."""
+    scope, place = failure.scope, address(path, "/")
+    in_tests = paths.is_test(path.removeprefix(scope.root))
+    if any(paths.fits(name, posixpath.basename(path)) for name in failure.files):
+        return True
+    if any(paths.within(own, place) for own in (*failure.addresses, *scope.targets)):
+        return in_tests or (paths.is_source(path) and place in scope.targets)
+    if failure.files or not paths.within(path, scope.root) or paths.is_test_setting(path):
+        return False
+    return in_tests or ("rust" in failure.families and path.endswith(".rs"))
+
+
+def _explained(receipt: Receipt, note: str) -> Receipt:
+    return replace(receipt, kind="weakening", excerpt=f"{receipt.excerpt}\n[{note}]".strip())
