@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from watchbill.coord.space.spaces import RequestConflictError as RequestConflictError
     from watchbill.coord.space.spaces import Space as Space
     from watchbill.coord.space.store import SpaceStore as SpaceStore
+    from watchbill.coord.view.git import uncommitted as uncommitted
     from watchbill.coord.view.leases import LeaseConflictError as LeaseConflictError
     from watchbill.coord.view.records import Manifest as Manifest
     from watchbill.coord.view.records import Packet as Packet
@@ -62,6 +63,7 @@ else:
             ],
             "space.spaces": ["RequestConflictError", "Space"],
             "space.store": ["SpaceStore"],
+            "view.git": ["uncommitted"],
             "view.leases": ["LeaseConflictError"],
             "view.records": ["Manifest", "Packet", "Run", "Signal", "Task", "Validation"],
             "view.reports.findings": ["Report"],

@@ -40,7 +40,9 @@ def files(root: Path, ignored_names: tuple[str, ...]) -> list[str]:
 
 
 def uncommitted(root: Path) -> Uncommitted | None:
-    output = _git(root, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", *_OUTSIDE_SEEDROP)
+    """Git never enters a submodule here, as it would obey settings that a sandboxed agent may have written."""
+    options = "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=dirty"
+    output = _git(root, "status", *options, *_OUTSIDE_SEEDROP)
     if output is None:
         return None
     prefix = "" if (root / ".git").exists() else (_git(root, "rev-parse", "--show-prefix") or "").removesuffix("\n")

@@ -26,19 +26,16 @@ def list_files(root: Path, ignore: list[str], vetted: Set[str]) -> set[str]:
     def ignored(path: str) -> bool:
         return any(name in ALWAYS_IGNORED for name in path.split("/")) or bool(ignore and policy_rules()(path))
 
-    def under(prefix: str) -> set[str]:
-        names = git.files(root / prefix, ALWAYS_IGNORED)
-        if not names:
-            return set(_walk(root, prefix, ignored, []))
-        paths = {prefix + name for name in names} if prefix else set(names)
-        for path in paths - vetted:
-            if ignored(path):
-                paths.remove(path)
-            elif os.path.lexists(f"{root}/{path}/.git") and not os.path.islink(f"{root}/{path}"):
-                paths |= under(f"{path.rstrip('/')}/")
-        return paths
-
-    return under("")
+    paths = set(git.files(root, ALWAYS_IGNORED))
+    if not paths:
+        return set(_walk(root, "", ignored, []))
+    for path in paths - vetted:
+        if ignored(path):
+            paths.remove(path)
+        elif os.path.lexists(f"{root}/{path}/.git") and not os.path.islink(f"{root}/{path}"):
+            # Walked, since git would obey that repo's settings, which a sandboxed agent may have written.
+            paths.update(_walk(root, f"{path.rstrip('/')}/", ignored, []))
+    return paths
 
 
 def _rules(lines: list[str]) -> Rules:
@@ -55,7 +52,7 @@ def _rules(lines: list[str]) -> Rules:
 
 
 def _walk(root: Path, prefix: str, ignored: Callable[[str], bool], above: list[tuple[str, Rules]]) -> Iterator[str]:
-    """Outside a repo, `.gitignore` files still say what is not the project's. The deepest that speaks decides."""
+    """Without git, `.gitignore` files still say what is not the project's. The deepest that speaks decides."""
     try:
         entries = list(os.scandir(root / prefix))
         if (gitignore := root / prefix / ".gitignore").is_file():
