@@ -11,25 +11,6 @@ from bench.harness import BIN, Comparison, alternate
 
 FILES = 40_000
 _WORDS = ["api", "auth", "cache", "client", "core", "data", "event", "model", "parser", "query", "store", "view"]
-    "api",
-    "app",
-    "auth",
-    "cache",
-    "client",
-    "config",
-    "core",
-    "data",
-    "event",
-    "model",
-    "parser",
-    "query",
-    "route",
-    "schema",
-    "store",
-    "task",
-    "user",
-    "view",
-]
 _GIT = ["git", "-c", "user.name=bench", "-c", "user.email=bench@example.com", "-c", "gc.auto=0"]
 
 
