@@ -1,6 +1,6 @@
 """The grader: transcripts in; verdicts, receipts and costs out. It calls no model.
 
-`scan` brings the index up to date. `sessions`, `show`, `usage` and `summary` read it as it stands.
+`scan` brings the index up to date. The other functions read it as it stands.
 """
 
 from typing import TYPE_CHECKING
@@ -17,10 +17,35 @@ if TYPE_CHECKING:
     from watchbill.grade.evidence.records import Receipt as Receipt
     from watchbill.grade.evidence.records import UnbackedClaim as UnbackedClaim
     from watchbill.grade.evidence.records import Verdict as Verdict
+    from watchbill.grade.exchange.exporting import Exported as Exported
+    from watchbill.grade.exchange.exporting import Preview as Preview
+    from watchbill.grade.exchange.exporting import export as export
+    from watchbill.grade.exchange.merging import MergeResult as MergeResult
+    from watchbill.grade.exchange.merging import merge as merge
+    from watchbill.grade.handoffs.briefs import Handoff as Handoff
+    from watchbill.grade.handoffs.briefs import carry_forward as carry_forward
+    from watchbill.grade.handoffs.briefs import handoff as handoff
     from watchbill.grade.index.queries import sessions as sessions
     from watchbill.grade.index.queries import show as show
     from watchbill.grade.index.queries import summary as summary
     from watchbill.grade.index.queries import usage as usage
+    from watchbill.grade.outcome_rates import Rate as Rate
+    from watchbill.grade.outcome_rates import Rates as Rates
+    from watchbill.grade.outcome_rates import rates as rates
+    from watchbill.grade.recall.answers import Answer as Answer
+    from watchbill.grade.recall.answers import ask as ask
+    from watchbill.grade.recall.belief_check import Assertion as Assertion
+    from watchbill.grade.recall.belief_check import Belief as Belief
+    from watchbill.grade.recall.belief_check import beliefs as beliefs
+    from watchbill.grade.recall.full_text import Hit as Hit
+    from watchbill.grade.recall.full_text import search as search
+    from watchbill.grade.recall.history import AgentCommit as AgentCommit
+    from watchbill.grade.recall.history import Blame as Blame
+    from watchbill.grade.recall.history import blame as blame
+    from watchbill.grade.recall.history import commits as commits
+    from watchbill.grade.recall.origins import Origin as Origin
+    from watchbill.grade.recall.questions import Ask as Ask
+    from watchbill.grade.recall.questions import asks as asks
     from watchbill.grade.records import Filters as Filters
     from watchbill.grade.records import ScanResult as ScanResult
     from watchbill.grade.records import Session as Session
@@ -39,7 +64,17 @@ else:
             "adapters.reader": ["Reader"],
             "adapters.sources": ["Probe", "Source"],
             "evidence.records": ["Assessment", "Check", "Receipt", "UnbackedClaim", "Verdict"],
+            "exchange.exporting": ["Exported", "Preview", "export"],
+            "exchange.merging": ["MergeResult", "merge"],
+            "handoffs.briefs": ["Handoff", "carry_forward", "handoff"],
             "index.queries": ["sessions", "show", "summary", "usage"],
+            "outcome_rates": ["Rate", "Rates", "rates"],
+            "recall.answers": ["Answer", "ask"],
+            "recall.belief_check": ["Assertion", "Belief", "beliefs"],
+            "recall.full_text": ["Hit", "search"],
+            "recall.history": ["AgentCommit", "Blame", "blame", "commits"],
+            "recall.origins": ["Origin"],
+            "recall.questions": ["Ask", "asks"],
             "records": ["Filters", "ScanResult", "Session", "SessionDetail", "Summary", "UsageRow"],
             "scanner.direct": ["assess", "timeline"],
             "scanner.update": ["scan", "searched_folders"],

@@ -1,41 +1,50 @@
 """What people and agents write, as plain sentences. The word lists here and in their users are English."""
 
 import re
+from collections.abc import Callable
 
 from watchbill.base.redaction import redact
 
+STOP_WORDS = frozenset(
+    re.findall(
+        r"\w+",
+        """a about all already also am an and any are as at be been being but by can currently did do does for from get
+        got had has have how i in into is it its just me my now of on or our really s so still that the their them then
+        there these they this those to us ve was we were what when where which who why will with you your""",
+    )
+)
 _MAX_LINE = 2000
-_MARKUP = re.compile(r"\[([^\[\]\n]+)\]\([^()\s]+\)|\*\*")
-_BULLET = re.compile(r"\s*(?:#{1,6} |(?:[-*+•]|\d{1,3}[.)])\s+)")
-_SENTENCE = re.compile(r"(?:`[^`]*`|\b(?:e\.g|i\.e|etc|vs)\.|[^.!?。？！]|[.!?]+(?![\s.!?]|$))+[.!?。？！]*")
-_ASSENT = re.compile(
+_MARKUP = r"\[([^\[\]\n]+)\]\([^()\s]+\)|\*\*"
+_BULLET = r"\s*(?:#{1,6} |(?:[-*+•]|\d{1,3}[.)])\s+)"
+_SENTENCE = r"(?:`[^`]*`|\b(?:e\.g|i\.e|etc|vs)\.|[^.!?。？！]|[.!?]+(?![\s.!?]|$))+[.!?。？！]*"
+_ASSENT = (
     r"(?i)/[\w:-]*|(?:\W|\b(?:ok(?:ay|i)?|doki|ye[sp]|yeah|no|sure|please|thanks?|you|good|great|fine|alright|lgtm"
     r"|sounds|continue|proceed|go|ahead|on|keep|going|just|let.?s|do|it|that|this|then|all|and|next|exit|\d+)\b)*+"
 )
 
 
-def prose_lines(text: str) -> list[str]:
+def prose_lines(text: str, wanted: Callable[[str], bool] = bool) -> list[str]:
     """The lines that are no code, quotation or table, with links reduced to their words."""
     lines, fenced = [], False
     for line in text.splitlines():
         start = line.lstrip()
         if start.startswith(("```", "~~~")) and start.count("```") < 2:
             fenced = not fenced
-        elif start and not fenced and not start.startswith((">", "|", "::", "---")):
-            lines.append(_MARKUP.sub(r"\1", line[:_MAX_LINE].rstrip()))
+        elif start and not fenced and not start.startswith((">", "|", "::", "---")) and wanted(line):
+            lines.append(re.sub(_MARKUP, r"\1", line[:_MAX_LINE].rstrip()))
     return lines
 
 
 def is_item(line: str) -> bool:
-    return not line.startswith("#") and bool(_BULLET.match(line))
+    return not line.startswith("#") and bool(re.match(_BULLET, line))
 
 
 def without_bullet(line: str) -> str:
-    return line[found.end() :] if (found := _BULLET.match(line)) else line.strip()
+    return line[found.end() :] if (found := re.match(_BULLET, line)) else line.strip()
 
 
 def split_sentences(line: str) -> list[str]:
-    return [sentence for found in _SENTENCE.findall(without_bullet(line)) if (sentence := found.strip())]
+    return [sentence for found in re.findall(_SENTENCE, without_bullet(line)) if (sentence := found.strip())]
 
 
 def sentences(text: str) -> list[str]:
@@ -48,7 +57,7 @@ def is_question(sentence: str) -> bool:
 
 def is_request(prompt: str) -> bool:
     """Whether a prompt says what is wanted, unlike "/model" or "ok, let's do that"."""
-    return not _ASSENT.fullmatch(prompt[:200].strip())
+    return not re.fullmatch(_ASSENT, prompt[:200].strip())
 
 
 def clip(text: str, limit: int) -> str:

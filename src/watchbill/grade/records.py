@@ -87,6 +87,11 @@ class Session(Struct, kw_only=True):
     node: str = ""
     """The `key_id` of the machine that it was merged from; empty for this one's own."""
 
+    @property
+    def name(self) -> str:
+        """What no other session is called. It serves wherever an id does."""
+        return f"{self.harness}:{self.id}" + (f"@{self.node}" if self.node else "")
+
 
 class SessionDetail(Session, kw_only=True):
     """A session with its evidence. All text from the transcript is redacted."""

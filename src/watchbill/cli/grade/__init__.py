@@ -16,6 +16,10 @@ _MODULES = {
     "sessions": "core",
     "show": "core",
     "usage": "core",
+    **dict.fromkeys(("rates", "handoff", "carry-forward", "commits", "blame"), "recall"),
+    **dict.fromkeys(("search", "asks", "beliefs", "ask"), "recall"),
+    "export": "exchange",
+    "merge": "exchange",
 }
 
 

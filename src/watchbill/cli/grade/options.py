@@ -1,8 +1,8 @@
 """What the grader's commands share: the filters, and the scan before reading."""
 
 import re
-from collections.abc import Callable, Iterable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from datetime import date, datetime, time, timedelta
 from functools import cache
 from typing import TypeVar, get_args
@@ -21,17 +21,24 @@ _DAYS_AGO = {"today": 0, "yesterday": 1}
 
 
 def refresh(paths: Iterable[str] = ()) -> ScanResult:
-    """Bring the index up to date. The bar appears only once there is something to wait for."""
+    """Bring the index up to date."""
     from watchbill.grade import scan
 
+    with reading_progress("Grading") as progress:
+        return scan(paths, progress=progress)
+
+
+@contextmanager
+def reading_progress(label: str) -> Iterator[Callable[[int, int], None]]:
+    """The bar appears only once there is something to wait for."""
     with ExitStack() as stack:
         bar = cache(lambda: stack.enter_context(progress_bar()))
 
         def advance(done: int, total: int) -> None:
             if done < total:
-                bar()("Grading", done, total)
+                bar()(label, done, total)
 
-        return scan(paths, progress=advance)
+        yield advance
 
 
 def _moment(context: click.Context, option: click.Parameter, text: str | None) -> datetime | None:

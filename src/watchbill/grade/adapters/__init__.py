@@ -22,6 +22,7 @@ _BUILT_IN = {
     "gemini": "Gemini",
     "opencode": "OpenCode",
     "mini_swe_agent": "MiniSweAgent",
+    "atif": "Atif",
     "claude_code": "ClaudeCode",
     "cursor": "Cursor",
 }

@@ -1,7 +1,7 @@
 """What a handoff quotes. It is taken during the scan, so that it outlives the transcript."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 
 from msgspec import Struct
@@ -18,21 +18,21 @@ _SENTENCE_LIMIT = 240
 _DECISION_CUES = ("ecid", "chose", "ing with", "ent with", "opted", "ettled on", "uled out", "nstead of", "ather than",
                   "oot cause", "deliberately", "intentionally")  # fmt: skip
 """Only a reply with one of these is kept for a closer look. Some lack their first letter, to match either case."""
-_DECISION = re.compile(
+_DECISION = (
     r"(?i)(?:^|\b(?:I|we)(?:['’](?:ve|m|re)| have| am)? )"
     r"(?:decided|chosen?|opted|settled on|ruled out|(?:going|went|sticking) with|deliberately|intentionally)\b"
     r"|\b(?:I|we)(?:['’](?:ve|m|ll)| have| will)? (?:used?|keep(?:ing)?|kept|left|put|made|switch\w*|moved|stored?)"
     r" .*\b(?:instead of|rather than)\b"
     r"|\b(?:is|are) (?:deliberately|intentionally)\b|^(?:the )?root cause(?: is| was|:) |^decision: "
 )
-_RULING = re.compile(
+_RULING = (
     r"(?i)(?:^|[,;:] )(?:but |and |please )?(?:never|always|do not|don['’]t|no need|make sure|we (?:want|use|don['’]t)"
     r"|let['’]s (?:use|keep|go with|not))\b(?! (?:know|think|understand|see)\b)|\b(?:must|should (?:never|not|stay))\b"
     r"|^no[,.] \S+ \S+ \S+ \S+"
 )
 """What the user laid down, in a prompt that is short enough to be typed rather than pasted."""
 _MAX_TYPED = 600
-_LOOSE_END = re.compile(
+_LOOSE_END = (
     r"(?i)\b(?:still (?:open|needs?|fails?|failing|hits|missing|broken|to do)|not yet|yet to be|remains? (?:open|to be)"
     r"|(?:did|have|has|could|was|were)(?: not|n['’]t)(?: \w+ly| yet| been| able to)* "
     r"(?:run|rerun|test|verif|check|commit|push|fix|implement|finish|reproduce|update|add|get to|address)\w*"
@@ -40,12 +40,12 @@ _LOOSE_END = re.compile(
     r"|next (?:\w+ )?steps? (?:is|would|will|should|are)|(?:as|for|to) a follow-?up|you(?:['’]ll| will)? need to)\b"
     r"|^(?:todo|next|next steps?|remaining|follow-?ups?|residual risks?|known (?:issues?|limitations?)|caveats?): \S"
 )
-_LOOSE_HEADING = re.compile(
+_LOOSE_HEADING = (
     r"(?i)(?:\w+ ){0,2}(?:next steps?|remaining|follow-?ups?|todos?|still open|open (?:items|questions|issues)|not done"
     r"|known (?:issues|limitations)|caveats|left to do|what.s left)\b[^.]{0,40}$"
 )
-_PROMISE = re.compile(r"(?i)\b(?:I(?:['’]ll| will|['’]m going to)|let me)(?!(?: now)? (?:know|exit|stop|wait))\b")
-_CONDITION = re.compile(r"(?i)\b(?:if|once|unless|when|whenever|after|until|say the word)\b")
+_PROMISE = r"(?i)\b(?:I(?:['’]ll| will|['’]m going to)|let me)(?!(?: now)? (?:know|exit|stop|wait))\b"
+_CONDITION = r"(?i)\b(?:if|once|unless|when|whenever|after|until|say the word)\b"
 
 
 class Line(Struct, frozen=True):
@@ -58,7 +58,7 @@ class Line(Struct, frozen=True):
 
 class Notes(Struct):
     requests: list[Line] = []
-    """The user's first, and the latest if that is another."""
+    """The user's first, and the latest three."""
     last_words: list[Line] = []
     decisions: list[Line] = []
     rulings: list[Line] = []
@@ -77,22 +77,22 @@ class NoteTaker(Struct):
     def hear(self, message: Prompt | Reply) -> None:
         if isinstance(message, Reply):
             self.last_reply = message
-            if any(map(message.text.__contains__, _DECISION_CUES)):
+            if _may_decide(message.text):
                 self.deciding = [*self.deciding[-_MAX_KEPT:], message]
             return
         self.earlier_closing, self.last_reply = self.last_reply or self.earlier_closing, None
         if message.from_user and prose.is_request(message.text):
-            self.requests = [*self.requests[:1], message]
-            if len(self.requests) > 1 and len(message.text) <= _MAX_TYPED and _RULING.search(message.text):
+            self.requests = [*self.requests[:1], *self.requests[1:][-2:], message]
+            if len(self.requests) > 1 and len(message.text) <= _MAX_TYPED and re.search(_RULING, message.text):
                 self.rulings = [*self.rulings[-_MAX_DECISIONS:], message]
 
     def notes(self) -> Notes:
         last = self.last_reply or self.earlier_closing
         return Notes(
-            requests=[_quote(prompt.text, prompt, 400) for prompt in self.requests],
+            requests=[_quote(one.text, one, 200 if number else 400) for number, one in enumerate(self.requests)],
             last_words=[_quote(last.text, last, 400)] if last else [],
-            decisions=_latest(_DECISION, self.deciding),
-            rulings=_latest(_RULING, self.rulings),
+            decisions=_latest(_DECISION, self.deciding, _may_decide),
+            rulings=_latest(_RULING, self.rulings, bool),
             loose_ends=[_quote(text, last) for text in list(_loose_ends(last.text))[:_MAX_LOOSE_ENDS]] if last else [],
         )
 
@@ -101,14 +101,19 @@ def _quote(text: str, message: Prompt | Reply, limit: int = _SENTENCE_LIMIT) -> 
     return Line(prose.gist(text, limit), message.at.path, message.at.line)
 
 
-def _latest(wording: re.Pattern[str], messages: Sequence[Prompt | Reply]) -> list[Line]:
+def _latest(wording: str, messages: Sequence[Prompt | Reply], worth_a_look: Callable[[str], bool]) -> list[Line]:
     found = (
         _quote(sentence, message)
         for message in reversed(messages)
-        for sentence in prose.sentences(message.text[:_MAX_MESSAGE])
-        if wording.search(sentence) and not prose.is_question(sentence)
+        for line in prose.prose_lines(message.text[:_MAX_MESSAGE], worth_a_look)
+        for sentence in prose.split_sentences(line)
+        if re.search(wording, sentence) and not prose.is_question(sentence)
     )
     return list(islice(found, _MAX_DECISIONS))
+
+
+def _may_decide(text: str) -> bool:
+    return any(map(text.__contains__, _DECISION_CUES))
 
 
 def _loose_ends(message: str) -> Iterator[str]:
@@ -118,9 +123,9 @@ def _loose_ends(message: str) -> Iterator[str]:
         if listing and prose.is_item(line):
             yield prose.without_bullet(line)
             continue
-        listing = not prose.is_item(line) and bool(_LOOSE_HEADING.match(prose.without_bullet(line)))
+        listing = not prose.is_item(line) and bool(re.match(_LOOSE_HEADING, prose.without_bullet(line)))
         is_heading = line.startswith("#") or (listing and ": " not in line)
         for sentence in () if is_heading else prose.split_sentences(line):
-            promised = _PROMISE.search(sentence) and not _CONDITION.search(sentence)
-            if _LOOSE_END.search(sentence) or (number == len(lines) and (promised or prose.is_question(sentence))):
+            promised = re.search(_PROMISE, sentence) and not re.search(_CONDITION, sentence)
+            if re.search(_LOOSE_END, sentence) or (number == len(lines) and (promised or prose.is_question(sentence))):
                 yield sentence

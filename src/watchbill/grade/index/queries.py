@@ -11,6 +11,7 @@ from watchbill.base.errors import NotFoundError, UsageError
 from watchbill.base.text import storable
 from watchbill.base.tokens import Tokens
 from watchbill.grade.evidence.records import Assessment, Verdict
+from watchbill.grade.handoffs.notes import Notes
 from watchbill.grade.index.database import connect
 from watchbill.grade.index.filters import SESSIONS, SPEND, where
 from watchbill.grade.records import Filters, Grouping, Session, SessionClaim, SessionDetail, Summary, UsageRow
@@ -127,6 +128,11 @@ def find(database: sqlite3.Connection, session_id: str) -> int:
 def assessment(database: sqlite3.Connection, pk: int) -> Assessment:
     row = database.execute("select assessment from details where session = ?", [pk]).fetchone()
     return msgspec.json.decode(row[0], type=Assessment)
+
+
+def stored_notes(database: sqlite3.Connection, pk: int) -> Notes:
+    row = database.execute("select notes from details where session = ?", [pk]).fetchone()
+    return msgspec.json.decode(row[0], type=Notes)
 
 
 def _sessions(

@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import Struct
 
 from watchbill.base.tokens import Tokens
-from watchbill.grade.evidence.records import Verdict
+from watchbill.grade.evidence.records import Assessment, Verdict
 from watchbill.grade.records import Skipped
 from watchbill.grade.scanner.families import Family
 
@@ -28,6 +28,8 @@ Calls = dict[str, dict[str, Call]]
 """By file, then by key. When one of a session's files is deleted, its calls stay."""
 
 SpendRow = tuple[int, str, str, int, int, int, int, float | None, int]
+TouchRow = tuple[str, str, int, float]
+CommitRow = tuple[str, str, str, bool, float]
 
 
 class Attempt(Struct, gc=False):
@@ -57,5 +59,13 @@ class Graded(Struct):
     keys: str
     spend: list[SpendRow]
     attempts: list[Attempt]
-    touches: list[tuple[str, str, int, float]]
-    commits: list[tuple[str, str, str, bool, float]]
+    touches: list[TouchRow]
+    commits: list[CommitRow]
+
+
+def touch_rows(assessment: Assessment) -> list[TouchRow]:
+    return [(file.path, file.action, file.count, file.receipt.time) for file in assessment.files]
+
+
+def commit_rows(assessment: Assessment) -> list[CommitRow]:
+    return [(one.kind, one.sha, one.verdict, one.skipped_hooks, one.receipt.time) for one in assessment.commits]

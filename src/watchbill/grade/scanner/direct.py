@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator
-from itertools import chain
 from pathlib import Path
 
 from watchbill.base.errors import NotFoundError
@@ -11,7 +10,7 @@ from watchbill.grade.evidence.records import Assessment
 from watchbill.grade.index.queries import stored_family
 from watchbill.grade.scanner.discovery import Discovery
 from watchbill.grade.scanner.grading import read_family
-from watchbill.grade.scanner.stream import last_events, merged_events, open_readers
+from watchbill.grade.scanner.stream import all_events
 from watchbill.grade.scanner.update import existing
 
 
@@ -31,5 +30,4 @@ def timeline(session_id: str) -> Iterator[Event]:
     sources = stored_family(session_id).sources
     if not os.path.exists(sources[0].path):
         raise NotFoundError(f"The transcript {sources[0].path} is gone.", "`grade show` has its verdict and receipts.")
-    agents = open_readers(sources)
-    return chain(merged_events(agents), last_events(agents))
+    return all_events(sources)

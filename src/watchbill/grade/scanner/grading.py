@@ -10,7 +10,7 @@ from watchbill.base.redaction import redact_json
 from watchbill.grade.adapters.reader import Reader
 from watchbill.grade.events import Usage
 from watchbill.grade.evidence.fold import Fold
-from watchbill.grade.index.rows import Graded
+from watchbill.grade.index.rows import Graded, commit_rows, touch_rows
 from watchbill.grade.index.spend import key_hashes, spend_of
 from watchbill.grade.prose import clip, is_request
 from watchbill.grade.records import Skipped
@@ -103,8 +103,8 @@ def _graded(family: Family, tally: Tally, agents: list[Reader]) -> Graded:
         keys=key_hashes(tally.calls),
         spend=spend_of(tally.calls),
         attempts=tally.all_attempts(assessment),
-        touches=[(file.path, file.action, file.count, file.receipt.time) for file in assessment.files],
-        commits=[(one.kind, one.sha, one.verdict, one.skipped_hooks, one.receipt.time) for one in assessment.commits],
+        touches=touch_rows(assessment),
+        commits=commit_rows(assessment),
     )
 
 

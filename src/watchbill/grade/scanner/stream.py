@@ -20,6 +20,11 @@ def open_readers(sources: list[Source]) -> list[Reader]:
     return [readers()[source.harness](source, family) for source in sources]
 
 
+def all_events(sources: list[Source]) -> Iterator[Event]:
+    agents = open_readers(sources)
+    return chain(merged_events(agents), last_events(agents))
+
+
 def merged_events(agents: list[Reader], after: float | None = None) -> Iterator[Event]:
     """What the readers have yet to read. With `after`, raises `OutOfOrderError` unless it all comes later."""
     streams = [_work_of(reader) if reader.source.parent else chain.from_iterable(reader.read()) for reader in agents]

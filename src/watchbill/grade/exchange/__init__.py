@@ -1,0 +1,1 @@
+"""Sessions leaving this machine, and arriving from another. An export goes select, redact, preview, approve."""

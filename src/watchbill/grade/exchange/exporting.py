@@ -1,0 +1,129 @@
+"""The one way out for sessions: select, redact, preview, approve, and only then write."""
+
+import re
+import shutil
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import BinaryIO, Unpack, get_args
+
+from msgspec import Struct
+
+from watchbill.base.errors import NotFoundError, UsageError, WatchbillError
+from watchbill.base.files import write_atomic
+from watchbill.grade.exchange.formats import Format, Renderer
+from watchbill.grade.index.database import folder
+from watchbill.grade.index.queries import sessions, show
+from watchbill.grade.records import Filters, Session
+
+_SAMPLE_BYTES = 1200
+
+
+class Preview(Struct, kw_only=True):
+    """What an export holds. The bytes that are written are the very ones that this describes."""
+
+    format: Format
+    sessions: list[str]
+    redacted: bool
+    redactions: dict[str, int]
+    """By kind. Home folders, which become `~`, are not counted."""
+    bytes: int
+    transcripts_gone: list[str]
+    """These sessions are left out of ATIF, and have no conversation in Markdown."""
+    sample: str
+    """How the export begins."""
+    draft: str
+    """The folder in which all of it can be read before it is approved."""
+
+
+class Exported(Struct):
+    format: Format
+    sessions: list[str]
+    redacted: bool
+    transcripts_gone: list[str]
+    files: list[str]
+
+
+def export(
+    session_ids: str | Iterable[str] = (),
+    *,
+    format: Format,
+    out: str | Path | BinaryIO,
+    approve: Callable[[Preview], bool],
+    unredacted: bool = False,
+    **filters: Unpack[Filters],
+) -> Exported:
+    """Write the named sessions, or else all that pass the filters, if `approve` says yes to the preview.
+
+    With `unredacted`, `approve` must ask a person. `out` is a file, a stream, or a folder to put files in.
+    """
+    if format not in get_args(Format):
+        raise UsageError(f"There is no format {format!r}.", f"Choose one of: {', '.join(get_args(Format))}.")
+    renderer = Renderer(_select([session_ids] if isinstance(session_ids, str) else [*session_ids], filters),
+                        redacted=not unredacted)  # fmt: skip
+    several = format == "atif" and len(renderer.sessions) > 1
+    target = _target(Path(out).expanduser(), renderer.sessions, several) if isinstance(out, str | Path) else out
+    if several and not isinstance(target, Path):
+        raise UsageError("ATIF has one file for each session.", "Name a folder with --out.")
+    with _drafted(renderer, format) as (preview, drafts):
+        if not approve(preview):
+            raise WatchbillError("The export was not approved, and nothing was written.")
+        if isinstance(target, Path):
+            into_folder = several or target.is_dir() or str(out).endswith("/")
+            files = [target / draft.name if into_folder else target for draft in drafts]
+            for file, draft in zip(files, drafts, strict=True):
+                write_atomic(file, draft.read_bytes(), mode=0o600 if unredacted else 0o666)
+        else:
+            files = []
+            with drafts[0].open("rb") as draft_file:
+                shutil.copyfileobj(draft_file, target)
+    return Exported(format, preview.sessions, preview.redacted, preview.transcripts_gone, list(map(str, files)))
+
+
+def _select(session_ids: list[str], filters: Filters) -> list[Session]:
+    named = {show(session_id).name for session_id in session_ids}
+    chosen = [session for session in sessions(**filters) if not named or session.name in named]
+    if not chosen:
+        raise NotFoundError("No session matches, so there is nothing to export.", "`grade sessions` lists them.")
+    return chosen
+
+
+def _target(out: Path, chosen: list[Session], several: bool) -> Path:
+    """Found out before the work and the question, not after."""
+    if any(out.resolve() == Path(session.path).resolve() for session in chosen):
+        raise WatchbillError(f"{out} is the session's own transcript.", "Name another file with --out.")
+    if out.exists() and not (out.is_dir() or (out.is_file() and not several)):
+        wanted = "a folder, since ATIF has one file for each session" if several else "a file or a folder"
+        raise WatchbillError(f"{out} cannot take this export.", f"Name {wanted}.")
+    return out
+
+
+@contextmanager
+def _drafted(renderer: Renderer, format: Format) -> Iterator[tuple[Preview, list[Path]]]:
+    redactions = Counter[bytes]()
+    with TemporaryDirectory(prefix="export-", dir=folder()) as draft:
+        for name, piece in renderer.render(format):
+            redactions.update(re.findall(rb"\[REDACTED_([A-Z_]+)\]", piece))
+            with Path(draft, name).open("ab") as file:
+                file.write(piece)
+        drafts = sorted(Path(draft).iterdir())
+        if not drafts:
+            raise NotFoundError(
+                f"The transcript of session {renderer.gone[0]} is gone, or on another machine.",
+                "Its verdict and receipts can still be exported with --format json or markdown.",
+            )
+        with drafts[0].open("rb") as first:
+            sample = first.read(_SAMPLE_BYTES).decode(errors="ignore")
+        preview = Preview(
+            format=format,
+            sessions=[one.id for one in renderer.sessions if format != "atif" or one.id not in renderer.gone],
+            redacted=renderer.redacted,
+            redactions={kind.decode().lower().replace("_", " "): count for kind, count in redactions.most_common()},
+            bytes=sum(path.stat().st_size for path in drafts),
+            transcripts_gone=renderer.gone,
+            sample=sample,
+            draft=draft,
+        )
+        yield preview, drafts

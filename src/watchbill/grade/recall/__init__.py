@@ -1,0 +1,1 @@
+"""Questions about past sessions, answered without a model and with a receipt for each answer."""

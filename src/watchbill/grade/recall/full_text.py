@@ -1,0 +1,93 @@
+"""Searching what was said, run, printed and written."""
+
+import re
+import sqlite3
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+from typing import Unpack
+
+from msgspec import Struct
+from msgspec.json import encode
+
+from watchbill.base.errors import UsageError
+from watchbill.grade.prose import STOP_WORDS, clip
+from watchbill.grade.recall.origins import Chosen, Origin, choose, in_period
+from watchbill.grade.recall.passages import Kind
+from watchbill.grade.recall.text_index import connect_with_text, indexed, phrase, readable
+from watchbill.grade.records import Filters
+from watchbill.grade.scanner.update import Progress
+
+_MAX_TERMS = 40
+_PER_SESSION = 3
+_SNIPPET_WORDS = 36
+_RANKED = """
+    select words.rowid, of_text, kind, path, line, time from words cross join passages on passages.rowid = words.rowid
+    where words match :query and of_text in (select value from json_each(:texts)) and coalesce(kind = :kind, true)
+    order by bm25(words) * case kind when 'prompt' then 1.6 when 'reply' then 1.5 else 1 end, time desc limit 2000
+"""
+"""What people and agents say of a thing tells more than the code and output in which it occurs."""
+
+
+class Hit(Struct):
+    kind: Kind
+    excerpt: str
+    all_words: bool
+    """False when no passage has every word of the query, and this one has some."""
+    origin: Origin
+
+
+def search(
+    query: str,
+    *,
+    limit: int = 10,
+    kind: Kind | None = None,
+    session_id: str | None = None,
+    progress: Progress | None = None,
+    **filters: Unpack[Filters],
+) -> list[Hit]:
+    """The passages that best match these words and "quoted phrases". Endings and case do not matter.
+
+    The first search over a session reads its transcript; `progress` is told the bytes done and the bytes in all.
+    """
+    terms = _terms(query)
+    with connect_with_text() as database:
+        texts = indexed(database, choose(database, filters, session_id), progress)
+        for joint in " AND ", " OR ":
+            hits = (
+                Hit(found, excerpt, joint == " AND ", origin)
+                for found, excerpt, origin in _matches(database, joint.join(terms), texts, kind, filters)
+            )
+            if best := list(islice(hits, limit)):
+                return best
+    return []
+
+
+def _terms(query: str) -> list[str]:
+    """A word with punctuation in it, such as a path, is the phrase of its parts."""
+    words = [quoted or word for quoted, word in re.findall(r'["“`]([^"”`]+)["”`]|(\S+)', query)]
+    words = [word for word in words if re.search(r"[^\W_]", word)]
+    if not words or len(words) > _MAX_TERMS:
+        raise UsageError(f"A search takes 1 to {_MAX_TERMS} words, and this has {len(words)}.")
+    return list(map(phrase, [word for word in words if word.lower().strip("?.,") not in STOP_WORDS] or words))
+
+
+def _matches(
+    database: sqlite3.Connection, query: str, texts: dict[int, Chosen], kind: Kind | None, filters: Filters
+) -> Iterator[tuple[Kind, str, Origin]]:
+    """Each wording once. One session's further matches wait until the others have had their turn."""
+    values = {"query": query, "texts": encode(list(texts)).decode(), "kind": kind}
+    ranked, counts = [], Counter[int]()
+    for rowid, number, found, *place in database.execute(_RANKED, values):
+        if in_period(origin := texts[number].origin(*place), filters):
+            ranked.append((counts[number] // _PER_SESSION, rowid, found, origin))
+            counts[number] += 1
+    seen = set()
+    for _, rowid, found, origin in sorted(ranked, key=lambda match: match[0]):
+        (snippet,) = database.execute(
+            f"select snippet(words, 0, '', '', '…', {_SNIPPET_WORDS}) from words where words match ? and rowid = ?",
+            [query, rowid],
+        ).fetchone()
+        if (excerpt := clip(readable(snippet), 400)) not in seen:
+            seen.add(excerpt)
+            yield found, excerpt, origin
