@@ -24,6 +24,7 @@ class EmbeddingServer(ThreadingHTTPServer):
         self.texts: list[str] = []
         """All that it was asked to embed."""
         self.synonyms: dict[str, str] = {}
+        self.most_chars = 10_000
         self.instead: tuple[int, object] | None = None
         """A status and a body to answer with."""
         self.answering = threading.Event()
@@ -56,6 +57,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.answering.wait()
         data = [{"index": index, "embedding": self.server.vector(text).tolist()} for index, text in enumerate(texts)]
         status, answer = self.server.instead or (200, {"data": data[::-1]})
+        if max(map(len, texts)) > self.server.most_chars:
+            status, answer = 400, {"error": {"message": "This model's maximum context length is 256 tokens."}}
         body = json.dumps(answer).encode()
         self.send_response(status)
         self.send_header("Content-Type", "application/json")

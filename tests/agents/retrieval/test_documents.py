@@ -146,6 +146,11 @@ async def test_when_the_provider_fails_words_go_on_and_it_is_said_once(
     assert (await retrieval.search(BOTH, "bowline"))[0].similarity > 0
 
 
+async def test_a_passage_too_long_for_the_providers_model_is_embedded_by_its_start(retrieval, embeddings):
+    embeddings.most_chars, embeddings.synonyms = 1000, {"noose": "loop"}
+    assert keys(await retrieval.search([Document("long", "", "loop " * 1000), TIDES], "noose")) == ["long"]
+
+
 async def test_a_provider_that_hangs_holds_a_search_up_only_for_a_while(opened, embeddings, caplog):
     embeddings.answering.clear()
     async with opened(embedding_wait=0.05) as retrieval:

@@ -102,7 +102,6 @@ async def test_a_folder_is_searched_rightly_beside_a_crowd_of_nearer_passages(
     retrieval, embeddings, tmp_path, write, stored, monkeypatch
 ):
     monkeypatch.setattr(candidates, "_COMPARE_ALL_UP_TO", 0)
-    monkeypatch.setattr(candidates, "_READ_ALL_UP_TO", 0)
     embeddings.dimensions, embeddings.synonyms = 64, {"morse": "walrus"}
     write(tmp_path, {"crowd/a.md": "".join(f"# walrus\nn{number}\n" for number in range(450))})
     write(tmp_path, {"own/a.md": "walrus one two three four five six", "own/b.md": "puffin"})

@@ -6,14 +6,12 @@ from psycopg import sql
 
 from watchbill.agents.database.connection import Connection, Database, Row
 from watchbill.agents.retrieval.encoder import Vector
-from watchbill.agents.retrieval.store import HNSW_MAX_DIMENSIONS, Survey
+from watchbill.agents.retrieval.store import HNSW_MAX_DIMENSIONS, Survey, scope_lexeme
 from watchbill.agents.retrieval.transaction import transaction
 from watchbill.agents.retrieval.words import split_words
 
-_COMPARE_ALL_UP_TO = 5000
-"""So many vectors are compared one by one in a few milliseconds, and exactly."""
-_READ_ALL_UP_TO = 1000
-"""So many passages are read sooner than picked from what the word index holds of everyone's."""
+_COMPARE_ALL_UP_TO = 20_000
+"""So many vectors are compared one by one, and exactly, in the time that a walk of the graph takes."""
 
 _NEAREST_EXACTLY = """
 SELECT passage_id FROM embeddings WHERE document_id IN (SELECT unnest(%(ids)s::bigint[])) AND model = %(model)s
@@ -27,16 +25,16 @@ SELECT passage_id FROM (
 WHERE document_id IN (SELECT unnest(%(ids)s::bigint[])) ORDER BY distance LIMIT %(limit)s
 """)
 
-_FEW = "MATERIALIZED (SELECT id, words FROM passages WHERE document_id = ANY(%(ids)s::bigint[]))"
-# `IS TRUE` keeps the test a hashed filter on what the word index finds, where it would otherwise be a join.
-_MANY = """NOT MATERIALIZED (
-    SELECT id, words FROM passages WHERE (document_id IN (SELECT unnest(%(ids)s::bigint[]))) IS TRUE
-)"""
 # BM25, which ts_rank is not: that gives a common word the weight of a rare one. Only 1,000 passages are read for
 # each word, so the shortlist is those with the rarest words and those with all of them.
-_BEST_BY_WORDS = """,
-terms AS (
-    SELECT lexeme, ARRAY(SELECT id FROM scope WHERE words @@ quote_literal(lexeme)::tsquery LIMIT 1000) AS found
+# `IS TRUE` keeps that test a hashed filter on what the word index finds, where it would otherwise become a join.
+_BEST_BY_WORDS = """
+WITH own AS NOT MATERIALIZED (
+    SELECT id, words FROM passages WHERE (document_id IN (SELECT unnest(%(ids)s::bigint[]))) IS TRUE
+), terms AS (
+    SELECT lexeme, ARRAY(
+        SELECT id FROM own WHERE words @@ (quote_literal(lexeme)::tsquery && %(scope)s::tsquery) LIMIT 1000
+    ) AS found
     FROM (SELECT lexeme FROM unnest(to_tsvector('english', %(words)s)) ORDER BY positions[1] LIMIT 32) AS query
     OFFSET 0
 ), weights AS (
@@ -44,7 +42,10 @@ terms AS (
     FROM terms, cardinality(found) AS n
 ), shortlist AS (
     (SELECT id FROM weights, unnest(found) AS id GROUP BY id ORDER BY sum(weight) DESC, id LIMIT 200)
-    UNION (SELECT id FROM scope WHERE words @@ (SELECT plainto_tsquery('english', %(words)s)) LIMIT 200)
+    UNION (
+        SELECT id FROM own WHERE EXISTS (SELECT FROM weights)
+            AND words @@ (SELECT plainto_tsquery('english', %(words)s) && %(scope)s::tsquery) LIMIT 200
+    )
 )
 SELECT id,
        sum(weight * n / (n + 1.2 * (0.25 + 0.75 * length / %(average)s))) / (SELECT sum(weight) FROM weights) AS score,
@@ -79,6 +80,7 @@ async def find_candidates(
     """Up to `limit` passages by each of the two ways."""
     values: dict[str, object] = {
         "ids": survey.ids,
+        "scope": scope_lexeme(survey.scope),
         "count": survey.passages,
         "average": max(1.0, survey.length / survey.passages),
         "words": " ".join(split_words(words)),
@@ -88,8 +90,7 @@ async def find_candidates(
     }
     async with transaction(database) as connection:
         await connection.execute("SET LOCAL jit = off; SET LOCAL enable_seqscan = off")
-        scope: LiteralString = _FEW if survey.passages <= _READ_ALL_UP_TO else _MANY
-        matched = await _rows(connection, f"WITH scope AS {scope}{_BEST_BY_WORDS}", values) if words else []
+        matched = await _rows(connection, _BEST_BY_WORDS, values) if words else []
         near = await _nearest(connection, values, vector, survey.passages, limit) if vector else []
         rows = await _rows(connection, _PASSAGES, values | {"found": [row[0] for row in matched + near]})
     scores = {passage_id: rest for passage_id, *rest in matched}

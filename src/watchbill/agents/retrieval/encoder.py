@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import msgspec
 
+from watchbill.agents.providers.model import PromptTooLongError
 from watchbill.agents.providers.provider import Provider
 from watchbill.agents.retrieval.settings import RetrievalSettings
 from watchbill.agents.retrieval.store import Space
@@ -19,6 +20,7 @@ log = logging.getLogger(__name__)
 _REST_SECONDS = 120
 """How long a model that failed is left alone, so that not every search waits for it to fail again."""
 _REMEMBERED_QUERIES = 64
+_SHORTEST_CUT = 100
 
 
 @dataclass(frozen=True)
@@ -97,12 +99,17 @@ class Encoder:
         width = self._settings.embedding_dimensions
         body = {"model": model, "input": texts, "encoding_format": "float"}
         client = await provider.client()
-        with provider.errors_explained():
-            answer = await client.post("/embeddings", body=body, cast_to=object, options={"max_retries": 2})
-            items = sorted(answer["data"], key=lambda item: item.get("index") or 0)
-            # Cut here, not by the `dimensions` parameter, which most models and servers refuse.
-            rows = [item["embedding"][:width] for item, _ in zip(items, texts, strict=True)]
-            return _vectors(f"{provider.id}/{model}", rows)
+        try:
+            with provider.errors_explained():
+                answer = await client.post("/embeddings", body=body, cast_to=object, options={"max_retries": 2})
+                items = sorted(answer["data"], key=lambda item: item.get("index") or 0)
+                # Cut here, not by the `dimensions` parameter, which most models and servers refuse.
+                rows = [item["embedding"][:width] for item, _ in zip(items, texts, strict=True)]
+                return _vectors(f"{provider.id}/{model}", rows)
+        except PromptTooLongError:  # One long passage must not cost all the others their vectors.
+            if (half := max(map(len, texts)) // 2) < _SHORTEST_CUT:
+                raise
+            return await self._remotely([text[:half] for text in texts])
 
 
 def _vectors(model: str, rows: list[list[float]]) -> list[Vector]:

@@ -1,11 +1,12 @@
 """One order from the two ways of searching."""
 
 from collections import Counter
+from collections.abc import Callable
 
 from watchbill.agents.retrieval.candidates import Candidate
 
-WORDS_WEIGHT = 1.5
-"""What words count for beside the cosine. Chosen on half of the labelled set: see docs/retrieval.md."""
+_WORDS_WEIGHT = 5
+"""What words count for beside similarity. Chosen on half of the labelled set: see docs/retrieval.md."""
 _ENOUGH_WORDS = 0.5
 
 
@@ -13,16 +14,23 @@ def rank(candidates: list[Candidate], threshold: float, per_document: int | None
     """Best first, without those that are neither similar enough nor hold enough of the query's words."""
     seen: Counter[int] = Counter()
     ranked = []
-    for candidate in sorted(candidates, key=lambda candidate: -_score(candidate, threshold)):
+    for candidate in sorted(candidates, key=_scorer(candidates), reverse=True):
         if _is_relevant(candidate, threshold) and seen[candidate.document_id] != per_document:
             seen[candidate.document_id] += 1
             ranked.append(candidate)
     return ranked
 
 
-def _score(candidate: Candidate, threshold: float) -> float:
-    """A passage that is still waiting for its vector counts as just similar enough."""
-    return (threshold if candidate.similarity is None else candidate.similarity) + WORDS_WEIGHT * candidate.words
+def _scorer(candidates: list[Candidate]) -> Callable[[Candidate], float]:
+    """Similarities are stretched to run from 0 to 1, since some models keep all of theirs between 0.7 and 0.9."""
+    known = [candidate.similarity for candidate in candidates if candidate.similarity is not None]
+    low, high = min(known, default=0), max(known, default=0)
+
+    def score(candidate: Candidate) -> float:
+        nearness = 0.5 if candidate.similarity is None or low == high else (candidate.similarity - low) / (high - low)
+        return nearness + _WORDS_WEIGHT * candidate.words
+
+    return score
 
 
 def _is_relevant(candidate: Candidate, threshold: float) -> bool:

@@ -111,7 +111,7 @@ class Retrieval:
         if not survey.passages:
             return []
         if survey.unembedded:
-            await self._backlog.wait(sources[0].scope, self._settings.embedding_wait)
+            await self._backlog.wait(survey.scope, self._settings.embedding_wait)
         words = query if self._settings.hybrid_search_enabled or not vector else ""
         limit = max(_FEWEST_CANDIDATES, 4 * top_k)
         candidates = await find_candidates(self._runtime.database, survey, words, vector, limit)

@@ -21,6 +21,7 @@ SELECT array_agg(id) FILTER (WHERE stored.digest IS DISTINCT FROM given.digest),
        coalesce(sum(passages), 0), coalesce(sum(length), 0)
 FROM unnest(%(ids)s::bigint[], %(digests)s::bigint[]) AS given (id, digest) LEFT JOIN documents AS stored USING (id)
 """
+_OTHERS = "SELECT id, key FROM documents WHERE scope = %(scope)s AND id NOT IN (SELECT unnest(%(ids)s::bigint[]))"
 _PUT_DOCUMENTS = """
 INSERT INTO documents (id, scope, key, digest, passages, length)
 SELECT * FROM unnest(%b::bigint[], %b::text[], %b::text[], %b::bigint[], %b::int[], %b::int[])
@@ -32,7 +33,7 @@ DELETE FROM passages WHERE document_id = ANY(%s::bigint[]) AND id NOT IN (SELECT
 """
 _PUT_PASSAGES = """
 INSERT INTO passages (id, document_id, length, words, title, heading, text)
-SELECT id, document_id, length, to_tsvector('english', words), title, heading, text
+SELECT id, document_id, length, to_tsvector('english', words) || %s::tsvector, title, heading, text
 FROM unnest(%b::bigint[], %b::bigint[], %b::int[], %b::text[], %b::text[], %b::text[], %b::text[])
     AS given (id, document_id, length, words, title, heading, text)
 ON CONFLICT (id) DO NOTHING
@@ -74,6 +75,7 @@ class Space:
 class Survey:
     """What the index holds of some sources."""
 
+    scope: str
     ids: str
     stale: list[int]
     unembedded: list[int]
@@ -81,54 +83,59 @@ class Survey:
     length: int
 
 
-def bigints(numbers: Sequence[int]) -> str:
+def scope_lexeme(scope: str) -> str:
+    """A word that no text has, given to all of a scope's passages so that the word index can pass over the rest."""
+    return f"@{fingerprint(scope):x}"
+
+
+def _bigints(numbers: Sequence[int]) -> str:
     """An array literal. For thousands of numbers it is several times cheaper than psycopg's adapter."""
     return f"{{{','.join(map(str, numbers))}}}"
 
 
 class Store:
+    """The sources of one call are all of one scope."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
         self._writer = asyncio.Lock()
         self._indexed: set[Space] = set()
 
     async def survey(self, sources: Sequence[Source], space: Space | None) -> Survey:
-        ids = bigints([source.id for source in sources])
-        values = {"ids": ids, "digests": bigints([source.digest for source in sources]), "model": space and str(space)}
+        ids = _bigints([source.id for source in sources])
+        values = {"ids": ids, "digests": _bigints([source.digest for source in sources]), "model": space and str(space)}
         [(stale, unembedded, passages, length)] = await self._database.rows(_SURVEY, values)
-        return Survey(ids, stale or [], unembedded or [], passages, length)
+        return Survey(sources[0].scope, ids, stale or [], unembedded or [], passages, length)
 
     async def put(self, sources: Sequence[Source]) -> None:
         """Store these sources' passages, and drop those that they no longer have."""
         batches = _batches(sources)
         while batch := await asyncio.to_thread(next, batches, None):
             documents, passages = batch
-            kept = bigints([passage.id for passage in passages])
+            kept = _bigints([passage.id for passage in passages])
             async with self._writing() as connection:
                 await connection.execute(_PUT_DOCUMENTS, _columns(documents))
                 await connection.execute(_DROP_PASSAGES, [[row[0] for row in documents], kept], prepare=False)
                 if passages:
-                    await connection.execute(_PUT_PASSAGES, _columns(passages))
+                    await connection.execute(_PUT_PASSAGES, [scope_lexeme(sources[0].scope), *_columns(passages)])
 
     async def others_in(self, scope: str, sources: Sequence[Source]) -> dict[int, str]:
         """The keys of the scope's documents that are not among these, by id."""
-        statement = "SELECT id, key FROM documents WHERE scope = %(scope)s EXCEPT"
-        statement += " SELECT id, key FROM documents JOIN unnest(%(ids)s::bigint[]) AS given (id) USING (id)"
-        values = {"scope": storable(scope), "ids": bigints([source.id for source in sources])}
-        return dict(await self._database.rows(statement, values))
+        values = {"scope": storable(scope), "ids": _bigints([source.id for source in sources])}
+        return dict(await self._database.rows(_OTHERS, values))
 
     async def drop(self, ids: Sequence[int]) -> None:
         async with self._writing() as connection:
-            await connection.execute("DELETE FROM documents WHERE id = ANY(%s::bigint[])", [bigints(ids)])
+            await connection.execute("DELETE FROM documents WHERE id = ANY(%s::bigint[])", [_bigints(ids)])
 
     async def unembedded(self, ids: Sequence[int], space: Space) -> dict[int, str]:
         """The texts of these documents' passages that have no vector in this space, by passage."""
-        rows = await self._database.rows(_UNEMBEDDED, {"ids": bigints(ids), "model": str(space)})
+        rows = await self._database.rows(_UNEMBEDDED, {"ids": _bigints(ids), "model": str(space)})
         return {passage_id: labelled(*parts) for passage_id, *parts in rows}
 
     async def put_vectors(self, ids: Sequence[int], space: Space, vectors: dict[int, str]) -> None:
         """Store vectors of these documents' passages, and note which documents now have all of theirs."""
-        values = {"ids": bigints(ids), "model": str(space), "passages": [*vectors], "vectors": [*vectors.values()]}
+        values = {"ids": _bigints(ids), "model": str(space), "passages": [*vectors], "vectors": [*vectors.values()]}
         async with self._writing() as connection:
             if space not in self._indexed and space.dimensions <= HNSW_MAX_DIMENSIONS:
                 name = sql.Identifier(f"embeddings_{abs(fingerprint(str(space))):x}")

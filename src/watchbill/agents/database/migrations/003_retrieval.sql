@@ -20,6 +20,7 @@ CREATE TABLE passages (
     id bigint PRIMARY KEY,
     document_id bigint NOT NULL REFERENCES documents ON DELETE CASCADE,
     length int NOT NULL,
+    -- Its own words, and one that stands for its document's scope.
     words tsvector NOT NULL,
     title text NOT NULL,
     heading text NOT NULL,
