@@ -31,7 +31,9 @@ def _if_random(match: re.Match[str]) -> str:
     entropy = -sum(count / len(text) * math.log2(count / len(text)) for count in Counter(text).values())
     in_words = sum(map(len, re.findall(r"[a-z]{4,}", text)))
     mixed = text not in (text.lower(), text.upper()) and any(map(str.isdigit, text))
-    return "[REDACTED_HIGH_ENTROPY_SECRET]" if mixed and entropy >= 4.3 and in_words < 0.45 * len(text) else text
+    temporary = "".join(re.findall(r"^(?:/private)?/(?:var/folders|tmp)/", text))  # Such a path must still read as one.
+    label = f"{temporary}[REDACTED_HIGH_ENTROPY_SECRET]"
+    return label if mixed and entropy >= 4.3 and in_words < 0.45 * len(text) else text
 
 
 def _prefixed(label: str, prefixes: str, rest: str) -> _Rule:
@@ -65,7 +67,7 @@ _RULES = (
     _Rule(
         _SECRET_WORDS,
         rf"((?:{_SECRET_NAME})(?:=|[ \t]+=[ \t]+|:[ \t]+)|--(?:password|token|secret|api-key)[ \t]+[\"']?(?!-))"
-        rf"(?!{_NO_SECRET}|\\?[\"']|[\w.]+[(\[])[^\s\"'&]+",
+        rf"(?!{_NO_SECRET}|\\?[\"']|[\w.]+[(\[])[^\s\"'&]+(?<![;)])",
         r"\1[REDACTED_SECRET]",
     ),
     _Rule(

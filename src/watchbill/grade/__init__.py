@@ -32,17 +32,17 @@ if TYPE_CHECKING:
     from watchbill.grade.outcome_rates import Rate as Rate
     from watchbill.grade.outcome_rates import Rates as Rates
     from watchbill.grade.outcome_rates import rates as rates
+    from watchbill.grade.recall.agent_commits import AgentCommit as AgentCommit
+    from watchbill.grade.recall.agent_commits import commits as commits
     from watchbill.grade.recall.answers import Answer as Answer
     from watchbill.grade.recall.answers import ask as ask
+    from watchbill.grade.recall.authorship import Blame as Blame
+    from watchbill.grade.recall.authorship import blame as blame
     from watchbill.grade.recall.belief_check import Assertion as Assertion
     from watchbill.grade.recall.belief_check import Belief as Belief
     from watchbill.grade.recall.belief_check import beliefs as beliefs
     from watchbill.grade.recall.full_text import Hit as Hit
     from watchbill.grade.recall.full_text import search as search
-    from watchbill.grade.recall.history import AgentCommit as AgentCommit
-    from watchbill.grade.recall.history import Blame as Blame
-    from watchbill.grade.recall.history import blame as blame
-    from watchbill.grade.recall.history import commits as commits
     from watchbill.grade.recall.origins import Origin as Origin
     from watchbill.grade.recall.questions import Ask as Ask
     from watchbill.grade.recall.questions import asks as asks
@@ -69,10 +69,11 @@ else:
             "handoffs.briefs": ["Handoff", "carry_forward", "handoff"],
             "index.queries": ["sessions", "show", "summary", "usage"],
             "outcome_rates": ["Rate", "Rates", "rates"],
+            "recall.agent_commits": ["AgentCommit", "commits"],
             "recall.answers": ["Answer", "ask"],
+            "recall.authorship": ["Blame", "blame"],
             "recall.belief_check": ["Assertion", "Belief", "beliefs"],
             "recall.full_text": ["Hit", "search"],
-            "recall.history": ["AgentCommit", "Blame", "blame", "commits"],
             "recall.origins": ["Origin"],
             "recall.questions": ["Ask", "asks"],
             "records": ["Filters", "ScanResult", "Session", "SessionDetail", "Summary", "UsageRow"],

@@ -106,7 +106,8 @@ def print_asks(asks: list[Ask]) -> None:
 
 def print_belief(belief: Belief) -> None:
     basis = f", going by {_SOURCES[belief.decided_by]}" if belief.decided_by else ""
-    draw(Text.assemble(_label(belief.verdict), f"{basis} ({counted(belief.sessions_searched, 'session')} searched)"))
+    searched = counted(belief.sessions_searched, "session") + (f" of {belief.repo}" if belief.repo else "")
+    draw(Text.assemble(_label(belief.verdict), plain(f"{basis} ({searched} searched)")))
     for one in belief.assertions:
         draw("", *_entry(Text.assemble(_label(one.stance), f", {one.source}: ", plain(one.text)), one.origin))
 

@@ -9,6 +9,18 @@ from watchbill.grade.prose import clip
 from watchbill.grade.records import MEANINGS
 
 _MOST_CHECKS = 6
+_RANKS = {
+    "Goal": (0, 1),
+    "State": (1, 2),
+    "Loose ends": (2, 3),
+    "Files changed": (4, 1.5),
+    "Last checks": (5, 4),
+    "Later requests": (6, 12),
+    "Decisions": (7, 4),
+    "Last message": (9, 1),
+    "Commits": (10, 6),
+}
+"""When a section's first line gets its turn at the budget, and how much later each further one."""
 
 
 def sections_of(found: Assessment, notes: Notes, cwd: str) -> dict[str, list[Line]]:
@@ -16,22 +28,32 @@ def sections_of(found: Assessment, notes: Notes, cwd: str) -> dict[str, list[Lin
     files = [file for code in (True, False) for file in reversed(found.files) if file.code == code]
     sections = {
         "Goal": notes.requests[:1],
+        "Later requests": notes.requests[:0:-1],
         "State": list(_state(found, cwd)),
         "Loose ends": [*_loose_ends(found, checks), *(_labelled("It said: ", line) for line in notes.loose_ends)],
-        "Later requests, newest first": notes.requests[:0:-1],
         "Files changed": [_file(file, cwd) for file in files],
         "Last checks": [_check(check) for check in checks[:_MOST_CHECKS]],
         "Decisions": [*(_labelled("The user: ", line) for line in notes.rulings), *notes.decisions],
-        "Last message, unchecked": notes.last_words,
+        "Last message": [_labelled("It said: ", line) for line in notes.last_words],
         "Commits": [_commit(commit) for commit in reversed(found.commits) if commit.kind == "commit"],
     }
     return {title: lines for title, lines in sections.items() if lines}
 
 
+def by_importance(sections: dict[str, list[Line]]) -> list[tuple[str, Line]]:
+    ranked = [
+        (_RANKS[title][0] + number * _RANKS[title][1], title, line)
+        for title, lines in sections.items()
+        for number, line in enumerate(lines)
+    ]
+    return [(title, line) for _, title, line in sorted(ranked, key=lambda entry: entry[0])]
+
+
 def _telling(checks: list[Check]) -> list[Check]:
-    """Newest first. Of those that later changes have outdated, only the last of a kind that has no other."""
+    """Tests first, then newest first. Of the outdated, only one that is the last of its kind."""
     latest = {check.kind: check for check in checks}
-    return [check for check in reversed(checks) if check.current or check is latest[check.kind]]
+    telling = [check for check in reversed(checks) if check.current or check is latest[check.kind]]
+    return sorted(telling, key=lambda check: check.kind != "test")
 
 
 def _output(receipt: Receipt) -> str:
@@ -86,6 +108,8 @@ def _is_after(one: Receipt, other: Receipt) -> bool:
 
 
 def _relative(path: str, cwd: str) -> str:
+    if path == cwd:
+        return "files that a command did not name"
     return redact(path.removeprefix(cwd.rstrip("/") + "/") if cwd else path)
 
 

@@ -13,12 +13,14 @@ from watchbill.grade.index.database import connect
 from watchbill.grade.index.queries import show, summary, usage
 from watchbill.grade.outcome_rates import RateGrouping, rates
 from watchbill.grade.prose import clip
+from watchbill.grade.recall.agent_commits import commits
+from watchbill.grade.recall.authorship import blame
 from watchbill.grade.recall.belief_check import beliefs
 from watchbill.grade.recall.full_text import search
-from watchbill.grade.recall.history import blame, commits
-from watchbill.grade.recall.origins import Origin, moment
+from watchbill.grade.recall.origins import Origin, here, moment
 from watchbill.grade.recall.questions import asks
 from watchbill.grade.recall.routing import Route, Tool, route
+from watchbill.grade.recall.statements import topic
 from watchbill.grade.records import MEANINGS, Filters, Grouping
 
 _MAX_QUESTION = 500
@@ -42,6 +44,8 @@ def ask(question: str, **filters: Unpack[Filters]) -> Answer:
         repos = [repo for (repo,) in database.execute("select distinct repo from sessions")]
     chosen = route(question, repos, datetime.now().astimezone())
     chosen.filters.update({name: value for name, value in filters.items() if value})  # type: ignore[typeddict-item]
+    if chosen.tool in ("verdict", "handoff", "beliefs"):
+        chosen.filters = here(chosen.filters)
     found = _ANSWERS[chosen.tool](chosen.subject, chosen.filters)
     text, receipts = found or ("Nothing in your sessions matches that.", [])
     return Answer(question=question, answer=text, found=bool(found), receipts=receipts, route=chosen)
@@ -86,7 +90,9 @@ def _usage(question: str, filters: Filters) -> _Found:
     text += f" ({total.unpriced_tokens:,} tokens have no price)." if total.unpriced_tokens else "."
     rows = usage(groups[named[1]], **filters) if named else total.by_harness
     dearest = max(rows, key=lambda row: row.cost_usd or 0)
-    return text + (f" The most went to {dearest.key}: ${dearest.cost_usd:,.2f}." if dearest.cost_usd else ""), []
+    return text + (
+        f" The most went to {dearest.key}: ${dearest.cost_usd:,.2f}." if dearest.cost_usd and rows[1:] else ""
+    ), []
 
 
 def _commits(question: str, filters: Filters) -> _Found:
@@ -130,7 +136,7 @@ def _handoff(question: str, filters: Filters) -> _Found:
     for brief in carry_forward(limit=1, **filters):
         lines = [(title, line) for title in ("Goal", "Loose ends") for line in brief.sections.get(title, [])[:1]]
         text = f"The latest session in {brief.repo} ended `{brief.verdict}`."
-        text += "".join(f" {label}: {clip(line.text, 200)}" for label, line in lines)
+        text += "".join(f" {label}: {clip(line.text, 200).rstrip('.')}." for label, line in lines)
         return text, [Origin(brief.session_id, brief.harness, brief.repo, at.path, at.line, None) for _, at in lines]
     return None
 
@@ -146,7 +152,10 @@ def _beliefs(statement: str, filters: Filters) -> _Found:
 
 
 def _search(words: str, filters: Filters) -> _Found:
-    hits = [hit for hit in search(words, limit=3, **filters) if hit.all_words] if re.search(r"[^\W_]", words) else []
+    """A question has words that its answer lacks, so two in three of them will do."""
+    asked = topic(words)
+    hits = search(words, **filters) if asked else []
+    hits = [hit for hit in hits if hit.all_words or 3 * len(asked & topic(hit.excerpt)) >= 2 * len(asked)][:3]
     for best in hits[:1]:
         return f'The closest passage ({best.kind}{_when(best.origin)}): "{best.excerpt}"', [hit.origin for hit in hits]
     return None

@@ -1,7 +1,9 @@
 """Checking a statement against what earlier sessions said and saw."""
 
+import re
 import sqlite3
 from collections.abc import Iterator
+from itertools import islice
 from typing import Literal, Unpack
 
 from msgspec import Struct
@@ -9,11 +11,12 @@ from msgspec.json import encode
 
 from watchbill.base.errors import UsageError
 from watchbill.grade import prose
+from watchbill.grade.evidence.records import Assessment, Check, CheckResult
 from watchbill.grade.index.queries import assessment
-from watchbill.grade.recall.origins import Chosen, Origin, age, choose, in_period
-from watchbill.grade.recall.statements import Stance, Statement, mentions, read_statement, stance
+from watchbill.grade.recall.origins import Chosen, Origin, age, choose, here, in_period
+from watchbill.grade.recall.statements import Stance, keywords, mentions, read_statement, stance
 from watchbill.grade.recall.text_index import connect_with_text, indexed, phrase, readable
-from watchbill.grade.records import Filters
+from watchbill.grade.records import MEANINGS, Filters
 from watchbill.grade.scanner.update import Progress
 
 Source = Literal["check", "user", "seen", "agent"]
@@ -22,13 +25,18 @@ BeliefVerdict = Literal["supported", "contradicted", "mixed", "no_record_either_
 _AUTHORITY: tuple[Source, ...] = ("check", "user", "seen", "agent")
 _SOURCES: dict[str, Source] = {"prompt": "user", "reply": "agent", "output": "seen", "error": "seen", "edit": "seen"}
 _MAX_STATEMENT = 500
-_MAX_PASSAGES = 400
-_MAX_CHECKS = 5
-_CANDIDATES = f"""
+_MAX_CHECKS = 3
+_MAX_MENTIONS = 3
+_OF_A_CHECK = re.compile(
+    r"(?i)(?:all |the )*`?(?P<subject>.+?)`? (?P<result>(?:(?:is|are|do|does|did|still|now|all|not|\w+n['’]t) )*"
+    r"(?:pass|fail|green|red|succeed)\w*)\W*"
+)
+_KINDS = {"tests": "test", "test suite": "test", "suite": "test", "build": "build", "lint": "lint", "ci": "ci"}
+_CANDIDATES = """
     select of_text, kind, path, line, time, body from (
         select words.rowid as found, passages.* from words cross join passages on passages.rowid = words.rowid
         where words match :query and of_text in (select value from json_each(:texts)) and kind != 'command'
-        order by kind not in ('prompt', 'reply'), time desc limit {_MAX_PASSAGES}
+        order by kind not in ('prompt', 'reply'), time desc limit 400
     ) cross join words on words.rowid = found
 """
 
@@ -48,82 +56,97 @@ class Belief(Struct, kw_only=True):
     decided_by: Source | None
     """The weightiest source that has a say: a check, then the user, then what was seen, then an agent."""
     assertions: list[Assertion]
-    """Those that decide first, each group newest first. With no record, the latest mentions of the anchors."""
+    """By the weight of their source, then newest first. With no record, the latest mentions."""
+    repo: str | None
     sessions_searched: int
 
 
 def beliefs(statement: str, *, limit: int = 10, progress: Progress | None = None, **filters: Unpack[Filters]) -> Belief:
-    """It matches words, not meanings, and prefers no record to a guess."""
-    read = read_statement(statement[:_MAX_STATEMENT])
-    if len(statement) > _MAX_STATEMENT or not read.keywords:
+    """It matches words, not meanings, and prefers no record to a guess. In a repo, it looks at that repo's sessions."""
+    if len(statement) > _MAX_STATEMENT or not keywords(statement):
         raise UsageError(
             f"That is not a statement of up to {_MAX_STATEMENT} characters.",
             "Give one sentence that names what it is about, such as '`parse_date` accepts time zones'.",
         )
+    filters = here(filters)
     with connect_with_text() as database:
         sessions = choose(database, filters)
-        found = [
-            *_checked(database, statement, sessions),
-            *_said(database, read, indexed(database, sessions, progress)),
-        ]
-    found = sorted((one for one in found if in_period(one.origin, filters)), key=lambda one: age(one.origin))
-    found = list({(one.source, one.text): one for one in reversed(found)}.values())[::-1]
-    taking_sides = sorted(
-        (one for one in found if one.stance != "mentions"),
-        key=lambda one: (_AUTHORITY.index(one.source), age(one.origin)),
-    )
+        found = list(islice(_checked(database, statement, sessions), _MAX_CHECKS))
+        if not found:
+            said = _said(database, statement, indexed(database, sessions, progress))
+            found = _weighed([one for one in said if in_period(one.origin, filters)])
+    decided = bool(found) and found[0].stance != "mentions"
     return Belief(
         statement=statement,
-        anchors=list(read.anchors),
-        verdict=_verdict(taking_sides),
-        decided_by=taking_sides[0].source if taking_sides else None,
-        assertions=(taking_sides or found[:3])[:limit],
+        anchors=list(read_statement(statement).anchors),
+        verdict=_verdict(found) if decided else "no_record_either_way",
+        decided_by=found[0].source if decided else None,
+        assertions=found[:limit],
+        repo=filters.get("repo"),
         sessions_searched=len(sessions),
     )
 
 
+def _weighed(found: list[Assertion]) -> list[Assertion]:
+    """Each wording once, at its latest."""
+    latest: dict[tuple[Source, str], Assertion] = {}
+    for one in sorted(found, key=lambda one: age(one.origin)):
+        latest.setdefault((one.source, one.text), one)
+    sided = [one for one in latest.values() if one.stance != "mentions"]
+    return sorted(sided, key=lambda one: _AUTHORITY.index(one.source)) or list(latest.values())[:_MAX_MENTIONS]
+
+
 def _verdict(assertions: list[Assertion]) -> BeliefVerdict:
-    """Of checks, the latest alone counts: code changes, so older results are history rather than dissent."""
-    if not assertions:
-        return "no_record_either_way"
+    """Code changes. So only the latest check counts, and only a session's last word; and the user may be outdated."""
     first = assertions[0]
-    peers = [] if first.source == "check" else [one for one in assertions if one.source == first.source]
-    if any(one.stance != first.stance for one in peers):
+    last_words = {one.origin.session_id: one for one in reversed(assertions) if one.source == first.source != "check"}
+    seen_since = [one for one in assertions if one.source == "seen" and age(one.origin) < age(first.origin)]
+    if any(one.stance != first.stance for one in [*last_words.values(), *seen_since[:1]]):
         return "mixed"
     return "supported" if first.stance == "supports" else "contradicted"
 
 
-def _said(database: sqlite3.Connection, statement: Statement, texts: dict[int, Chosen]) -> Iterator[Assertion]:
-    query = " AND ".join(phrase(word) + ("" if statement.anchors else "*") for word in statement.keywords)
-    for number, kind, *place, body in database.execute(
-        _CANDIDATES, {"query": query, "texts": encode(list(texts)).decode()}
-    ):
-        source, text = _SOURCES[kind], readable(body)
-        if source != "seen" or statement.anchors:
-            for sentence in text.splitlines() if source == "seen" else prose.sentences(text):
-                side = stance(statement, sentence[:_MAX_STATEMENT])
-                if side or (source != "seen" and statement.anchors and mentions(statement, sentence)):
-                    yield Assertion(side or "mentions", source, prose.clip(sentence, 300), texts[number].origin(*place))
+def _said(database: sqlite3.Connection, text: str, texts: dict[int, Chosen]) -> Iterator[Assertion]:
+    """Code and output are no sentences, so they count only where the statement names something."""
+    statement = read_statement(text)
+    values = {"query": " AND ".join(map(phrase, keywords(text))), "texts": encode(list(texts)).decode()}
+    for number, kind, *place, body in database.execute(_CANDIDATES, values):
+        source, origin = _SOURCES[kind], texts[number].origin(*place)
+        if source != "seen":
+            sentences = prose.sentences(readable(body))
+        else:
+            sentences = readable(body).splitlines() if statement.anchors else []
+        for sentence in (one[:_MAX_STATEMENT].strip() for one in sentences if mentions(statement, one)):
+            if (side := stance(statement, sentence)) or (source != "seen" and statement.anchors):
+                yield Assertion(side or "mentions", source, prose.clip(sentence, 300), origin)
 
 
 def _checked(database: sqlite3.Connection, statement: str, sessions: list[Chosen]) -> Iterator[Assertion]:
-    """For "the tests pass" or "`make lint` fails", what the runs themselves showed, even behind a pipe."""
-    said = read_statement(statement)
-    kinds = {"test", "build", "lint", "ci"} & said.terms
-    if "pass" not in said.terms or said.terms - kinds - {"pass", "suit"}:
+    """For "the tests pass" or "make lint fails": what the runs showed, newest first, whatever was said of them."""
+    if not (claim := _OF_A_CHECK.fullmatch(statement.strip())):
         return
-    count = 0
+    subject, denied = claim["subject"].lower(), read_statement(claim["result"]).negative
     for session in sessions:
         found = assessment(database, session.pk)
-        named = [check for check in found.checks if said.anchors and mentions(said, check.command)]
-        general = [check for check in found.checks if not said.anchors and check.kind in kinds]
-        if "test" in kinds and general:
-            general = [check for check in general if check.result == found.verdict]
-        for check in [check for check in named + general if check.result != "unknown" and check.current][-1:]:
-            side: Stance = "supports" if (check.result == "failed") == said.negative else "contradicts"
-            at = check.receipt
-            yield Assertion(
-                side, "check", f"`{check.command}` {check.result}", session.origin(at.path, at.line, at.time)
-            )
-            if (count := count + 1) == _MAX_CHECKS:
-                return
+        if check := _deciding_check(found, subject):
+            at, known = check.receipt, check.current and check.result != "unknown"
+            side: Stance = "supports" if (check.result == "failed") == denied else "contradicts"
+            text = f"`{check.command}`: {check.result}" + ("" if check.current else ", before later changes")
+            yield Assertion(side if known else "mentions", "check", text, session.origin(at.path, at.line, at.time))
+        elif _KINDS.get(subject) == "test" and found.receipts:
+            at = found.receipts[0]
+            text = f"The session ended {found.verdict}: {MEANINGS[found.verdict]}" + ", in part" * found.partial
+            yield Assertion("mentions", "check", text, session.origin(at.path, at.line, at.time))
+
+
+def _deciding_check(found: Assessment, subject: str) -> Check | None:
+    """One test that passes says nothing of "the tests" while another fails, or where it was weakened."""
+    if (kind := _KINDS.get(subject)) == "test":
+        result: CheckResult = "passed" if found.verdict == "passed" else "failed"
+        deciding = found.receipts[:1] if found.verdict in ("passed", "failed") and not found.partial else []
+        return next((Check(prose.clip(at.command, 200), "test", result, at) for at in deciding), None)
+    if kind:
+        return next((check for check in reversed(found.checks) if check.kind == kind), None)
+    return next(
+        (check for check in reversed(found.checks) if f" {check.command.lower()}".endswith(f" {subject}")), None
+    )

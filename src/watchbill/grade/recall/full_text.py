@@ -64,12 +64,13 @@ def search(
 
 
 def _terms(query: str) -> list[str]:
-    """A word with punctuation in it, such as a path, is the phrase of its parts."""
+    """A word with punctuation in it, such as a path, is the phrase of its parts. One that ends in `*` is a start."""
     words = [quoted or word for quoted, word in re.findall(r'["“`]([^"”`]+)["”`]|(\S+)', query)]
     words = [word for word in words if re.search(r"[^\W_]", word)]
     if not words or len(words) > _MAX_TERMS:
         raise UsageError(f"A search takes 1 to {_MAX_TERMS} words, and this has {len(words)}.")
-    return list(map(phrase, [word for word in words if word.lower().strip("?.,") not in STOP_WORDS] or words))
+    telling = [word for word in words if word.lower().strip("?.,") not in STOP_WORDS]
+    return [phrase(word) + "*" * word.endswith("*") for word in telling or words]
 
 
 def _matches(

@@ -1,5 +1,6 @@
 """Where an answer comes from."""
 
+import os
 import sqlite3
 from datetime import UTC, datetime
 
@@ -7,8 +8,9 @@ from msgspec import Struct
 
 from watchbill.grade.adapters.decoding import epoch
 from watchbill.grade.index.filters import SESSIONS, where
-from watchbill.grade.index.queries import find
+from watchbill.grade.index.queries import find, sessions
 from watchbill.grade.records import Filters
+from watchbill.grade.repos import repo_key
 
 
 class Origin(Struct, frozen=True):
@@ -47,6 +49,13 @@ def choose(database: sqlite3.Connection, filters: Filters, session_id: str | Non
         values,
     )
     return [Chosen(*row) for row in rows]
+
+
+def here(filters: Filters) -> Filters:
+    """For what only makes sense of one repo: the current one, unless another is named or it has no sessions."""
+    if filters.get("repo") or not sessions(limit=1, repo="."):
+        return filters
+    return filters | {"repo": repo_key(os.getcwd())}
 
 
 def moment(seconds: float | None) -> datetime | None:

@@ -3,6 +3,7 @@
 import re
 import sqlite3
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Literal, Unpack
 
 from msgspec import Struct
@@ -11,11 +12,17 @@ from watchbill.grade import prose
 from watchbill.grade.events import Place
 from watchbill.grade.recall.origins import Chosen, Origin, age, choose, in_period
 from watchbill.grade.recall.passages import Passage
+from watchbill.grade.recall.statements import topic
 from watchbill.grade.recall.text_index import connect_with_text, indexed, readable
 from watchbill.grade.records import Filters
 
 Status = Literal["answered", "flagged_back_to_user", "no_reply_yet"]
 
+_Outcome = tuple[Status, str | None, int | None]
+"""With the answer, and its line."""
+_Told = tuple[list[str], Passage]
+
+_MAX_SENTENCES = 30
 _QUESTION_LIMIT = 240
 _ANSWER_LIMIT = 300
 _MAX_TYPED = 1500
@@ -25,12 +32,13 @@ _UNMARKED = re.compile(
     r"(?:why|what|how|where|which|who)(?:['’]s| (?:is|are|was|were|do|does|did|can|should|would)(?:n['’]t)?) [^.!]+$"
 )
 _CODE = re.compile(r"[{};]|=>|\?\?\s\S|\?[.:]\S| \? |^\W+$")
-_NARRATION = re.compile(
+_FILLER = re.compile(
     r"(?i)\b(?:let me|let['’]s|I['’]ll|I will|I need to|I['’]m (?:now |also |just )?\w+ing|I am \w+ing)\b"
-    r"|^\W*(?:on it|one moment|sure|ok(?:ay)?|(?:good|great) (?:question|point|catch|idea)|perfect|great|excellent)\W*$"
-    r"|^(?:now )?(?:checking|looking|running|reading)\b"
+    r"|^\W*(?:on it|one moment|sure|ok(?:ay)?|(?:good|great) (?:question|point|catch|idea|thinking)|perfect|great"
+    r"|excellent|done|summary|I see|now I (?:have|see|understand) .*|here['’]s (?:a summary|what|the) .*:)\W*$"
+    r"|^(?:now )?(?:checking|looking|running|reading)\b|^now .*:$"
 )
-_DIRECT = re.compile(r"(?i)(?:yes|no|nope|yep|not (?:yet|quite|really)|because|you['’]re \w* ?right)\b[,.!:— ]")
+_DIRECT = re.compile(r"(?i)(?:yes|no|nope|yep|not (?:yet|quite|really)|because)\b[,.!:— ]")
 
 
 class Ask(Struct, kw_only=True):
@@ -76,18 +84,25 @@ def _conversation(database: sqlite3.Connection, session: Chosen) -> list[Passage
 
 
 def _asks_in(session: Chosen, messages: list[Passage]) -> Iterator[Ask]:
-    for number, message in enumerate(messages):
-        by_user = message.kind == "prompt"
-        if questions := _of_user(message.text) if by_user else _of_agent(message):
-            status, answer, line = _outcome(by_user, messages[number + 1 :])
-            yield Ask(
-                question=prose.clip(" ".join(questions), _QUESTION_LIMIT),
-                asked_by="user" if by_user else "agent",
-                status=status,
-                answer=answer and prose.clip(answer, _ANSWER_LIMIT),
-                answer_line=line,
-                origin=session.origin(message.at.path, message.at.line, message.at.time),
-            )
+    turns: list[list[Passage]] = []
+    for message in messages:
+        if message.kind == "prompt" or not turns:
+            turns.append([])
+        turns[-1].append(message)
+    for turn, following in pairwise([*turns, []]):
+        for message in turn:
+            by_user = message.kind == "prompt"
+            questions = _of_user(message.text) if by_user else _of_agent(message, is_last=message is messages[-1])
+            if question := prose.clip(" ".join(questions), _QUESTION_LIMIT):
+                status, answer, line = _outcome(question, turn, following) if by_user else _users_word(following)
+                yield Ask(
+                    question=question,
+                    asked_by="user" if by_user else "agent",
+                    status=status,
+                    answer=answer and prose.clip(answer, _ANSWER_LIMIT),
+                    answer_line=line,
+                    origin=session.origin(message.at.path, message.at.line, message.at.time),
+                )
 
 
 def _of_user(prompt: str) -> list[str]:
@@ -100,13 +115,13 @@ def _of_user(prompt: str) -> list[str]:
     return said if questions and len(" ".join(questions).split()) < 4 and len(prompt) < _QUESTION_LIMIT else questions
 
 
-def _of_agent(reply: Passage) -> list[str]:
-    """What it flags, and what it ends its turn on. Its other questions are to itself."""
+def _of_agent(reply: Passage, *, is_last: bool) -> list[str]:
+    """What it flags, and what the session ends on. Its other questions are to itself, or the user has moved on."""
     lines = prose.prose_lines(reply.text) if "?" in reply.text or not reply.text.isascii() else []
     flagged = [item for item in map(prose.without_bullet, lines) if item.startswith(_FLAGS)]
     while lines and prose.is_item(lines[-1]) and not prose.is_question(lines[-1]):
         lines.pop()  # The choices that follow a question.
-    ending = prose.split_sentences(lines[-1]) if lines and reply.closing else []
+    ending = prose.split_sentences(lines[-1]) if lines and reply.closing and is_last else []
     return flagged or list(filter(_is_question, ending))
 
 
@@ -114,28 +129,45 @@ def _is_question(sentence: str) -> bool:
     return prose.is_question(sentence) and not _CODE.search(re.sub("`[^`]*`", "code", sentence))
 
 
-def _outcome(by_user: bool, later: list[Passage]) -> tuple[Status, str | None, int | None]:
-    prompt = next((message for message in later if message.kind == "prompt"), None)
-    if not by_user:
-        return ("answered", prompt.text, prompt.at.line) if prompt else ("flagged_back_to_user", None, None)
-    replies = later[: later.index(prompt)] if prompt else later
-    if not (answer := _answer(replies)):
-        return "no_reply_yet", None, None
-    said, reply = answer
-    return "flagged_back_to_user" if prose.is_question(said[0]) else "answered", " ".join(said), reply.at.line
+def _users_word(following: list[Passage]) -> _Outcome:
+    return ("answered", following[0].text, following[0].at.line) if following else ("flagged_back_to_user", None, None)
 
 
-def _answer(replies: list[Passage]) -> tuple[list[str], Passage] | None:
-    """A straight yes or no, else the closing message, else the first reply that does more than announce work."""
-    told = [(said, reply) for reply in replies if (said := _substance(reply))]
+def _outcome(question: str, turn: list[Passage], following: list[Passage]) -> _Outcome:
+    """A straight yes or no; else what takes up the question's words; else the closing message; else any substance.
+
+    A turn that was cut short may have its answer in the next, which counts only if it takes up those words.
+    """
+    told = _told(turn)
     direct = [(said, reply) for said, reply in told[:1] if _DIRECT.match(said[0] + " ")]
     closing = [(said, reply) for said, reply in told if reply.closing]
-    return next(iter(direct + closing + told), None)
+    later = [] if closing else _on_topic(question, _told(following))
+    for said, reply in direct + _on_topic(question, told) + closing + later + told:
+        return "flagged_back_to_user" if prose.is_question(said[0]) else "answered", " ".join(said), reply.at.line
+    return "no_reply_yet", None, None
 
 
-def _substance(reply: Passage) -> list[str]:
-    said = prose.sentences(reply.text)
-    told = [sentence for sentence in said if not _NARRATION.search(sentence)]
-    if reply.closing:
-        return told or said or [reply.text]
-    return told if len(" ".join(told)) >= 20 or (told and _DIRECT.match(told[0] + " ")) else []
+def _told(turn: list[Passage]) -> list[_Told]:
+    """Each reply's sentences, without those that only announce work or fill a pause."""
+    told = []
+    for reply in (message for message in turn if message.kind == "reply"):
+        said = prose.sentences(reply.text)
+        substance = [sentence for sentence in said if not _FILLER.search(sentence)]
+        if reply.closing:
+            told.append((substance or said or [reply.text], reply))
+        elif len(" ".join(substance)) >= 20 or (substance and _DIRECT.match(substance[0] + " ")):
+            told.append((substance, reply))
+    return told
+
+
+def _on_topic(question: str, told: list[_Told]) -> list[_Told]:
+    """From the sentence on that shares most with the question. A reply's opening needs less to win than its middle."""
+    asked = topic(question)
+    scored = [
+        (len(asked & topic(sentence)) - min(number, 2) * 0.6, said[number:], reply)
+        for said, reply in told
+        for number, sentence in enumerate(said[:_MAX_SENTENCES])
+        if not prose.is_question(sentence)
+    ]
+    best = max(scored, key=lambda candidate: (candidate[0], candidate[2].closing), default=None)
+    return [best[1:]] if best and best[0] > 1.5 else []

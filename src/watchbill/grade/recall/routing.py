@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from watchbill.grade.recall.statements import read_statement
+from watchbill.grade.recall.statements import read_statement, topic
 from watchbill.grade.records import Filters
 
 Tool = Literal["blame", "rates", "usage", "commits", "asks", "claims", "verdict", "handoff", "beliefs", "search"]
@@ -36,7 +36,12 @@ _HOURS = {"hour": 1, "day": 24, "week": 168, "month": 720, "year": 8760}
 _HARNESSES = {"claude": "claude-code", "codex": "codex", "gemini": "gemini", "opencode": "opencode", "pi": "pi",
               "copilot": "copilot", "cursor": "cursor", "droid": "droid"}  # fmt: skip
 _MODELS = r"\b(?:(?:claude-)?(?:opus|sonnet|haiku)|gpt|gemini-|qwen|llama|deepseek|kimi|glm)[\w.-]*(?<!\.)"
-_ASKING = r"\b(?:discuss(?:ed)?|talk(?:ed)?|mention(?:ed)?|see|saw|sessions?|agents?|find|show|happened|ever|anyone)\b"
+_OF_USAGE = (
+    "much many total cost spend spent pay paid money dollars expensive most usage use used tokens sessions agents "
+    "harness model repo project day per each far overall altogether time code cli ever"
+)
+_MONTHS = "january february march april may june july august september october november december"
+_ASKING = r"\b(?:discuss(?:ed)?|talk(?:ed)?|mention(?:ed)?|see|saw|(?:which|what|any) (?:session|agent)s?|find|show|happened|ever|anyone)\b"
 
 
 class Route(Struct):
@@ -56,6 +61,8 @@ def route(question: str, repos: list[str], now: datetime) -> Route:
         "search",
     )
     filters, rest = _scope(question, repos, now)
+    if tool == "usage" and topic(re.sub(_MODELS, "", rest.lower())) - topic(f"{_OF_USAGE} {' '.join(_HARNESSES)}"):
+        tool = "search"  # It asks of something that we cannot single out, and the total would mislead.
     if tool == "beliefs":
         return Route(tool, re.sub(r"(?i)^is it (?:true|correct) that |[?\s]+$", "", rest).strip(), filters)
     if tool == "search":
@@ -73,6 +80,11 @@ def _scope(question: str, repos: list[str], now: datetime) -> tuple[Filters, str
     if period := re.search(f"(?i)(?:(?:in|over) the )?{_PERIODS}", question):
         filters["since"], filters["until"] = _period(*((part or "").lower() for part in period.groups()), now=now)
         question = question.replace(period[0], "")
+    elif month := re.search(rf"(?i)\bin ({_MONTHS.replace(' ', '|')})\b(?: (20\d\d))?", question):
+        number = _MONTHS.split().index(month[1].lower()) + 1
+        filters["since"] = start = datetime(int(month[2] or now.year - (number > now.month)), number, 1).astimezone()
+        filters["until"] = _start_of("month", start + timedelta(32))
+        question = question.replace(month[0], "")
     names = {name.lower(): name for repo in repos for name in (repo, repo.rpartition("/")[2])}
     for named in re.finditer(
         r"(?i)\b(?:in|on|for) (?:the )?(this (?:repo|project)\w*|[\w./~-]*\w)(?: repo\b)?", question

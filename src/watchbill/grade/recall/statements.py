@@ -16,13 +16,8 @@ _OPPOSITES = {
     "enable enabled": "disable disabled",
     "true": "false",
     "exist present create wrote add added": "missing absent gone delete remove nonexistent",
-    "support": "unsupported",
     "require mandatory": "optional",
-    "use": "unused",
-    "safe": "unsafe",
     "valid": "invalid",
-    "merge": "unmerged",
-    "commit committed": "uncommitted",
     "accept allow": "reject refuse forbid forbidden deny denied",
     "sync synchronous": "async asynchronous",
     "open": "closed",
@@ -32,20 +27,24 @@ _ANCHOR = re.compile(
     r"|\w*[A-Za-z0-9]_\w+|\b[A-Za-z][a-z0-9]+[A-Z]\w*)"
 )
 _WORD = re.compile(r"v?(\d+(?:\.\d+)*)\b|([^\W_]+)")
-_NEGATION = re.compile(r"(?i)\b(?:not|no|never|cannot|neither|nothing|none|without)\b|n['’]t\b")
+_NEGATION = re.compile(r"\b(?:not|no|never|cannot|neither|nothing|none|without|\w+n['’]t)\b")
 _CLAUSES = re.compile(r"[;—–()]| - |, | (?:and|but|so|because|since|while|whereas|which|though|although) ")
 _UNASSERTED = re.compile(
-    r"(?i)\b(?:if|whether|unless|once|until|when|should|would|could|might|may|maybe|probably|perhaps|will|let me"
+    r"(?i)\b(?:if|whether|unless|once|until|when|before|should|would|could|might|may|maybe|probably|perhaps|will|let me"
     r"|let['’]s|make sure|ensure|(?:want|need|going|like|try) to|to (?:see|check|verify|confirm)|previously|used to"
     r"|I(?:['’]m| am) \w+ing|todo)\b|['’](?:ll|d)\b"
+    r"|^(?:now |please )?(?:add|create|remove|delete|make|fix|update|write|implement|check|run|change|move) (?!mode )"
 )
+_UNDONE = re.compile(r"un(?!der|i[oqtv])(\w{2,}ed|\w+able|safe)")
 _INSTEAD = re.compile(r"(?i)\b(?:instead of|rather than)\b")
 _NO_SUCH_FILE = re.compile(r"(?i)no such file(?: or directory)?")
 
 
 @lru_cache(maxsize=4096)
 def _stem(word: str) -> str:
-    return re.sub(r"(?<=\w\w)(?:ing|ed|es|e|(?<!s)s)$", "", word) if len(word) > 2 else word
+    """Rough, but the same for "log", "logs", "logged" and "logging"."""
+    stem = re.sub(r"(?<=\w\w)(?:ie[sd]|y|ing|ed|es|e|(?<!s)s)$", "", word)
+    return re.sub(r"(?<=\w\w)(?<=(\w))\1$", "", stem)
 
 
 _MEANINGS = {
@@ -64,31 +63,46 @@ class Statement(Struct, frozen=True):
     numbers: frozenset[str]
     negative: bool
 
-    @property
-    def keywords(self) -> list[str]:
-        """What a sentence must hold to bear on this one."""
-        return list(self.anchors) or sorted(self.terms - _MEANINGS.keys()) or sorted(self.terms)
-
 
 def read_statement(text: str) -> Statement:
     anchors = tuple(dict.fromkeys((span or name).removesuffix("()") for span, name in _ANCHOR.findall(text)))
-    rest = _ANCHOR.sub(" ", text)
-    return _predicate(anchors, rest, frozenset())
+    return _predicate(anchors, _ANCHOR.sub(" ", text), frozenset())
+
+
+def topic(sentence: str) -> frozenset[str]:
+    """What a sentence is about. A name counts double: once as itself, and once as a word."""
+    read = read_statement(sentence)
+    return read.terms.union(*((anchor.lower(), f"`{anchor}`") for anchor in read.anchors))
+
+
+def keywords(text: str) -> list[str]:
+    """What a sentence must hold to bear on this one: its anchors, or else its words that have no opposite."""
+    words = [word for word in _words(text) if word.isalpha() and word != "not" and not word.startswith("un")]
+    plain = [word for word in words if _stem(word) not in _MEANINGS]
+    return list(read_statement(text).anchors) or plain or words
+
+
+def _words(text: str) -> list[str]:
+    """With every kind of denial as the word "not"."""
+    denied = _NEGATION.sub(" not ", text.lower().replace("no longer", "not"))
+    found = (number or word for number, word in _WORD.findall(denied))
+    return [word for word in found if word not in STOP_WORDS and (len(word) > 1 or word.isdigit())]
 
 
 def _predicate(anchors: tuple[str, ...], text: str, about: frozenset[str]) -> Statement:
     """Only what comes before the last of the terms it is `about` can deny them: "it passes with no warnings"."""
     terms, numbers = set(), set()
     negative = so_far = False
-    for number, word in _WORD.findall(_NEGATION.sub(" not ", text).lower().replace("not longer", "not")):
-        term, opposite = _MEANINGS.get(_stem(word), (_stem(word), False))
-        if number:
-            numbers.add(number)
+    for word in _words(text):
+        undone = _UNDONE.fullmatch(word)
+        term, opposite = _MEANINGS.get(stem := _stem(undone[1] if undone else word), (stem, False))
+        if word[0].isdigit():
+            numbers.add(word)
         elif word == "not":
             so_far = not so_far
-        elif word not in STOP_WORDS and len(word) > 1:
+        else:
             terms.add(term)
-            so_far ^= opposite and (not about or term in about)
+            so_far ^= opposite != bool(undone) and (not about or term in about)
         if not about or term in about:
             negative = so_far
     return Statement(anchors, frozenset(terms), frozenset(numbers), negative)
@@ -106,11 +120,13 @@ def stance(statement: Statement, sentence: str) -> Stance | None:
     plain = _INSTEAD.sub(", not", _NO_SUCH_FILE.sub("missing", sentence))
     for anchor in statement.anchors:
         plain = re.sub(rf"(?i)`?[\w~./-]*{re.escape(anchor)}(?:\(\))?`?", "\0", plain)
+    named = False
     for clause in _CLAUSES.split(plain):
-        if "\0" in clause or not statement.anchors:
-            said = _predicate((), clause, statement.terms)
-            if _is_same_matter(statement, said):
-                return _compare(statement, said)
+        said = _predicate((), clause, statement.terms)
+        goes_on = named and said.terms <= statement.terms  # As in "X is defined but never used".
+        named = "\0" in clause
+        if (named or goes_on or not statement.anchors) and _is_same_matter(statement, said):
+            return _compare(statement, said)
     return None
 
 

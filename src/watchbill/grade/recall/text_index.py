@@ -43,20 +43,23 @@ _SCHEMA = """
 """
 _UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]")
 _WORD_BREAK = "\u200b"
+_LABEL = re.compile(r"\[REDACTED_[A-Z_]+\]")
+_REDACTED = "\u2063"
+"""Stands for a label of the redaction's, whose words would match every search for a token or a secret."""
 
 
-def searchable(text: str) -> str:
+def _searchable(text: str) -> str:
     """Scripts that put no space between words are indexed by the character, and a word is then a phrase."""
     return text if text.isascii() else _UNSPACED.sub(rf"{_WORD_BREAK}\g<0>{_WORD_BREAK}", text)
 
 
 def readable(body: str) -> str:
-    return body.replace(_WORD_BREAK, "")
+    return body.replace(_WORD_BREAK, "").replace(_REDACTED, "[REDACTED]")
 
 
 def phrase(words: str) -> str:
     """As a query that holds no operator, whatever the words are."""
-    return '"' + searchable(storable(words)).replace('"', '""') + '"'
+    return '"' + _searchable(storable(words)).replace('"', '""') + '"'
 
 
 @contextmanager
@@ -148,7 +151,7 @@ def _store(database: sqlite3.Connection, state: _State, passages: list[Passage] 
         for rowid, (digest, position, one) in enumerate(new, last + 1)
     )
     database.executemany("insert into passages values (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
-    bodies = (searchable(redact(passage.text)) for *_, passage in new)
+    bodies = (_searchable(_LABEL.sub(_REDACTED, redact(passage.text))) for *_, passage in new)
     database.executemany("insert into words (rowid, body) values (?, ?)", enumerate(bodies, last + 1))
 
 
