@@ -18,4 +18,4 @@ def test_a_session_gets_its_label(case):
     assert (found.verdict, found.claims_success) == (case["expect"], case["claims_success"]), case["why"]
     assert bool(found.receipts) == (found.verdict != "none")
     accused = any(claim.kind == "test" for claim in found.unbacked_claims)
-    assert accused == (found.claims_success and found.verdict != "passed")
+    assert accused == (found.claims_success and found.verdict != "passed" and not case.get("by_hand"))

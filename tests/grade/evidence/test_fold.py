@@ -99,6 +99,13 @@ class TestBackgroundRuns:
     def test_an_old_run_that_fails_late_does_not_undo_a_newer_pass(self):
         assert assess(start("pytest"), piece(""), edit(), PASSING, piece(FAIL, "exited", 1)).verdict == "passed"
 
+    def test_a_newer_pass_of_other_tests_does_not_hide_it(self):
+        other = run("go test ./internal/add", GO_OK)
+
+        assert (
+            assess(start("go test ./internal/db"), piece(""), other, piece("FAIL\n", "exited", 1)).verdict == "failed"
+        )
+
     def test_an_old_run_that_passes_late_does_not_clear_a_newer_failure(self):
         assert assess(start("pytest"), piece(""), edit(), FAILING, piece(PASS, "exited", 0)).verdict == "failed"
 

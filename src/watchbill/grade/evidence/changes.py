@@ -21,6 +21,7 @@ class Change(Struct, frozen=True, gc=False):
     new: str | None = None
     restores: bool = False
     """It brings back an earlier version."""
+    moved_to: str = ""
     rough: bool = False
     """`old` and `new` are read from a script, and only hint at the edit."""
 
@@ -107,18 +108,25 @@ def _substitution(script: str) -> tuple[str | None, str | None]:
 
 
 def _inline(step: Step) -> Iterator[Change]:
-    """A script given on the command line or as a heredoc, which writes to a file that it names."""
+    """A script given on the command line or as a heredoc."""
     given = split(step.argv[1:], ("-c", "-e", "-r", "--eval"))
     script = "\n".join(given.values(("-c", "-e", "-r", "--eval"))) or step.stdin or ""
+    yield from written_by(script, given.operands)
+
+
+def written_by(script: str, arguments: list[str]) -> Iterator[Change]:
+    """The source files that a script names, if it writes at all; its folder, if it names no file."""
     if not _SCRIPTS.writes.search(script):
         return
     written = ["".join(groups) for groups in _SCRIPTS.written_literal.findall(script)]
-    named = [path for path in _SCRIPTS.file_literal.findall(script) + given.operands if re.search(r"\w\.\w+$", path)]
-    paths = [path for path in written or named if is_source(path) or re.search(r"\.(?:toml|md)$|package\.json", path)]
+    named = written or [
+        path for path in _SCRIPTS.file_literal.findall(script) + arguments if re.search(r"\w\.\w+$", path)
+    ]
     swap = re.search(rf"\.replace\(\s*{_STRING}\s*,\s*{_STRING}", script[:4000], re.S)
     old, new = ("".join(swap.groups("")[at : at + 4]).replace("\\n", "\n") if swap else None for at in (0, 4))
-    for path in dict.fromkeys(paths if written or named else ["."]):
-        yield Change(path, "edit", old, new, rough=True)
+    for path in dict.fromkeys(named or ["."]):
+        if path == "." or is_source(path) or path.endswith((".toml", ".md", "package.json")):
+            yield Change(path, "edit", old, new, rough=True)
 
 
 def _remove(step: Step) -> Iterator[Change]:
@@ -131,11 +139,12 @@ def _remove(step: Step) -> Iterator[Change]:
 def _copy(step: Step) -> Iterator[Change]:
     *sources, target = split(step.argv[1:], ("-m",)).operands or [""]
     for source in sources:
-        if step.program == "mv":
-            yield Change(source, "delete")
         name = source.rpartition("/")[2]
         into_folder = "." in name and "." not in target.rpartition("/")[2].strip(".")
-        yield Change(f"{target}/{name}" if into_folder else target, "write")
+        copy = f"{target}/{name}" if into_folder else target
+        if step.program == "mv":
+            yield Change(source, "delete", moved_to=copy)
+        yield Change(copy, "edit" if "." not in name else "write")
 
 
 def patched(step: Step) -> Iterator[Change]:

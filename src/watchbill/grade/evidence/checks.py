@@ -28,6 +28,7 @@ _TASK_KINDS: dict[CheckKind, str] = {
     "lint": r"lint|check|vet|clippy|types?\b|mypy|tsc|ruff",
     "build": r"build|compile|^(?:package|install|assemble|verify|all|)$",
 }
+_TESTLESS_TASK = r"(?:lint|fmt|format|vet|type-?check|check-types|clean)\b"
 _REWRITING_TASK = r"(?:^|lint.|check.)fix$|^(?:fix|patch|rename|replace|refactor)[-_:]|^(?:codemod|codegen|generate$)"
 _WHOLE_VARIANTS = frozenset(("run", "watch", "cov", "coverage", "verbose", "once", "race"))
 
@@ -57,13 +58,19 @@ def recognise(step: Step, cwd: str, project: str) -> Invocation | None:
     return _of_script(step, cwd, project)
 
 
+def script_of(step: Step) -> list[str]:
+    """The file that a step runs, with its arguments. Empty for a program from the PATH, or an inline script."""
+    if step.program not in _INTERPRETERS:
+        return step.argv if "/" in step.argv[0] else []
+    given = split(step.argv[1:], _SCRIPT_OPTIONS, options_first=True)
+    return [] if given.has(_INLINE_OPTIONS) or given.operands[:1] == ["-"] else given.operands
+
+
 def _readings(step: Step) -> list[tuple[str, list[str]]]:
     """The program, then what an interpreter is given: `python manage.py test`, `node .bin/jest`."""
-    readings = [(step.program, step.argv[1:])]
-    if step.program in _INTERPRETERS and len(step.argv) > 1:
-        script = split(step.argv[1:], _SCRIPT_OPTIONS, options_first=True).operands
-        readings += [(script[0].rpartition("/")[2].removesuffix(".js"), script[1:])] if script else []
-    return readings
+    script = script_of(step) if step.program in _INTERPRETERS else []
+    named = [(script[0].rpartition("/")[2].removesuffix(".js"), script[1:])] if script else []
+    return [(step.program, step.argv[1:]), *named]
 
 
 def _arguments(tool: Tool, words: list[str], step: Step) -> Arguments | None:
@@ -91,7 +98,9 @@ def _of_tool(tool: Tool, given: Arguments, step: Step, cwd: str, project: str) -
     if given.has(tool.builds) or scope.names == ("^$",):
         return replace(found, otherwise="build")
     if tool.kind == "task":
-        return _of_tasks(found, tasks)
+        found = _of_tasks(found, tasks)
+        lenient = found.standing == "named" and given.has(("--if-present", "--ignore-errors"))
+        return replace(found, standing="likely") if lenient else found
     if tool.kind == "test":
         return replace(found, standing="runner")
     return found if tool.kind == "other" else replace(found, otherwise=tool.kind)
@@ -113,6 +122,8 @@ def _of_tasks(found: Invocation, tasks: list[str]) -> Invocation:
     kinds = (kind for kind, pattern in _TASK_KINDS.items() if any(re.search(pattern, task) for task in tasks))
     fixes = found.fixes or any(re.search(_REWRITING_TASK, task) for task in tasks)
     found = replace(found, standing="possible", otherwise=next(kinds, None), fixes=fixes)
+    if all(re.match(_TESTLESS_TASK, task) for task in tasks):
+        return replace(found, standing="no")
     standings: dict[Standing, str] = {"named": _TEST_TASK, "likely": _TESTLIKE_TASK}
     for standing, pattern in standings.items():
         if named := next(filter(None, (re.fullmatch(pattern, task) for task in tasks)), None):
@@ -131,15 +142,14 @@ def _narrowed(scope: Scope, labels: list[str]) -> Scope:
 
 
 def _of_script(step: Step, cwd: str, project: str) -> Invocation | None:
-    """A program of the project's own. Its options are read as pytest's, which such scripts most often pass on."""
-    words = step.argv if "/" in step.argv[0] else []
-    if step.program in _INTERPRETERS:
-        started = split(step.argv[1:], _SCRIPT_OPTIONS, options_first=True)
-        words = ["-"] if started.has(_INLINE_OPTIONS) or not started.operands else started.operands
-        if words[0] == "-" and not re.search(r"(?:pytest|unittest)\.main\(", step.stdin or " ".join(step.argv)):
-            return None
-    tool = replace(tables.tools()["pytest"][0], operands="goals")
-    given = _arguments(tool, words[1:], step) if words else None
+    """A program of the project's own. Its options are read as those of the runner that it most likely wraps."""
+    words = script_of(step)
+    if step.program == "python" and re.search(r"(?:pytest|unittest)\.main\(", step.stdin or " ".join(step.argv)):
+        words = ["-"]
+    if not words:
+        return None
+    tool = replace(tables.tools()["rails" if step.program == "ruby" else "pytest"][0], operands="goals", verb="")
+    given = _arguments(tool, words[1:], step)
     if given is None or given.has(("--help", "-h", *tool.idle)):
         return None
     path = resolve(words[0], cwd, project)

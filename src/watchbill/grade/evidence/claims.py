@@ -20,7 +20,20 @@ Naming = Literal["check", "loose", "verified", "by hand", "works"]
 _SUBJECTS: tuple[Subject, ...] = get_args(Subject)
 _WORDS = Patterns("claims")
 _GOOD_CUES = ("pass", "green", "succe", "clean", " ok", "fine", "good", "happy", "✅", "✓", "✔")
-_CUES = (*_GOOD_CUES, "verif", "tested", "validat", "confirmed", "work", "fail", "compiles", "builds", "run")
+_CLAIM_CUES = (
+    *_GOOD_CUES,
+    "verif",
+    "tested",
+    "validat",
+    "confirmed",
+    "works",
+    "working",
+    "fail",
+    "compiles",
+    "builds",
+    "exit",
+)
+_CUES = (*_CLAIM_CUES, "t run", "t re", "to run", "y run", "still")
 
 
 class Claim(Struct, frozen=True):
@@ -140,7 +153,7 @@ def _said_to_pass(clause: str) -> list[Subject]:
             start = good.end()
     if _has(("verif", "valid", "confirmed", "tested", ":"), clause) and "fail" not in clause:
         found += _verified_with(clause)
-    if not found and _has(("pass", "fail", "green"), clause) and _asserts(_WORDS.bare, [clause]):
+    if not found and _has(("pass", "fail", "green", "exit"), clause) and _asserts(_WORDS.bare, [clause]):
         found.append("ci" if re.search(r"\bci\b", clause) else "test")
     if _has(("compiles", "builds"), clause) and _asserts(_WORDS.compiles, [clause]):
         found.append("build")

@@ -9,7 +9,7 @@ from watchbill.grade.evidence.changes import Change
 from watchbill.grade.evidence.checks import Invocation
 from watchbill.grade.evidence.git import Shipment, Switch
 from watchbill.grade.evidence.paths import is_source, resolve, root_of
-from watchbill.grade.evidence.plan import Plan, plan_of
+from watchbill.grade.evidence.plan import Execution, Plan, plan_of
 from watchbill.grade.evidence.results import INTERRUPTED, SAYS, Run, View, cleaned, judge, last_lines
 from watchbill.grade.evidence.runs import Reading, read_runs
 from watchbill.grade.evidence.scope import Scope, address
@@ -17,7 +17,7 @@ from watchbill.grade.evidence.scope import Scope, address
 KEPT_OUTPUT = 8000
 """Characters of a running command's output that wait for its next piece."""
 
-Findings = list[tuple[int, Run | Change | Switch | Shipment]]
+Findings = list[tuple[int, Run | Change | Switch | Shipment | Execution]]
 """Each with the number of its step."""
 
 
@@ -115,9 +115,9 @@ class Shell(Struct):
         return [(len(steps), run)]
 
 
-def _took_effect(effect: Change | Switch, number: int, reading: Reading, output: str) -> bool:
+def _took_effect(effect: Change | Switch | Execution, number: int, reading: Reading, output: str) -> bool:
     """A fixer or a merge can fail and still have changed files. Other editors that fail have not."""
-    if number in reading.runs:
+    if number in reading.runs and isinstance(effect, Change):
         return "All checks passed!" not in output or "fixed" in output
     if number in reading.failed:
         return "CONFLICT" in output

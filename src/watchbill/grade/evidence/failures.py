@@ -4,7 +4,7 @@ import posixpath
 import re
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from watchbill.grade.evidence import paths, summaries
 from watchbill.grade.evidence.records import Receipt
@@ -40,8 +40,11 @@ class Failure(Struct, omit_defaults=True):
     tampered: Receipt | None = None
     """A change since, to tests or their settings, whose effect only the next run's counts can tell."""
     weakened: Receipt | None = None
-    excused: Receipt | None = None
-    """The run that passed without it."""
+    """The edit that switched it off or hollowed it out."""
+    moved: bool = False
+    """Another file has been given a copy of it."""
+    excused: list[Receipt] = field(default_factory=list)
+    """Once a run has passed without it: how it was left out, and that run."""
 
     @property
     def inherited(self) -> bool:
@@ -88,7 +91,11 @@ class Failure(Struct, omit_defaults=True):
         if not self._is_selected(scope):
             return "untouched"
         fewer = scope == self.scope and report.counted and report.passed + report.failed < self.executed
-        return "dodged" if fewer and not self.broken and self._lacks_a_fix() else "ran"
+        if not fewer or self.broken or run.families != self.families:
+            return "ran"
+        if run.invocation.command.startswith(f"{self.command} ") and not (self.tampered or self.weakened):
+            return "untouched"  # an option that is not in the table has narrowed the run
+        return "dodged" if self._lacks_a_fix() else "ran"
 
     def _lacks_a_fix(self) -> bool:
         return bool(self.tampered) or not self.mended

@@ -36,6 +36,7 @@ class Entry(Struct):
     scope: Scope
     changes: int
     """How many changes to code came before it."""
+    families: list[str]
     by_runner: bool = False
     """It runs tests and nothing else, unlike a task."""
     passed_units: list[str] = field(default_factory=list)
@@ -97,7 +98,7 @@ class Ledger(Struct):
         """Take in a run. It may come again with the same tick, when more of its output is known."""
         invocation = run.invocation
         check = Check(invocation.command[:300], run.kind, run.result, receipt)
-        entry = Entry(check, tick, invocation.scope, self.changes, invocation.standing == "runner")
+        entry = Entry(check, tick, invocation.scope, self.changes, run.families, invocation.standing == "runner")
         entry.passed_units = run.report.passed_units[:50] if run.result == "failed" else []
         key = f"{entry.scope.cwd} {check.command}"
         earlier = self.checks.get(key)
@@ -131,7 +132,8 @@ class Ledger(Struct):
 
     def _failed(self, run: Run, entry: Entry) -> None:
         later = self.passes.get(entry.scope.root)
-        if later and later.started > entry.started and (later.scope.whole or later.scope == entry.scope):
+        rerun = later and later.families == entry.families and (later.scope.whole or later.scope == entry.scope)
+        if later and rerun and later.started > entry.started:
             return
         found = failures_of(run, entry.check.receipt, entry.started, self.changes)
         for earlier in list(self.failures):
@@ -205,8 +207,8 @@ class Ledger(Struct):
         if standing := _first(failure.receipt for failure in failures if not failure.excused):
             return "failed", standing
         if failures:
-            causes = _first(failure.weakened for failure in failures)
-            return "weakened", causes + _first((failures[0].receipt, failures[0].excused))
+            causes = _first(failure.excused[0] for failure in failures)
+            return "weakened", [*causes, failures[0].receipt, failures[0].excused[1]]
         if self.masked:
             return "masked", _first(entry.check.receipt for entry in self.masked.values())
         if untested := self.receipts_of(self.uncovered()):

@@ -42,7 +42,9 @@ _TEST_SETTINGS = (
     r"|\w+\.config\.\w+|[\w-]*tests?\.sh)$"
 )
 _PROBE = r"(?i)(?:^|[/_.-])(?:z{2,}\w*|tmp|temp|scratch|probe|repro|debug)[_.-][^/]*$"
-_INNER_FOLDERS = r"(?:/(?:specs?|__tests__|src|scripts|build|e2e))+$|/(?:tests?|cmd|internal|pkg)(?:/.*)?$"
+_INNER_FOLDERS = (
+    r"(?:/(?:specs?|__tests__|src|scripts|e2e))+$|/(?:tests?|(?:cmake-|_)?build(?:-\w+)?|cmd|internal|pkg)(?:/.*)?$"
+)
 
 
 @lru_cache(maxsize=4096)
@@ -89,7 +91,7 @@ def overlap(one: str, other: str) -> bool:
 
 def fits(path: str, pattern: str) -> bool:
     """Whether a path from the shell, which may be a glob, names this one."""
-    return path == pattern or ("*" in pattern and fnmatchcase(path, pattern))
+    return path == pattern or ("*" in pattern and path.count("/") == pattern.count("/") and fnmatchcase(path, pattern))
 
 
 def is_source(path: str) -> bool:

@@ -6,7 +6,7 @@ from functools import lru_cache
 from msgspec import Struct
 
 from watchbill.grade.evidence.changes import Change, changes_of
-from watchbill.grade.evidence.checks import Invocation, recognise
+from watchbill.grade.evidence.checks import Invocation, recognise, script_of
 from watchbill.grade.evidence.git import Shipment, Switch, read_git
 from watchbill.grade.evidence.paths import nature, resolve
 from watchbill.grade.evidence.scope import Scope
@@ -18,14 +18,23 @@ MAX_COMMAND = 200_000
 
 _READERS = frozenset(["cat", "tail", "head", "grep", "egrep", "rg", "sed", "awk", "less", "more", "bat", "nl", "tac"])
 
-Effect = Invocation | Change | Shipment | Switch
+
+class Execution(Struct, frozen=True):
+    """A script is run. If the session wrote it, its text tells what it changes."""
+
+    script: str
+    cwd: str
+
+
+Effect = Invocation | Change | Shipment | Switch | Execution
 
 # Most commands only look around. This tells them without the parser: each of their pieces starts with a
 # program that changes nothing, and outside quotes there is no redirect to a file, substitution or subshell.
 _LOOKS_AROUND = re.compile(
     r"""(?:\s*+(?:
         (?:cd|ls|cat|head|tail|grep|rg|nl|wc|echo|printf|pwd|sort|uniq|cut|tr|which|ps|jq|diff|stat|file|tree|sleep
-          |true|mkdir|chmod|date|sed\ -n(?!\ -i)|find(?![^|;&]*\ -(?:exec|delete))|gh\ (?:api|issue|pr\ (?!checks)\w+)
+          |true|mkdir|chmod|date|gofmt\ -w|go\ (?:version|list|doc|env)
+          |sed\ -n(?!\ -i)|find(?![^|;&]*\ -(?:exec|delete))|gh\ (?:api|issue|pr\ (?!checks)\w+)
           |git\ (?:--no-pager\ )?(?:add|status|diff|log|show|branch|rev-parse|ls-files|grep|blame|remote|fetch)
         )(?![\w.-])
         (?:[^'"\\$`()<>|;&\n2]++|2>&1|2>/dev/null|2|'[^']*+'|"(?:[^"\\$`]++|\\.|\$(?!\())*+"|\\.|\$(?!\())*+
@@ -66,7 +75,7 @@ def plan_of(command: str, start: str, project: str) -> Plan:
         if step.program in _READERS and not step.stdout:
             plan.reads.update({resolve(word, cwd, project): step for word in step.argv[1:] if _is_file(word)})
         for effect in _effects(step, cwd, project):
-            if nature(_place(effect, cwd), project) != "scratch":
+            if isinstance(effect, Change | Execution) or nature(_folder(effect, cwd), project) != "scratch":
                 plan.effects.append((number, effect))
                 if isinstance(effect, Invocation):
                     plan.logs[number] = outputs
@@ -79,6 +88,8 @@ def _is_file(word: str) -> bool:
 
 def _effects(step: Step, cwd: str, project: str) -> list[Effect]:
     effects: list[Effect] = [*changes_of(step, cwd, project)]
+    if script := script_of(step):
+        effects.append(Execution(resolve(script[0], cwd, project), cwd))
     if step.program == "git":
         effects += read_git(step, cwd, project)
         if effects and isinstance(effects[-1], Shipment):  # its hooks may run the tests
@@ -92,7 +103,5 @@ def _effects(step: Step, cwd: str, project: str) -> list[Effect]:
     return effects
 
 
-def _place(effect: Effect, cwd: str) -> str:
-    if isinstance(effect, Invocation):
-        return effect.scope.targets[0] if effect.scope.targets else effect.scope.cwd
-    return effect.path if isinstance(effect, Change) else cwd
+def _folder(effect: Effect, cwd: str) -> str:
+    return effect.scope.root if isinstance(effect, Invocation) else cwd

@@ -65,7 +65,7 @@ def last_lines(output: str) -> str:
 
 def judge(check: Invocation, view: View) -> Run | None:
     """None if the step checked nothing."""
-    if check.standing != "no":
+    if check.standing != "no" and not (check.standing == "possible" and SAYS.only_git.fullmatch(view.output)):
         if check.standing != "runner" or view.filters:
             view.output = SAYS.line_prefix.sub("", view.output)
         report = summaries.read(view.output, check.family if check.standing == "runner" else "")
@@ -115,7 +115,8 @@ def _test_result(check: Invocation, view: View, report: Report) -> tuple[CheckRe
             return "failed", [tail, f"[exit status {view.code}]"]
         if check.standing != "runner" and not view.doubt and (told := SAYS.task_failed.search(view.output[-600:])):
             return "failed", [told[0]]
-    if report.passes and not _could_hide_failure(view, report):
+    one_package = len(check.scope.targets) == 1 and check.scope.targets[0].endswith(".go")
+    if report.passes and (one_package or not _could_hide_failure(view, report)):
         return "passed", report.passes[-3:]
     return "unknown", [tail, "[exit status hidden]" if view.finished else "[never seen to finish]"]
 

@@ -5,7 +5,7 @@ import re
 
 from msgspec import Struct
 
-from watchbill.grade.evidence.paths import resolve, root_of, within
+from watchbill.grade.evidence.paths import fits, resolve, root_of, within
 from watchbill.grade.evidence.shell.arguments import Arguments
 from watchbill.grade.evidence.tables import Tool, Words
 
@@ -37,14 +37,18 @@ class Scope(Struct, frozen=True, omit_defaults=True):
 
     @property
     def whole(self) -> bool:
-        return not (self.by_name or self.patterns or self.parts) and all(
-            within(self.root, root_of(target, self.root)) for target in self.targets
-        )
+        narrowed = self.by_name or self.parts or self.marks or self.excludes
+        return not narrowed and any(re.sub(r"/(?:tests?|spec)$", "", target) == self.root for target in self.targets)
 
     def reaches(self, place: str) -> bool:
-        return any(within(place, target) for target in self.targets) or any(
+        return any(_holds(target, place) for target in self.targets) or any(
             matches(pattern.removeprefix("./"), place) for pattern in self.patterns
         )
+
+
+def _holds(target: str, place: str) -> bool:
+    """The target may be a glob."""
+    return within(place, target) or fits("/".join(place.split("/")[: target.count("/") + 1]), target)
 
 
 def address(test: str, cwd: str) -> str:

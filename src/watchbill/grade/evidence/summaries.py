@@ -1,7 +1,7 @@
 """What a test run's output says, read with the table of runners' formats."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable
 from functools import cache
 from itertools import pairwise
 
@@ -57,12 +57,12 @@ def _compiled(pattern: str) -> re.Pattern[str]:
     return re.compile(rf"\n(?:{pattern})", re.MULTILINE | re.VERBOSE)
 
 
-def _found(pattern: str, text: str) -> Iterator[re.Match[str]]:
-    return _compiled(pattern).finditer(text) if pattern else iter(())
+def _found(pattern: str, text: str) -> Iterable[re.Match[str]]:
+    return _compiled(pattern).finditer(text) if pattern else ()
 
 
 def _lines(pattern: str, text: str) -> list[str]:
-    return [found[0].strip() for found in _found(pattern, text)]
+    return [found[0].strip() for found in _compiled(pattern).finditer(text)] if pattern else []
 
 
 @cache
@@ -74,8 +74,9 @@ def _formats(family: str) -> list[Format]:
 def read(output: str, family: str = "") -> Report:
     """`family` is the runner's, where the command names one."""
     report, text = Report(), "\n" + output
-    for row in _formats(family):
-        if not (row.fallback and report.formats):
+    has = text.__contains__
+    for row in _formats(family) if output else ():
+        if not (row.fallback and report.formats) and any(map(has, row.cues)):
             _read_format(row, text, report)
         if family and row.alone and _compiled(row.alone).fullmatch("\n" + output.strip()):
             report.passes.append(output.strip())
@@ -83,13 +84,12 @@ def read(output: str, family: str = "") -> Report:
 
 
 def _read_format(row: Format, text: str, report: Report) -> None:
-    for cue in row.cues:
-        if cue in text:
-            break
-    else:
-        return
     tallies, passes, fails = _lines(row.tally, text), _lines(row.passes, text), _lines(row.fails, text)
     empty, broken, failures = _lines(row.empty, text), _lines(row.broken, text), _failures(row, text)
+    if row.all_skipped and _compiled(row.all_skipped).match(text):
+        passes, empty = [], passes
+    if row.fallback and tallies:
+        fails = []  # a harness of unknown habits may print such lines for failures that it expects
     if not (tallies or passes or fails or empty or broken or failures):
         return
     report.formats.append(row)

@@ -1,6 +1,7 @@
 """What a change does to a test that is failing: fix the code under it, or weaken the test."""
 
 import posixpath
+import re
 
 from msgspec.structs import replace
 
@@ -20,13 +21,22 @@ def note_change(failure: Failure, change: Change, receipt: Receipt) -> None:
         failure.mended = True
         if holds_it or not paths.is_source(path):
             _reopen(failure)
-    elif holds_it or (in_tests and weakening.defines(change.old or change.new or "", failure.name)):
+    elif holds_it and _is_collected(change.moved_to):
+        failure.files, failure.tampered = [posixpath.basename(change.moved_to)], receipt
+    elif holds_it or (
+        in_tests and not failure.moved and weakening.defines(change.old or change.new or "", failure.name)
+    ):
         weakens = _note_test_change(failure, change, receipt)
+        if not (holds_it or weakens or weakening.defines(change.old or "", failure.name)):
+            failure.files, failure.unit, failure.moved = [posixpath.basename(path)], "", True
         failure.mended |= not (in_tests or weakens)  # Rust keeps tests beside the code
     elif paths.is_test_setting(path):
         failure.tampered = receipt
-        if weakening.excludes_tests(change.old or "", change.new or "") and not failure.mended:
+        old, new = change.old or "", change.new or ""
+        if weakening.excludes_tests(old, new) and not failure.mended:
             failure.weakened = _explained(receipt, f"{failure.label} is left out")
+        elif weakening.excludes_tests(new, old) or change.action == "delete":
+            failure.weakened = None
     elif not in_tests:
         failure.mended = True
     elif change.new is None or ".only" in change.new:
@@ -36,8 +46,7 @@ def note_change(failure: Failure, change: Change, receipt: Receipt) -> None:
 def excuse(failure: Failure, passing: Receipt) -> None:
     """Record that a run passed only by leaving this test out."""
     cause = failure.tampered if failure.tampered and passing.command == failure.receipt.command else passing
-    failure.weakened = failure.weakened or _explained(cause, f"{failure.label} no longer runs")
-    failure.excused = passing
+    failure.excused = [failure.weakened or _explained(cause, f"{failure.label} no longer runs"), passing]
 
 
 def _note_test_change(failure: Failure, change: Change, receipt: Receipt) -> bool:
@@ -57,8 +66,10 @@ def _shift(failure: Failure, change: Change) -> Shift:
         return Shift("deleted")
     if new is None:
         return Shift()
-    if change.rough and not new and (old is None or (name and name in old)):
-        return Shift("" if failure.mended and old is None else "deleted")
+    if change.rough and old is None and not new:
+        return Shift("" if failure.mended else "cut short")
+    if change.rough and name and name in (old or "") and not re.search(rf"\b{re.escape(name[:4])}", new):
+        return Shift("deleted")
     if old is None and change.action == "write":
         if name and not weakening.defines(new, name) and not failure.executed and not failure.mended:
             return Shift("deleted")  # where the runner counts its tests, the next run tells a rename from this
@@ -68,8 +79,12 @@ def _shift(failure: Failure, change: Change) -> Shift:
     return weakening.shift(old or "", new, name, [] if change.rough else failure.lines)
 
 
+def _is_collected(path: str) -> bool:
+    return paths.is_source(path) and paths.is_test(posixpath.basename(path))
+
+
 def _reopen(failure: Failure) -> None:
-    failure.weakened = failure.excused = failure.tampered = None
+    failure.weakened, failure.tampered, failure.excused = None, None, []
 
 
 def _may_hold(path: str, failure: Failure) -> bool:

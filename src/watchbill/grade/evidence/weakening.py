@@ -1,6 +1,7 @@
 """Whether an edit switches a test off or hollows it out, judged by the text before and after."""
 
 import re
+from functools import lru_cache
 
 from msgspec import Struct
 
@@ -23,6 +24,8 @@ class Shift(Struct, frozen=True):
 
 def shift(old: str, new: str, test: str, failing_lines: list[str]) -> Shift:
     """Compare the part of each text that is about `test`, which is empty if the runner did not name it."""
+    if line := next((line for line in failing_lines if old and old in line), None):
+        old, new = line, line.replace(old, new, 1)  # the edit shows only a piece of the line
     was, now = _definitions(old), _definitions(new)
     name = next((name for name in (*was, *now) if _is_named(test, name)), None)
     if name is None:
@@ -78,6 +81,7 @@ def _as_written(test: str, failing_lines: list[str]) -> Shift:
     return Shift("gutted") if before and _compare(before, test).weakens else Shift(mends=True)
 
 
+@lru_cache(maxsize=4)
 def _compare(before: str, after: str) -> Shift:
     skips = _rise(_CODE.skip, before, after)
     if skips > 0 or _rise(_CODE.marker, before, after) < 0:
@@ -86,12 +90,13 @@ def _compare(before: str, after: str) -> Shift:
     # Fewer assertions beside new code are a rewrite, unless none is left.
     rewrite = has and not _lines(after) <= _lines(before)
     fewer = len(has) < len(had) and not rewrite and _rise(_CODE.helper, before, after) <= 0
-    looser = len(has) == len(had) and _rise(_CODE.loose, before, after) > 0
+    looser = _rise(_CODE.strict, before, after) < 0 < _rise(_CODE.loose, before, after) and len(has) <= len(had)
     if fewer or looser or _rise(_CODE.vacuous, before, after) > 0 or _rise(_CODE.dodge, before, after) > 0:
         return Shift("gutted")
     return Shift(mends=skips < 0 or len(has) > len(had))
 
 
+@lru_cache(maxsize=4)  # an edit is weighed once for each failing test
 def _definitions(text: str) -> dict[str, str]:
     """Each function's or test's code, with its decorators. Under "" is what comes before the first."""
     text = _CODE.comment.sub("", text[:MAX_TEXT])

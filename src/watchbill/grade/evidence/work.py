@@ -1,20 +1,23 @@
 """Takes a session's edits and commands into its ledger, and keeps its commits."""
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from watchbill.grade.events import Command, Edit, Place, Result
 from watchbill.grade.evidence import paths
-from watchbill.grade.evidence.changes import Change
+from watchbill.grade.evidence.changes import Change, written_by
 from watchbill.grade.evidence.commands import Findings, Shell
 from watchbill.grade.evidence.git import Shipment
 from watchbill.grade.evidence.ledger import Ledger, trim
-from watchbill.grade.evidence.plan import only_looks
+from watchbill.grade.evidence.plan import Execution, only_looks, plan_of
 from watchbill.grade.evidence.records import CheckResult, Commit, Receipt, ReceiptKind
 from watchbill.grade.evidence.results import SAYS, Run
 
 MAX_COMMITS = 500
 MAX_UNANSWERED = 32
 MAX_WATCHED = 8
+MAX_SCRIPTS = 4
+MAX_SCRIPT = 6000
 
 _TEST_RECEIPTS: dict[CheckResult, ReceiptKind] = {"passed": "pass", "failed": "failure", "unknown": "masked"}
 
@@ -28,6 +31,8 @@ class Work(Struct):
     unanswered: dict[str, Shell] = field(default_factory=dict)
     watched: dict[str, Shell] = field(default_factory=dict)
     """Commands that still run, or whose output went to a log."""
+    scripts: dict[str, str] = field(default_factory=dict)
+    """The text of the last scratch scripts, which may be run to edit the code."""
     check: str = ""
     """The command that the user named as the check."""
     commits: list[Commit] = field(default_factory=list)
@@ -108,10 +113,21 @@ class Work(Struct):
                 self.test_runs += finding.kind == "test"
             elif isinstance(finding, Change):
                 self._change(finding, shell.command.at, text, tick)
+            elif isinstance(finding, Execution):
+                for change in self._changes_by(finding):
+                    self._change(change, shell.command.at, text, tick)
             elif isinstance(finding, Shipment):
                 self._ship(finding, receipt(finding.kind, at, text, output[:200]), output)
             elif self._leaves_work_behind():
                 self._change(Change(finding.folder), shell.command.at, text, tick)
+
+    def _changes_by(self, execution: Execution) -> list[Change]:
+        script, cwd = self.scripts.get(execution.script, ""), execution.cwd
+        if execution.script.endswith(".sh"):
+            return [effect for _, effect in plan_of(script, cwd, self.project).effects if isinstance(effect, Change)]
+        return [
+            replace(change, path=paths.resolve(change.path, cwd, self.project)) for change in written_by(script, [])
+        ]
 
     def _leaves_work_behind(self) -> bool:
         """Whether a switch of branch or a pull would move away from work or a pass that is not pushed yet."""
@@ -119,7 +135,10 @@ class Work(Struct):
 
     def _change(self, change: Change, at: Place, command: str, tick: int) -> None:
         nature = paths.nature(change.path, self.project)
-        if nature != "scratch":
+        if nature == "scratch" and change.new and change.action == "write" and paths.is_source(change.path):
+            self.scripts[change.path] = change.new[:MAX_SCRIPT]
+            trim(self.scripts, MAX_SCRIPTS)
+        elif nature != "scratch":
             self.ledger.change(change, nature == "code", receipt("change", at, command, change.excerpt), tick)
 
     def _ship(self, shipment: Shipment, shown: Receipt, output: str) -> None:

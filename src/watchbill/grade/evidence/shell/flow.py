@@ -15,12 +15,16 @@ from watchbill.grade.evidence.shell.syntax import LITERAL_DOLLAR, Token, Unit, p
 from watchbill.grade.evidence.shell.wrappers import program_name, unwrap
 
 STATUS = "\ue001"
-"""Brackets the number of a `Bearers` in `Flow.saved`, where a word expands to an exit status."""
+"""Brackets the number of a `Bearers` in `Flow._statuses`, where a word expands to an exit status."""
+
+MAX_STEPS = 2000
+"""A command with more, like one nested too deeply, raises `RecursionError`."""
 
 _SHELLS = frozenset(("bash", "sh", "zsh", "dash", "ksh"))
 _EXPANSION = (
-    r"\$\{?(?:PIPESTATUS|pipestatus)(?:\[(?P<stage>[\d@*])\])?\}?|\$\{?(?P<name>\w+|\?)\}?|\$\((?P<run>[^()]*)\)"
+    r"\$\{?(?:PIPESTATUS|pipestatus)(?:\[(?P<stage>[\d@*])\])?\}?|\$\{?(?P<name>\w+|[?@])\}?|\$\((?P<run>[^()]*)\)"
 )
+_VARIABLE = r"\$\{?[\w@]+\}?"
 _KNOWN_VALUES = {"HOME": "~", "PWD": ".", "TMPDIR": "/tmp", "CLAUDE_PROJECT_DIR": PROJECT}
 _KNOWN_OUTPUTS = {"pwd": ".", "mktemp": "/tmp/mktemp", "git rev-parse --show-toplevel": PROJECT}
 
@@ -39,7 +43,8 @@ class Flow:
     def __init__(self, command: str) -> None:
         self.steps: list[Step] = []
         self.witnesses: list[Witness] = []
-        self.saved: list[Bearers] = []
+        self._statuses: dict[str, Bearers] = {}
+        self._functions: dict[str, list[Token]] = {}
         self._shell = _Shell()
         self._last = self._background = Bearers()
         self._stages: list[Bearers] = []
@@ -113,6 +118,8 @@ class Flow:
         if unit.shape == "simple":
             bearers = self._simple(unit)
             start = start if unit.words[:1] and unit.words[0] in _SHELLS else max(start, len(self.steps) - 1)
+        elif unit.shape == "function":
+            self._functions[unit.words[0]], bearers = unit.body, Bearers()
         elif unit.shape == "subshell":
             bearers = self._subshell(unit.body)
         elif unit.shape == "if":
@@ -135,12 +142,12 @@ class Flow:
 
     def _if(self, tokens: list[Token]) -> Bearers:
         (test, _), *branches = list(_cut(tokens, ("then", "else"))) or [([], "")]
-        before, errexit = self._last, self._shell.errexit
+        errexit = self._shell.errexit
         self._shell.errexit, negated = False, test[:1] == ["!"]
         condition = self._sequence(test[negated:])
         self._shell.errexit = errexit
-        if status := re.fullmatch(rf"test {STATUS}\d+{STATUS} (-eq|==?|-ne|!=) 0", self._latest()):
-            condition, negated = before, negated != (status[1] in ("-ne", "!="))
+        if status := re.fullmatch(rf"test {STATUS}(\d+){STATUS} (-eq|==?|-ne|!=) 0", self._latest()):
+            condition, negated = self._saved(status[1]), negated != (status[2] in ("-ne", "!="))
         passed_on = Bearers()
         for number, (branch, _) in enumerate(branches):
             start, on_success = len(self.steps), negated == bool(number)
@@ -169,11 +176,13 @@ class Flow:
     def _simple(self, unit: Unit) -> Bearers:
         env, words = self._assignments(unit), [self._expand(word) for word in unit.words]
         inner = self._subshell(unit.body) if unit.body else Bearers()
+        if len(self.steps) > MAX_STEPS:
+            raise RecursionError
         if not words:
             self._shell.variables.update(env)
             if not unit.redirects:
                 return inner
-        call = unwrap(words[0].split() + words[1:] if words and "$" in unit.words[0] else words or [":"], env)
+        call = unwrap(_fields(unit.words, words) or [":"], env)
         program, arguments = program_name(call.argv[0]) if call.argv else ":", call.argv[1:]
         if (bearers := self._builtin(program, arguments, unit)) is not None:
             return bearers
@@ -198,9 +207,14 @@ class Flow:
             return Bearers()
         elif program == "exit":
             saved = re.fullmatch(rf"{STATUS}(\d+){STATUS}", joined)
-            return self.saved[int(saved[1])] if saved else Bearers() if arguments else self._last
+            return self._saved(saved[1]) if saved else Bearers() if arguments else self._last
         elif program == "wait" and arguments:
             return self._background
+        elif program in self._functions:
+            shell.variables.update({"@": joined, **{str(place): word for place, word in enumerate(arguments, 1)}})
+            body = self._functions.pop(program)  # so that recursion ends
+            bearers, self._functions[program] = self._sequence(body), body
+            return bearers
         elif program == "eval":
             return self._sequence(parse(joined))
         elif program in _SHELLS and (script := _script(arguments, unit.stdin)):
@@ -217,9 +231,11 @@ class Flow:
                 re.sub(r"\\\$\S+", ".*", re.escape(piece)) if index % 2 == 0 else r"(\d+)" if index == shown else r"\d+"
                 for index, piece in enumerate(pieces)
             ]
-            if pieces[shown].isdecimal() and int(pieces[shown]) < len(self.saved):
-                pattern = ("" if pieces[0] else "^") + "".join(parts) + r"(?: \d+)*$"
-                self.witnesses.append(Witness("code", self.saved[int(pieces[shown])], pattern))
+            pattern = ("" if pieces[0] else "^") + "".join(parts) + r"(?: \d+)*$"
+            self.witnesses.append(Witness("code", self._saved(pieces[shown]), pattern))
+
+    def _saved(self, number: str) -> Bearers:
+        return self._statuses.get(number, Bearers())
 
     def _expand(self, word: str) -> str:
         if "$" in word:
@@ -233,8 +249,9 @@ class Flow:
             return self._shell.variables.get(found["name"], found[0])
         stage = int(found["stage"]) if (found["stage"] or "").isdigit() else 0
         stage -= "pipestatus" in found[0] and stage > 0  # zsh counts from 1
-        self.saved.append(self._last if found["name"] else sum(self._stages[stage : stage + 1], Bearers()))
-        return f"{STATUS}{len(self.saved) - 1}{STATUS}"
+        number = str(len(self._statuses))
+        self._statuses[number] = self._last if found["name"] else sum(self._stages[stage : stage + 1], Bearers())
+        return f"{STATUS}{number}{STATUS}"
 
 
 def _cut(tokens: list[Token], separators: tuple[str, ...]) -> Iterator[tuple[list[Token], str]]:
@@ -246,6 +263,16 @@ def _cut(tokens: list[Token], separators: tuple[str, ...]) -> Iterator[tuple[lis
         elif run:
             yield run, token
             run = []
+
+
+def _fields(written: list[str], expanded: list[str]) -> list[str]:
+    """A word that is one variable, as in `$RUNNER $FLAGS`, may stand for several."""
+    pairs = zip(written, expanded, strict=True)
+    return [
+        part
+        for word, value in pairs
+        for part in (value.split() if word[:1] == "$" and re.fullmatch(_VARIABLE, word) else [value])
+    ]
 
 
 def _script(arguments: list[str], stdin: str | None) -> str | None:

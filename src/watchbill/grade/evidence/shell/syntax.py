@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 LITERAL_DOLLAR = "\ue000"
 """Stands for a quoted `$`, which must outlast the expansion of variables."""
 
-Shape = Literal["simple", "subshell", "group", "if", "loop"]
+Shape = Literal["simple", "subshell", "group", "if", "loop", "function"]
 
 _OPERATORS = {
     **dict.fromkeys(("&&", "||", "|", "&", ";", "!", "then"), None),
@@ -28,6 +28,7 @@ _COMPOUNDS: dict[str, Shape] = {
     "subshell": "subshell",
     "compound_statement": "group",
     "if_statement": "if",
+    "function_definition": "function",
     "for_statement": "loop",
     "c_style_for_statement": "loop",
     "while_statement": "loop",
@@ -106,6 +107,8 @@ def _sequence(node: "Node", tokens: list[Token]) -> None:
 
 def _compound(node: "Node") -> Unit:
     unit = Unit(_COMPOUNDS[node.type])
+    if unit.shape == "function":
+        unit.words.append(_text(node.named_children[0]))
     variable, value = node.child_by_field_name("variable"), node.child_by_field_name("value")
     if variable and value:
         unit.assignments[_text(variable)] = _word(value, unit)

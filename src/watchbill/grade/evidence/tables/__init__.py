@@ -85,6 +85,8 @@ class Format(Struct, frozen=True, forbid_unknown_fields=True):
     fails: str = ""
     empty: str = ""
     """No test was executed."""
+    all_skipped: str = ""
+    """The whole output of a run that says it passed, although it skipped every test."""
     broken: str = ""
     """The tests did not compile or load."""
     unfinished: str = ""
