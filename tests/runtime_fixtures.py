@@ -105,7 +105,7 @@ class Server:
     def events(self, message, **fields):
         body, accept = {"message": message, **fields}, {"Accept": "application/x-ndjson"}
         with self.http.stream("POST", "/chat/stream", json=body, headers=accept) as response:
-            yield from map(json.loads, response.iter_lines())
+            yield from (event for event in map(json.loads, response.iter_lines()) if event["type"] != "context_budget")
 
     def history(self, session_id):
         messages = self.http.get(f"/api/v1/sessions/{session_id}/messages").json()

@@ -1,6 +1,6 @@
 import pytest
 
-from watchbill.agents import Bots, Settings
+from watchbill.agents import Bot, Catalogue, Settings
 from watchbill.base.errors import WatchbillError
 
 BOT = "id: harbour\nname: Capitaine é\nmodel: ollama/qwen3\nsystem_prompt: |\n  One.\n  Two.\nlocal_tools: [file]\n"
@@ -9,12 +9,12 @@ BOT = "id: harbour\nname: Capitaine é\nmodel: ollama/qwen3\nsystem_prompt: |\n 
 def bots(config, **files):
     for name, text in files.items():
         (config / "bots" / f"{name}.yaml").write_bytes(text.encode())
-    return Bots(config / "bots")
+    return Catalogue(Settings.load())
 
 
 @pytest.mark.parametrize("text", [BOT, "\ufeff" + BOT.replace("\n", "\r\n"), f"---\n{BOT}workspace:\n"])
 def test_a_bot_loads_however_its_file_was_saved(config, text):
-    bot = bots(config, any=text).get("harbour")
+    bot = bots(config, any=text).get(Bot, "harbour")
     assert (bot.name, bot.model, bot.system_prompt) == ("Capitaine é", "ollama/qwen3", "One.\nTwo.")
 
 
@@ -31,20 +31,22 @@ def test_a_bot_loads_however_its_file_was_saved(config, text):
 def test_a_broken_file_names_its_line_and_harms_no_other_bot(config, text, problem):
     loaded = bots(config, x=text, harbour=BOT)
     with pytest.raises(WatchbillError, match=problem):
-        loaded.get("x")
-    assert [bot.id for bot in loaded.all()] == ["default", "harbour"]
+        loaded.get(Bot, "x")
+    assert {"default", "harbour"} <= loaded.all(Bot).keys()
 
 
 def test_a_broken_default_bot_is_not_replaced_in_silence(config):
     with pytest.raises(WatchbillError, match=r"default\.yaml:1"):
-        bots(config, default="model: a: b").get("default")
+        bots(config, default="model: a: b").get(Bot, "default")
 
 
-def test_misspellings_get_the_nearest_name(config, caplog):
+def test_misspellings_get_the_nearest_name(config):
+    loaded = bots(config, harbour=BOT + "sytem_prompt: x\n")
     with pytest.raises(WatchbillError, match="Did you mean 'harbour'"):
-        bots(config, harbour=BOT + "sytem_prompt: x\n").get("harbor")
-    assert "harbour.yaml:8: the key 'sytem_prompt' is not supported" in caplog.text
-    assert "Did you mean 'system_prompt'" in caplog.text
+        loaded.get(Bot, "harbor")
+    assert loaded.warnings() == [
+        f"{config}/bots/harbour.yaml:8: unknown key 'sytem_prompt'. Did you mean 'system_prompt'?"
+    ]
 
 
 def test_settings_come_from_the_config_folder_and_prefixed_variables_only(config, monkeypatch, tmp_path):

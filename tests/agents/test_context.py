@@ -48,8 +48,10 @@ async def test_a_long_conversation_stays_in_the_window_and_in_the_log(small, tal
     for n in range(40):
         await talk.say(f"Fact {n}. " + "filler " * 60)
     assert model.refusals == []
-    assert "left out" in model.asked[-1].system
-    assert len({asked.messages[0].text for asked in model.asked}) < 12, "each cut should last for several turns"
+    assert "left out" in [asked for asked in model.asked if asked.tools][-1].system
+    assert len({asked.messages[0].text for asked in model.asked if asked.tools}) < 12, (
+        "each cut should last for several turns"
+    )
     assert len(await talk.runtime.channels.history(talk.turn.session_id)) == 120
 
 

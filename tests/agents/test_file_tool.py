@@ -43,12 +43,12 @@ async def test_mistakes_are_explained_and_lose_nothing(use, workspace):
     os.mkfifo(workspace / "pipe")
     for arguments, cause in [
         ({"operation": "write", "path": "f"}, "needs content"),
-        ({"operation": "write", "path": "f", "content": "x" * (2**20 + 1)}, "larger than"),
         ({"operation": "edit", "path": "f", "find": "keep"}, "needs find and replace"),
         ({"operation": "edit", "path": "f", "find": "gone", "replace": ""}, "is not in f"),
         ({"operation": "read", "path": "absent"}, "does not exist"),
         ({"operation": "read", "path": "binary"}, "binary"),
         ({"operation": "read", "path": "pipe"}, "not a file"),
+        ({"operation": "write", "path": "f", "content": "x" * (2**20 + 1)}, "larger than"),
     ]:
         assert cause in (await use("file", **arguments))["error"]
     assert (workspace / "f").read_text() == "keep"

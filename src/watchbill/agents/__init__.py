@@ -5,8 +5,14 @@ from typing import TYPE_CHECKING
 from watchbill.base.lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from watchbill.agents.bots import Bot as Bot
-    from watchbill.agents.bots import Bots as Bots
+    from watchbill.agents.catalogue.bot import Bot as Bot
+    from watchbill.agents.catalogue.carapace import Carapace as Carapace
+    from watchbill.agents.catalogue.catalogue import Catalogue as Catalogue
+    from watchbill.agents.catalogue.check import CheckReport as CheckReport
+    from watchbill.agents.catalogue.check import check_config as check_config
+    from watchbill.agents.catalogue.documents import Skill as Skill
+    from watchbill.agents.catalogue.documents import Template as Template
+    from watchbill.agents.catalogue.integration import Integration as Integration
     from watchbill.agents.channels import Channel as Channel
     from watchbill.agents.client import Client as Client
     from watchbill.agents.client import announced as announced
@@ -41,7 +47,12 @@ else:
     __getattr__, __all__ = lazy_exports(
         __name__,
         {
-            "bots": ["Bot", "Bots"],
+            "catalogue.bot": ["Bot"],
+            "catalogue.carapace": ["Carapace"],
+            "catalogue.catalogue": ["Catalogue"],
+            "catalogue.check": ["CheckReport", "check_config"],
+            "catalogue.documents": ["Skill", "Template"],
+            "catalogue.integration": ["Integration"],
             "channels": ["Channel"],
             "client": ["Client", "announced"],
             "messages": ["AssistantMessage", "Check", "Command", "Entry", "ToolResult", "TurnEnd", "UserMessage"],

@@ -3,14 +3,20 @@
 A channel is a lasting conversation. Its active session holds the messages, and a reset starts a new one.
 """
 
+from collections.abc import Mapping
 from datetime import datetime
+from typing import Any
 from uuid import NAMESPACE_DNS, UUID, uuid4, uuid5
 
 import msgspec
+from psycopg.types.json import Jsonb
 
-from watchbill.agents.database.connection import Database
+from watchbill.agents.catalogue.item import validated
+from watchbill.agents.channel_config import ChannelConfig
+from watchbill.agents.database.connection import Database, Row
 from watchbill.agents.messages import Entry
-from watchbill.base.errors import NotFoundError
+from watchbill.agents.window import Memo, Window
+from watchbill.base.errors import ConflictError, NotFoundError
 
 
 class Channel(msgspec.Struct):
@@ -21,6 +27,12 @@ class Channel(msgspec.Struct):
     active_session_id: UUID
     created_at: datetime
     updated_at: datetime
+    config: ChannelConfig
+
+    @classmethod
+    def from_row(cls, row: Row) -> "Channel":
+        *plain, config = row
+        return cls(*plain, ChannelConfig.model_validate(config))  # type: ignore[call-arg]
 
 
 class Session(msgspec.Struct):
@@ -28,46 +40,87 @@ class Session(msgspec.Struct):
     channel_id: UUID
 
 
-_COLUMNS = "id, client_id, name, bot_id, active_session_id, created_at, updated_at"
+class Binding(msgspec.Struct):
+    """A further client id by which an integration reaches a channel."""
+
+    client_id: str
+    integration_type: str
+    dispatch_config: dict[str, Any] | None = None
+    display_name: str | None = None
+
+
+CHANNEL_COLUMNS = "id, client_id, name, bot_id, active_session_id, created_at, updated_at, config"
+
+_FIND = f"""
+SELECT {CHANNEL_COLUMNS} FROM channels WHERE id = coalesce(
+    (SELECT id FROM channels WHERE id = %(id)s),
+    (SELECT channel_id FROM channel_integrations WHERE client_id = %(client)s),
+    (SELECT id FROM channels WHERE client_id = %(client)s)
+)
+"""
 
 _CREATE = f"""
 WITH channel AS (
     INSERT INTO channels (id, client_id, name, bot_id, active_session_id)
     VALUES (%(id)s, %(client_id)s, %(name)s, %(bot_id)s, %(session)s)
-    ON CONFLICT DO NOTHING RETURNING {_COLUMNS}
+    ON CONFLICT DO NOTHING RETURNING {CHANNEL_COLUMNS}
 ), session AS (INSERT INTO sessions (id, channel_id) SELECT active_session_id, id FROM channel)
 SELECT * FROM channel
 """
 
-_RESET = """
-WITH channel AS (UPDATE channels SET active_session_id = %(session)s WHERE id = %(id)s RETURNING id)
-INSERT INTO sessions (id, channel_id) SELECT %(session)s, id FROM channel
+_CHANGE = f"""
+UPDATE channels SET name = coalesce(%(name)s, name), bot_id = coalesce(%(bot_id)s, bot_id),
+    config = config - %(cleared)s::text[] || %(config)s
+WHERE id = %(id)s RETURNING {CHANNEL_COLUMNS}
+"""
+
+_BIND = """
+INSERT INTO channel_integrations VALUES (%(client_id)s, %(id)s, %(integration_type)s, %(config)s, %(display_name)s)
+ON CONFLICT (client_id) DO UPDATE SET dispatch_config = excluded.dispatch_config, display_name = excluded.display_name
+WHERE channel_integrations.channel_id = excluded.channel_id RETURNING 1
 """
 
 # Evidence can be megabytes, and only the transcript wants it.
-_HISTORY = """
+_ENTRIES = """
 SELECT concat('[', string_agg(entry, ',' ORDER BY seq), ']') FROM (
     SELECT seq, json_build_object(
-        'seq', seq, 'turn', turn_id, 'time', created_at, 'message', body - '{command,edit}'::text[]
+        'seq', seq, 'turn', turn_id, 'time', created_at, 'message', body - '{command,edit,whole}'::text[]
     )::text AS entry
-    FROM messages
-    WHERE session_id = %(session)s AND seq < %(before)s
-        AND seq >= CASE WHEN %(in_window)s THEN (SELECT watermark FROM sessions WHERE id = %(session)s) ELSE 1 END
-    ORDER BY seq DESC LIMIT %(limit)s
-) page
+    FROM messages WHERE session_id = sessions.id AND
 """
 
-_LAST_SEQ = 2**31 - 1
+_HISTORY = (
+    f"SELECT ({_ENTRIES} seq < %(before)s ORDER BY seq DESC LIMIT %(limit)s) page) FROM sessions WHERE id = %(id)s"
+)
+
+_WINDOW = f"""
+SELECT watermark, archived, memo::text,
+    ({_ENTRIES} seq >= CASE WHEN %(from_archive)s THEN archived + 1 ELSE watermark END) page)
+FROM sessions WHERE id = %(id)s
+"""
+
+_SEARCH = """
+SELECT session_id, seq, body ->> 'type', body ->> 'text', messages.created_at
+FROM messages JOIN sessions ON sessions.id = session_id
+WHERE channel_id = %(id)s AND strpos(lower(body ->> 'text'), lower(%(words)s)) > 0
+ORDER BY messages.created_at DESC LIMIT %(limit)s
+"""
+
 _decode_entries = msgspec.json.Decoder(list[Entry]).decode
+_decode_memo = msgspec.json.Decoder(Memo).decode
+
+
+def _no_session(session_id: UUID) -> NotFoundError:
+    return NotFoundError(f"There is no session {session_id}.", "A channel names its active session.")
 
 
 class Channels:
     def __init__(self, database: Database) -> None:
-        self._database = database
+        self._rows = database.rows
 
     async def recent(self, limit: int = 100) -> list[Channel]:
-        statement = f"SELECT {_COLUMNS} FROM channels ORDER BY updated_at DESC LIMIT %(limit)s"
-        return [Channel(*row) for row in await self._database.rows(statement, {"limit": limit})]
+        statement = f"SELECT {CHANNEL_COLUMNS} FROM channels ORDER BY updated_at DESC LIMIT %(limit)s"
+        return [Channel.from_row(row) for row in await self._rows(statement, {"limit": limit})]
 
     async def get(self, channel_id: UUID) -> Channel:
         if channel := await self.find(channel_id=channel_id):
@@ -76,11 +129,8 @@ class Channels:
 
     async def find(self, *, channel_id: UUID | None = None, client_id: str | None = None) -> Channel | None:
         """By id, or failing that by client id."""
-        rows = await self._database.rows(
-            f"SELECT {_COLUMNS} FROM channels WHERE id = %(id)s OR client_id = %(client)s ORDER BY id = %(id)s DESC",
-            {"id": channel_id, "client": client_id},
-        )
-        return Channel(*rows[0]) if rows else None
+        rows = await self._rows(_FIND, {"id": channel_id, "client": client_id})
+        return Channel.from_row(rows[0]) if rows else None
 
     async def open(
         self, bot_id: str, *, channel_id: UUID | None = None, client_id: str | None = None, name: str | None = None
@@ -89,44 +139,79 @@ class Channels:
         while not (channel := await self.find(channel_id=channel_id, client_id=client_id)):
             channel_id = channel_id or (uuid5(NAMESPACE_DNS, f"channel:{client_id}") if client_id else uuid4())
             values = {"id": channel_id, "client_id": client_id, "bot_id": bot_id, "session": uuid4()}
-            if rows := await self._database.rows(_CREATE, values | {"name": name or client_id or bot_id}):
-                return Channel(*rows[0])
+            if rows := await self._rows(_CREATE, values | {"name": name or client_id or bot_id}):
+                return Channel.from_row(rows[0])
         return channel
+
+    async def change(
+        self, channel: Channel, config: Mapping[str, Any], *, name: str | None = None, bot_id: str | None = None
+    ) -> Channel:
+        """Set these keys of its config, and leave the others. A null puts a key back to its default."""
+        given = validated(ChannelConfig, config, "channel").model_dump(mode="json", exclude_unset=True)
+        cleared = [key for key, value in config.items() if value is None]
+        values = {"id": channel.id, "name": name, "bot_id": bot_id, "cleared": cleared, "config": Jsonb(given)}
+        rows = await self._rows(_CHANGE, values)
+        return Channel.from_row(rows[0]) if rows else await self.get(channel.id)
+
+    async def delete(self, channel: Channel) -> None:
+        """With all its messages. Its transcripts and its workspace's files stay."""
+        await self._rows("DELETE FROM channels WHERE id = %(id)s", {"id": channel.id})
+
+    async def bindings(self, channel_id: UUID) -> list[Binding]:
+        columns = "client_id, integration_type, dispatch_config, display_name"
+        statement = f"SELECT {columns} FROM channel_integrations WHERE channel_id = %(id)s ORDER BY client_id"
+        return [Binding(*row) for row in await self._rows(statement, {"id": channel_id})]
+
+    async def bind(self, channel: Channel, binding: Binding) -> None:
+        values = msgspec.structs.asdict(binding) | {"id": channel.id, "config": Jsonb(binding.dispatch_config)}
+        if not await self._rows(_BIND, values):
+            raise ConflictError(f"{binding.client_id} is bound to another channel.")
 
     async def session(self, channel: Channel, session_id: UUID | None = None) -> Session:
         """The channel's active session, or the named one. That keeps its own channel, or is created in this one."""
         if session_id is None:
             return Session(channel.active_session_id, channel.id)
-        rows = await self._database.rows(
+        rows = await self._rows(
             "INSERT INTO sessions (id, channel_id) VALUES (%(id)s, %(channel)s)"
             " ON CONFLICT (id) DO UPDATE SET id = excluded.id RETURNING id, channel_id",
             {"id": session_id, "channel": channel.id},
         )
         return Session(*rows[0])
 
-    async def reset(self, channel: Channel) -> UUID:
-        """Start a new session in the channel. The old one keeps its messages."""
-        session_id = uuid4()
-        await self._database.rows(_RESET, {"id": channel.id, "session": session_id})
-        return session_id
+    async def channel_of(self, session_id: UUID) -> Channel:
+        if rows := await self._rows("SELECT channel_id FROM sessions WHERE id = %(id)s", {"id": session_id}):
+            return await self.get(rows[0][0])
+        raise _no_session(session_id)
+
+    async def switch(self, channel: Channel, session_id: UUID | None = None) -> UUID:
+        """Make this session the active one, or else a new one. The former keeps its messages."""
+        session = await self.session(channel, session_id or uuid4())
+        if session.channel_id != channel.id:
+            raise ConflictError(f"The session {session.id} is another channel's.")
+        statement = "UPDATE channels SET active_session_id = %(session)s WHERE id = %(id)s"
+        await self._rows(statement, {"id": channel.id, "session": session.id})
+        return session.id
 
     async def history(self, session_id: UUID, *, limit: int = 200, before: int | None = None) -> list[Entry]:
         """The newest entries before this `seq`, oldest first."""
-        entries = await self._entries(session_id, limit, before or _LAST_SEQ, in_window=False)
-        if entries or await self._database.rows("SELECT 1 FROM sessions WHERE id = %(id)s", {"id": session_id}):
-            return entries
-        raise NotFoundError(f"There is no session {session_id}.", "A channel names its active session.")
+        if rows := await self._rows(_HISTORY, {"id": session_id, "limit": limit, "before": before or 2**31 - 1}):
+            return _decode_entries(rows[0][0])
+        raise _no_session(session_id)
 
-    async def window(self, session_id: UUID) -> list[Entry]:
-        """The entries from the watermark on: those that the model may still be shown."""
-        return await self._entries(session_id, None, _LAST_SEQ, in_window=True)
+    async def search(self, channel_id: UUID, words: str, limit: int) -> list[dict[str, object]]:
+        """The newest messages of a channel that hold this text, in any letter case."""
+        rows = await self._rows(_SEARCH, {"id": channel_id, "words": words, "limit": limit})
+        return [dict(zip(("session_id", "seq", "role", "content", "created_at"), row, strict=True)) for row in rows]
 
-    async def raise_watermark(self, session_id: UUID, seq: int) -> None:
-        await self._database.rows(
-            "UPDATE sessions SET watermark = greatest(watermark, %(seq)s) WHERE id = %(id)s",
-            {"id": session_id, "seq": seq},
+    async def window(self, session_id: UUID, *, from_archive: bool = False) -> Window:
+        """With `from_archive`, its entries begin where the sections end, and not at the watermark."""
+        if rows := await self._rows(_WINDOW, {"id": session_id, "from_archive": from_archive}):
+            watermark, archived, memo, entries = rows[0]
+            return Window(watermark, archived, _decode_memo(memo), _decode_entries(entries))
+        raise _no_session(session_id)
+
+    async def save_window(self, session_id: UUID, watermark: int, memo: Memo) -> None:
+        await self._rows(
+            "UPDATE sessions SET watermark = greatest(watermark, %(seq)s), memo = %(memo)s::jsonb WHERE id = %(id)s",
+            {"id": session_id, "seq": watermark, "memo": msgspec.json.encode(memo).decode()},
         )
-
-    async def _entries(self, session_id: UUID, limit: int | None, before: int, *, in_window: bool) -> list[Entry]:
-        values = {"session": session_id, "limit": limit, "before": before, "in_window": in_window}
-        return _decode_entries((await self._database.rows(_HISTORY, values))[0][0])

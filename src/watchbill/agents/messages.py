@@ -19,7 +19,9 @@ class UserMessage(Struct, tag="user"):
 
     @property
     def for_model(self) -> str:
-        return f"{self.context}\n\n{self.text}" if self.context else self.text
+        sender = (self.metadata or {}).get("sender_display_name")
+        text = f"[{sender}]: {self.text}" if sender else self.text
+        return f"{self.context}\n\n{text}" if self.context else text
 
 
 class ToolCall(Struct):
@@ -78,6 +80,8 @@ class ToolResult(Struct, tag="tool_result"):
     name: str = ""
     command: Command | None = None
     edit: Edit | None = None
+    whole: str | None = None
+    """What the tool answered, where `output` is only a summary or a part."""
 
 
 class Check(Struct, tag="check"):

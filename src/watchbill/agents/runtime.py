@@ -3,35 +3,44 @@
 import textwrap
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
-from uuid import UUID
+from uuid import UUID, uuid4
 
 import msgspec
 
-from watchbill.agents.bots import Bots
-from watchbill.agents.channels import Channels
+from watchbill.agents.catalogue.bot import Bot
+from watchbill.agents.catalogue.catalogue import Catalogue
+from watchbill.agents.channels import Channel, Channels
+from watchbill.agents.context.compaction import compact
+from watchbill.agents.context.preview import Preview, preview
 from watchbill.agents.database.connection import Database, open_database
+from watchbill.agents.database.notices import Notices
+from watchbill.agents.folders import Folders
 from watchbill.agents.providers.directory import Providers
+from watchbill.agents.retrieval.retrieval import Retrieval
 from watchbill.agents.seams import Seams
+from watchbill.agents.sections import Sections, Summary
 from watchbill.agents.settings import Settings
+from watchbill.agents.tools.toolbox import Toolbox
 from watchbill.agents.turns.keeper import Keeper
-from watchbill.agents.turns.log import request_cancel
-from watchbill.agents.turns.player import Player
+from watchbill.agents.turns.log import TurnLog, request_cancel
+from watchbill.agents.turns.player import prepare
 from watchbill.agents.turns.request import TurnRequest
 from watchbill.agents.turns.turn import Turn
-from watchbill.base.errors import UsageError
-
-MAX_MESSAGE_CHARS = 1_000_000
 
 
 class Runtime:
     def __init__(self, settings: Settings, database: Database, seams: Seams) -> None:
         self.settings = settings
-        self.bots = Bots(settings.config / "bots")
+        self.database = database
+        self.seams = seams
+        self.notices = Notices(database)
+        self.catalogue = Catalogue(settings)
         self.channels = Channels(database)
-        self.providers = Providers(settings)
-        self._database = database
-        player = Player(self.channels, self.bots, self.providers)
-        self._keeper = Keeper(database, lambda log: Turn(log, settings, seams), player.play)
+        self.sections = Sections(database)
+        self.providers = Providers(self)
+        self.retrieval = Retrieval(self)
+        self.toolbox = Toolbox(self)
+        self.keeper = Keeper(self)
 
     @classmethod
     @asynccontextmanager
@@ -45,8 +54,15 @@ class Runtime:
         async with AsyncExitStack() as stack:
             database = await stack.enter_async_context(open_database(settings.database_url))
             runtime = cls(settings, database, seams or Seams())
-            stack.push_async_callback(runtime.providers.close)
-            await stack.enter_async_context(runtime._keeper.running(adopt=adopt))
+            for part in (
+                runtime.notices.listening(),
+                runtime.catalogue.connected(database, runtime.notices),
+                runtime.providers,
+                runtime.retrieval,
+                runtime.toolbox,
+                runtime.keeper.running(adopt=adopt),
+            ):
+                await stack.enter_async_context(part)
             yield runtime
 
     async def send(
@@ -61,22 +77,38 @@ class Runtime:
 
         The channel is found by id, then by client id, or else created.
         """
-        if not request.text.strip():
-            raise UsageError("The message is empty.", "Send some text.")
-        if len(request.text) > MAX_MESSAGE_CHARS:
-            raise UsageError(f"The message is longer than {MAX_MESSAGE_CHARS:,} characters.", "Put it in a file.")
-        bot = self.bots.get(request.bot_id)
+        request.validate()
+        request = self._placed(request)
         name = None if client_id else textwrap.shorten(request.text[:200], 60, placeholder="…")
-        channel = await self.channels.open(bot.id, channel_id=channel_id, client_id=client_id, name=name)
-        session = await self.channels.session(channel, session_id)
-        cwd = request.cwd or str(self.settings.workspace_of(bot.id))
-        return await self._keeper.submit(session, msgspec.structs.replace(request, cwd=cwd))
-
-    def playing(self, channel_id: UUID) -> Turn | None:
-        """The channel's oldest open turn in this process."""
-        turns = (hold.turn for hold in self._keeper.holds.values())
-        return next((turn for turn in turns if turn.log.session.channel_id == channel_id), None)
+        channel = await self.channels.open(request.bot_id, channel_id=channel_id, client_id=client_id, name=name)
+        return await self.keeper.submit(await self.channels.session(channel, session_id), request)
 
     async def cancel(self, channel_id: UUID) -> list[str]:
         """Stop a channel's open turns, in whichever process. Gives the status that each had."""
-        return await request_cancel(self._database, channel_id)
+        return await request_cancel(self.database, channel_id)
+
+    def playing(self, channel_id: UUID) -> Turn | None:
+        """The channel's oldest open turn in this process."""
+        turns = (hold.turn for hold in self.keeper.holds.values() if not hold.turn.finished)
+        return next((turn for turn in turns if turn.log.session.channel_id == channel_id), None)
+
+    async def preview(self, channel: Channel, request: TurnRequest) -> Preview:
+        """The prompt that this message would get. Nothing is stored, and no model is called."""
+        return await preview(await self._unstored_turn(channel, request))
+
+    async def compact(self, channel: Channel) -> Summary | None:
+        """Archive the older turns of the channel's session now."""
+        return await compact(await self._unstored_turn(channel, TurnRequest("", channel.bot_id)))
+
+    async def _unstored_turn(self, channel: Channel, request: TurnRequest) -> Turn:
+        turn = Turn(TurnLog(self.database, uuid4(), await self.channels.session(channel), self._placed(request)), self)
+        turn.channel = channel
+        turn.load(await self.channels.window(turn.session_id))
+        await prepare(turn)
+        return turn
+
+    def _placed(self, request: TurnRequest) -> TurnRequest:
+        own = Folders.of(self.catalogue.get(Bot, request.bot_id), self.settings).own
+        return msgspec.structs.replace(
+            request, cwd=request.cwd or str(own), text=self.catalogue.hide_secrets(request.text)
+        )

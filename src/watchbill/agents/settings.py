@@ -1,11 +1,23 @@
 """The runtime's settings. Each field is a setting of the same name in upper case."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypeVar, cast
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, AliasChoices, BaseModel, Field, PositiveFloat, PositiveInt, ValidationError
+from pydantic import (
+    AfterValidator,
+    AliasChoices,
+    BaseModel,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    PrivateAttr,
+    ValidationError,
+)
 
 from watchbill.base.errors import WatchbillError
 from watchbill.base.files import stored_key
@@ -20,6 +32,7 @@ _PROVIDERS_OWN = [
     "OPENAI_API_KEY",
     "OPENAI_BASE_URL",
 ]
+_SECRET_NAMES = ("_key", "_token", "_secret", "_password")
 
 
 def _header_safe(key: str) -> str:
@@ -38,33 +51,46 @@ Key = Annotated[str, AfterValidator(_header_safe), Field(repr=False)]
 Url = Annotated[str, AfterValidator(_web_address)]
 
 
+class Section(BaseModel, frozen=True):
+    """The settings of one feature, kept beside it. `Settings.section` reads them."""
+
+
+S = TypeVar("S", bound=BaseModel)
+Part = TypeVar("Part", bound=Section)
+
+
 class Settings(BaseModel, frozen=True):
     config: Path
+    values: dict[str, str] = Field(default_factory=dict, repr=False)
+    """Every setting as it was given, by its name in lower case."""
     api_key: Key = ""
-    database_url: str = Field("", repr=False)
+    admin_api_key: Key = ""
+    encryption_key: str = Field(default="", repr=False)
+    database_url: str = Field(default="", repr=False)
     timezone: ZoneInfo | None = None
     workspace_base_dir: Path | None = None
+    tool_dirs: str = ""
+    integration_dirs: str = ""
 
     default_model: str = ""
-    litellm_base_url: Url = Field("", validation_alias=AliasChoices("llm_base_url", "litellm_base_url"))
-    litellm_api_key: Key = Field("", validation_alias=AliasChoices("llm_api_key", "litellm_api_key"))
+    litellm_base_url: Url = Field(default="", validation_alias=AliasChoices("llm_base_url", "litellm_base_url"))
+    litellm_api_key: Key = Field(default="", validation_alias=AliasChoices("llm_api_key", "litellm_api_key"))
     anthropic_api_key: Key = ""
     anthropic_base_url: Url = "https://api.anthropic.com"
     openai_api_key: Key = ""
     openai_base_url: Url = ""
     llm_timeout: PositiveFloat = 120
-    llm_max_retries: int = Field(3, ge=0)
-    llm_retry_initial_wait: float = Field(0.5, ge=0)
+    llm_max_retries: NonNegativeInt = 3
+    llm_retry_initial_wait: NonNegativeFloat = 0.5
+    context_budget_default_window: int = Field(default=128_000, ge=1024)
 
     agent_max_iterations: PositiveInt = 15
-    context_budget_default_window: int = Field(128_000, ge=1024)
-    context_pruning_keep_turns: int = Field(3, ge=0)
-    context_pruning_min_length: PositiveInt = 200
-
     run_max_iterations: PositiveInt = 50
     check_timeout: PositiveFloat = 1200
     sandbox: bool = True
     sandbox_mounts: str = ""
+
+    _sections: dict[type[Section], Section] = PrivateAttr(default_factory=dict)
 
     @classmethod
     def load(cls, config: Path | None = None) -> "Settings":
@@ -72,17 +98,23 @@ class Settings(BaseModel, frozen=True):
         if config and not config.is_dir():
             raise WatchbillError(f"The config folder {config} does not exist.", "Create it, or leave out --config.")
         folder = (config or default_config()).resolve()
-        values = {name: value for name in _PROVIDERS_OWN if (value := os.environ.get(name, "").strip())}
-        values |= read_settings(folder)
-        try:
-            return cls.model_validate({name.lower(): value for name, value in values.items()} | {"config": folder})
-        except ValidationError as error:
-            problem = error.errors()[0]
-            name = str(problem["loc"][0]).upper()
-            raise WatchbillError(
-                f"The setting {name} is wrong: {problem['msg'].removeprefix('Value error, ')}.",
-                f"Correct it in {folder / '.env'}, or in the environment ({PREFIX}{name}).",
-            ) from None
+        given = {name: value for name in _PROVIDERS_OWN if (value := os.environ.get(name, "").strip())}
+        values = {name.lower(): value for name, value in (given | read_settings(folder)).items()}
+        settings = _validated(cls, values | {"config": folder, "values": values}, folder)
+        for section in Section.__subclasses__():  # A mistake is best heard of at the start.
+            settings.section(section)
+        return settings
+
+    def section(self, section: type[Part]) -> Part:
+        if section not in self._sections:
+            self._sections[section] = _validated(section, self.values, self.config)
+        return cast("Part", self._sections[section])
+
+    def names(self) -> list[str]:
+        """Of every setting that something reads."""
+        models: list[type[BaseModel]] = [Settings, *Section.__subclasses__()]
+        fields = {name for model in models for name in model.model_fields}
+        return sorted(fields - {"config", "values"} | {"llm_base_url", "llm_api_key"})
 
     @property
     def key_file(self) -> Path:
@@ -92,12 +124,27 @@ class Settings(BaseModel, frozen=True):
     def server_key(self) -> str:
         return self.api_key or stored_key(self.key_file)
 
-    def workspace_of(self, bot_id: str) -> Path:
-        return self.config / (self.workspace_base_dir or home() / "workspaces").expanduser() / bot_id
+    @property
+    def workspaces(self) -> Path:
+        return (self.config / (self.workspace_base_dir or home() / "workspaces").expanduser()).resolve()
 
-    def hide_secrets(self, text: str) -> str:
-        """Replace the keys that these settings hold. Very short ones are placeholders, and would match prose."""
-        for secret in (self.api_key, self.litellm_api_key, self.anthropic_api_key, self.openai_api_key):
-            if len(secret) >= 12:
-                text = text.replace(secret, "[REDACTED]")
-        return text
+    def folders(self, setting: str) -> list[Path]:
+        """A list of folders with colons between them. A relative one starts at the config folder."""
+        return [self.config / Path(name.strip()).expanduser() for name in setting.split(":") if name.strip()]
+
+    @property
+    def secrets(self) -> list[str]:
+        """The values of settings that are named as keys. Short ones are placeholders, and would match prose."""
+        return [value for name, value in self.values.items() if name.endswith(_SECRET_NAMES) and len(value) >= 12]
+
+
+def _validated(model: type[S], values: Mapping[str, object], config: Path) -> S:
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        name = str(problem["loc"][0]).upper()
+        raise WatchbillError(
+            f"The setting {name} is wrong: {problem['msg'].removeprefix('Value error, ')}.",
+            f"Correct it in {config / '.env'}, or in the environment ({PREFIX}{name}).",
+        ) from None

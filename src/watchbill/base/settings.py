@@ -5,6 +5,7 @@ A bare `DATABASE_URL` or `API_KEY` in the shell belongs to the user's own applic
 
 import io
 import os
+from collections.abc import Mapping
 from pathlib import Path
 
 from watchbill.base.errors import WatchbillError
@@ -16,13 +17,13 @@ PREFIX = "WATCHBILL_"
 
 def read_settings(config: Path | None = None) -> dict[str, str]:
     """Every setting that has a value, by its upper-case name without the prefix. The environment beats the file."""
-    path = (config or default_config()) / ".env"
-    pairs = _read_env_file(path) if path.is_file() else []
-    pairs += [(name, value) for name, value in os.environ.items() if name.startswith(PREFIX)]
-    return {name.upper().removeprefix(PREFIX): value.strip() for name, value in pairs if value.strip()}
+    variables = {name: value for name, value in os.environ.items() if name.startswith(PREFIX)}
+    return read_env_file((config or default_config()) / ".env") | _tidied(variables)
 
 
-def _read_env_file(path: Path) -> list[tuple[str, str]]:
+def read_env_file(path: Path) -> dict[str, str]:
+    if not path.is_file():
+        return {}
     from dotenv import dotenv_values
     from dotenv.parser import parse_stream
 
@@ -32,4 +33,10 @@ def _read_env_file(path: Path) -> list[tuple[str, str]]:
             blank_lines = entry.original.string.removesuffix(entry.original.string.lstrip()).count("\n")
             line = entry.original.line + blank_lines
             raise WatchbillError(f"{path}:{line}: this line is not a setting.", "Write it as NAME=value.")
-    return [(name, value or "") for name, value in dotenv_values(stream=io.StringIO(text)).items()]
+    return _tidied(dotenv_values(stream=io.StringIO(text)))
+
+
+def _tidied(values: Mapping[str, str | None]) -> dict[str, str]:
+    return {
+        name.upper().removeprefix(PREFIX): text for name, value in values.items() if (text := (value or "").strip())
+    }

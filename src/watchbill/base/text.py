@@ -51,9 +51,9 @@ def shorten(text: str, limit: int) -> str:
     return f"{text[:head]}\n[{len(text) - limit:,} characters left out]\n{text[len(text) - limit + head :]}"
 
 
-def did_you_mean(word: str, known: list[str]) -> str:
+def did_you_mean(word: str, known: list[str], *, closeness: float = 0.6) -> str:
     """A sentence that names the nearest known word, or nothing when none is near."""
     from difflib import get_close_matches
 
-    nearest = get_close_matches(word, known, n=1)
+    nearest = get_close_matches(word, known, n=1, cutoff=closeness)
     return f"Did you mean {nearest[0]!r}?" if nearest else ""

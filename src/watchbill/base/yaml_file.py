@@ -1,9 +1,10 @@
 """YAML files that people type, read so that every error can name its line."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import yaml
 
@@ -20,6 +21,22 @@ class _Loader(yaml.SafeLoader):
                     raise yaml.MarkedYAMLError(problem=f"{key.value!r} is given twice", problem_mark=key.start_mark)
                 seen.add(key.value)
         return super().construct_mapping(node, deep)
+
+
+class _AsTyped(_Loader):
+    """Leaves `no`, `on`, `22:00`, `1.10`, `007` and dates as the text that was typed, for a validator to convert."""
+
+    yaml_implicit_resolvers: ClassVar[dict[str, list[tuple[str, re.Pattern[str]]]]] = {}  # type: ignore[misc]
+
+
+for _tag, _pattern in {
+    "null": "~|null|Null|NULL|",
+    "bool": "true|True|TRUE|false|False|FALSE",
+    "int": "0|-?[1-9][0-9]*",
+    "float": r"-?(0|[1-9][0-9]*)\.(0|[0-9]*[1-9])",
+    "merge": "<<",
+}.items():
+    _AsTyped.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"(?:{_pattern})$"), None)  # type: ignore[no-untyped-call]
 
 
 @dataclass(frozen=True)
@@ -46,9 +63,13 @@ class YamlFile:
 
 def read_yaml(path: Path) -> YamlFile:
     """Parse one document. A syntax error or a repeated key raises an error with the file and line."""
-    text = read_text(path)
+    return parse_yaml(read_text(path), path)
+
+
+def parse_yaml(text: str, path: Path, *, as_typed: bool = False) -> YamlFile:
+    """With `as_typed`, only plain numbers, `true`, `false` and `null` are taken for anything but text."""
     try:
-        loader = _Loader(text)
+        loader = _AsTyped(text) if as_typed else _Loader(text)
         root = loader.get_single_node()
         return YamlFile(path, loader.construct_document(root) if root else None, root)
     except yaml.MarkedYAMLError as error:

@@ -1,5 +1,6 @@
 """Statements on pooled connections. Each takes a connection only for as long as it runs."""
 
+import asyncio
 import re
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -41,9 +42,14 @@ class Database:
 
     async def rows(self, statement: LiteralString, values: Mapping[str, object] | None = None) -> list[Row]:
         """Run one statement, as its own transaction."""
+        task = asyncio.current_task()
+        assert task
+        cancellations = task.cancelling()
         try:
             connection = await self.pool.getconn()
             try:
+                if task.cancelling() > cancellations:
+                    raise asyncio.CancelledError  # The pool loses one that arrives together with a connection.
                 cursor = await connection.execute(statement, values)
                 return await cursor.fetchall() if cursor.rownumber is not None else []
             finally:

@@ -1,14 +1,17 @@
 """The providers that the settings name, and which of them answers a turn."""
 
 from contextlib import suppress
+from typing import TYPE_CHECKING, Self
 
-from watchbill.agents.bots import Bot
 from watchbill.agents.providers.anthropic_messages import AnthropicMessages
 from watchbill.agents.providers.model import Model, ModelError
 from watchbill.agents.providers.openai_chat import OPENAI_URL, OpenAIChat
 from watchbill.agents.providers.provider import Provider
 from watchbill.agents.settings import Settings
-from watchbill.agents.turns.request import TurnRequest
+
+if TYPE_CHECKING:
+    from watchbill.agents.runtime import Runtime
+    from watchbill.agents.turns.turn import Turn
 
 _HOW_TO_ADD = "Set LITELLM_BASE_URL, ANTHROPIC_API_KEY or OPENAI_API_KEY."
 
@@ -34,28 +37,33 @@ def configured_providers(settings: Settings) -> dict[str, Provider]:
     return {provider.id: provider for provider in providers}
 
 
-def asked_for(bot: Bot, request: TurnRequest, settings: Settings) -> tuple[str, str]:
+def asked_for(turn: "Turn") -> tuple[str, str]:
     """The provider's id and the model's name, each empty if nobody named one."""
-    return request.provider_id or bot.model_provider_id, request.model or bot.model or settings.default_model
+    request, config, bot = turn.request, turn.channel.config, turn.bot
+    provider_id = request.provider_id or config.model_provider_id_override or bot.model_provider_id
+    return provider_id, request.model or config.model_override or bot.model or turn.settings.default_model
 
 
 class Providers:
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-        self._providers = configured_providers(settings)
+    def __init__(self, runtime: "Runtime") -> None:
+        self._settings = runtime.settings
+        self._providers = configured_providers(runtime.settings)
 
-    async def model_for(self, bot: Bot, request: TurnRequest) -> Model:
-        provider_id, name = asked_for(bot, request, self._settings)
-        provider = self._choose(provider_id, name)
-        window = bot.context_window or self._settings.context_budget_default_window
-        params = bot.model_params
-        return Model(provider, name or await _default_model(provider), window, params.max_tokens, params.temperature)
+    async def __aenter__(self) -> Self:
+        return self
 
-    async def close(self) -> None:
+    async def __aexit__(self, *_: object) -> None:
         for provider in self._providers.values():
             await provider.close()
 
-    def _choose(self, provider_id: str, model: str) -> Provider:
+    async def model_for(self, turn: "Turn") -> Model:
+        provider_id, name = asked_for(turn)
+        provider = self.choose(provider_id, name)
+        window = turn.bot.context_window or self._settings.context_budget_default_window
+        params = turn.bot.model_params
+        return Model(provider, name or await _default_model(provider), window, params.max_tokens, params.temperature)
+
+    def choose(self, provider_id: str, model: str) -> Provider:
         if provider_id:
             if provider := self._providers.get(provider_id.lower()):
                 return provider

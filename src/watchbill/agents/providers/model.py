@@ -65,7 +65,11 @@ def estimate_tokens(message: Spoken) -> int:
         text = message.output
     else:
         text = message.text + "".join([call.name + call.arguments for call in message.calls])
-    return int(len(text.encode()) / _BYTES_PER_TOKEN) + 10
+    return text_tokens(text) + 10
+
+
+def text_tokens(text: str) -> int:
+    return int(len(text.encode()) / _BYTES_PER_TOKEN)
 
 
 @dataclass

@@ -35,4 +35,6 @@ async def _runtime(request: Request) -> Runtime:
 
 
 Admitted = Annotated[Runtime, Depends(_runtime)]
-"""The runtime, for a caller who may use it. A route has no other way to it."""
+"""The runtime, for a caller who may chat. A route has no other way to it."""
+Admin = Annotated[Runtime, Depends(_runtime)]
+"""The runtime, for a caller who may change how the server is set up."""

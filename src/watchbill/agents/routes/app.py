@@ -1,15 +1,23 @@
 """The agent server as an ASGI app."""
 
+from importlib import import_module
+
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 
 from watchbill import __version__
-from watchbill.agents.routes import channels, chat
 from watchbill.agents.routes.access import Access
 from watchbill.agents.routes.wire import reply
 from watchbill.agents.runtime import Runtime
 from watchbill.base.errors import WatchbillError
 from watchbill.base.text import storable_json
+
+_ROUTES = [
+    "routes.chat",
+    "routes.channels",
+    "routes.sessions",
+    "routes.definitions",  # Last, since its ids may hold slashes.
+]
 
 
 def create_app(runtime: Runtime) -> FastAPI:
@@ -18,8 +26,8 @@ def create_app(runtime: Runtime) -> FastAPI:
     app = FastAPI(title="watchbill", version=__version__, docs_url=None, redoc_url=None)
     app.state.runtime = runtime
     app.state.access = Access(runtime.settings.server_key())
-    app.include_router(chat.router)
-    app.include_router(channels.router)
+    for module in _ROUTES:
+        app.include_router(import_module(f"watchbill.agents.{module}").router)
 
     @app.get("/health")
     async def health() -> Response:

@@ -1,79 +1,167 @@
-"""Channels and their history."""
+"""Channels: their settings, integrations and files."""
 
-from typing import Annotated
-from uuid import UUID, uuid5
+from typing import Annotated, Any
+from uuid import UUID
 
-from fastapi import APIRouter, Query, Request, Response
+import msgspec
+from fastapi import APIRouter, Depends, Query, Response
 from pydantic import Field
 
-from watchbill.agents.messages import AssistantMessage, Entry, ToolResult, UserMessage
-from watchbill.agents.routes.access import Admitted
-from watchbill.agents.routes.wire import Body, event_stream, reply
+from watchbill.agents import channel_setup
+from watchbill.agents.catalogue.bot import Bot
+from watchbill.agents.catalogue.integration import Integration
+from watchbill.agents.channels import Binding, Channel
+from watchbill.agents.routes.access import Admin, Admitted
+from watchbill.agents.routes.wire import Body, Fields, Limit, reply
+from watchbill.agents.runtime import Runtime
+from watchbill.agents.turns.request import TurnRequest
 
 router = APIRouter(prefix="/api/v1", tags=["channels"])
 
-Limit = Annotated[int, Query(ge=1, le=1000)]
+
+async def _channel(channel_id: UUID, runtime: Admitted) -> Channel:
+    return await runtime.channels.get(channel_id)
 
 
-class NewChannel(Body):
+Found = Annotated[Any, Depends(_channel)]
+
+
+class NewChannel(Body, extra="allow"):
+    """Any other key is one of the channel's config."""
+
     bot_id: str = "default"
     client_id: str | None = Field(None, min_length=1, max_length=500)
     name: str | None = Field(None, max_length=500)
+    activate_integrations: list[str] | None = None
+
+
+class NewBinding(Body):
+    integration_type: str
+    client_id: str = Field(min_length=1, max_length=500)
+    dispatch_config: dict[str, Any] | None = None
+    display_name: str | None = None
+
+
+class FileContent(Body):
+    content: str
+
+
+def _listed(channel: Channel) -> dict[str, Any]:
+    fields = msgspec.structs.asdict(channel)
+    shown = {"integration", "category", "channel_workspace_enabled", "activated_integrations", "model_override"}
+    del fields["config"]
+    return fields | channel.config.model_dump(mode="json", include=shown)
+
+
+async def _described(runtime: Runtime, channel: Channel) -> dict[str, Any]:
+    return _listed(channel) | {"integrations": await runtime.channels.bindings(channel.id)}
 
 
 @router.get("/channels")
 async def list_channels(runtime: Admitted, limit: Limit = 100) -> Response:
-    return reply(await runtime.channels.recent(limit))
+    return reply([_listed(channel) for channel in await runtime.channels.recent(limit)])
 
 
 @router.post("/channels", status_code=201)
-async def create_channel(body: NewChannel, runtime: Admitted) -> Response:
-    bot = runtime.bots.get(body.bot_id)
-    return reply(await runtime.channels.open(bot.id, client_id=body.client_id, name=body.name), 201)
+async def create_channel(body: NewChannel, runtime: Admin) -> Response:
+    """A client id that already has a channel gives that one."""
+    config = dict(body.model_extra or {})
+    if body.activate_integrations:
+        config["activated_integrations"] = body.activate_integrations
+    channel_setup.refuse_unfit(runtime, config)
+    bot = runtime.catalogue.get(Bot, body.bot_id)
+    channel = await runtime.channels.open(bot.id, client_id=body.client_id, name=body.name)
+    return reply(await _described(runtime, await runtime.channels.change(channel, config)), 201)
 
 
 @router.get("/channels/{channel_id}")
-async def get_channel(channel_id: UUID, runtime: Admitted) -> Response:
-    return reply(await runtime.channels.get(channel_id))
+async def get_channel(channel: Found, runtime: Admitted) -> Response:
+    return reply(await _described(runtime, channel))
 
 
-@router.post("/channels/{channel_id}/reset")
-async def reset_channel(channel_id: UUID, runtime: Admitted) -> Response:
-    channel = await runtime.channels.get(channel_id)
-    sessions = {
-        "new_session_id": await runtime.channels.reset(channel),
-        "previous_session_id": channel.active_session_id,
-    }
-    return reply({"channel_id": channel.id, **sessions})
+@router.put("/channels/{channel_id}")
+async def change_channel(channel: Found, body: Fields, runtime: Admin) -> Response:
+    return reply(await _described(runtime, await channel_setup.configure(runtime, channel, body.given)))
 
 
-@router.get("/channels/{channel_id}/stream")
-async def follow_channel(channel_id: UUID, runtime: Admitted, request: Request) -> Response:
-    """The events of the turn that this server is playing in the channel, from its start. 204 if there is none."""
-    turn = runtime.playing(channel_id)
-    return event_stream(turn, request) if turn else Response(status_code=204)
+@router.delete("/channels/{channel_id}", status_code=204)
+async def delete_channel(channel: Found, runtime: Admin) -> None:
+    await runtime.cancel(channel.id)
+    await runtime.channels.delete(channel)
 
 
-@router.get("/sessions/{session_id}/messages")
-async def list_messages(
-    session_id: UUID, runtime: Admitted, limit: Limit = 200, before: Annotated[int | None, Query(ge=1, lt=2**31)] = None
+@router.get("/channels/{channel_id}/config")
+@router.get("/admin/channels/{channel_id}/settings")
+async def get_config(channel: Found, runtime: Admin) -> Response:
+    return reply({"name": channel.name, "bot_id": channel.bot_id} | channel.config.model_dump(mode="json"))
+
+
+@router.put("/channels/{channel_id}/config")
+@router.patch("/channels/{channel_id}/config")
+@router.put("/admin/channels/{channel_id}/settings")
+async def change_config(channel: Found, body: Fields, runtime: Admin) -> Response:
+    """Sets the keys that are given. A null puts one back to its default."""
+    return await get_config(await channel_setup.configure(runtime, channel, body.given), runtime)
+
+
+@router.get("/channels/{channel_id}/integrations")
+async def list_bindings(channel: Found, runtime: Admin) -> Response:
+    return reply(await runtime.channels.bindings(channel.id))
+
+
+@router.post("/channels/{channel_id}/integrations", status_code=201)
+async def bind(channel: Found, body: NewBinding, runtime: Admin) -> Response:
+    await runtime.channels.bind(channel, binding := Binding(**body.model_dump()))
+    return reply(binding, 201)
+
+
+@router.post("/channels/{channel_id}/integrations/{name}/activate")
+async def activate(channel: Found, name: str, runtime: Admin) -> Response:
+    channel = await channel_setup.set_activated(runtime, channel, name, active=True)
+    manifest = runtime.catalogue.get(Integration, name).public()["activation"]
+    suitable = channel_setup.compatible_templates(runtime, channel)
+    warnings = []
+    if suitable and channel.config.workspace_schema_template_id not in suitable:
+        warnings.append(f"The channel's template does not suit {name}. These do: {', '.join(suitable)}.")
+    return reply({"integration_type": name, "activated": True, "manifest": manifest, "warnings": warnings})
+
+
+@router.post("/channels/{channel_id}/integrations/{name}/deactivate")
+async def deactivate(channel: Found, name: str, runtime: Admin) -> Response:
+    await channel_setup.set_activated(runtime, channel, name, active=False)
+    return reply({"integration_type": name, "activated": False, "manifest": None, "warnings": []})
+
+
+@router.get("/channels/{channel_id}/workspace/files")
+async def list_files(channel: Found, runtime: Admin) -> Response:
+    return reply({"files": channel_setup.ChannelFiles(runtime, channel).all()})
+
+
+@router.delete("/channels/{channel_id}/workspace/files", status_code=204)
+async def delete_file(channel: Found, path: str, runtime: Admin) -> None:
+    channel_setup.ChannelFiles(runtime, channel).delete(path)
+
+
+@router.get("/channels/{channel_id}/workspace/files/content")
+async def read_file(channel: Found, path: str, runtime: Admin) -> Response:
+    return reply({"path": path, "content": channel_setup.ChannelFiles(runtime, channel).read(path)})
+
+
+@router.put("/channels/{channel_id}/workspace/files/content")
+async def write_file(channel: Found, path: str, body: FileContent, runtime: Admin) -> Response:
+    channel_setup.ChannelFiles(runtime, channel).write(path, body.content)
+    return reply({"path": path, "size": len(body.content.encode())})
+
+
+@router.get("/admin/channels/{channel_id}/context-preview")
+async def preview_context(
+    channel: Found, runtime: Admin, message: Annotated[str, Query(max_length=10_000)] = "", bot_id: str = ""
 ) -> Response:
-    """The newest messages, oldest first. `before` takes a `seq`, to page back."""
-    entries = await runtime.channels.history(session_id, limit=limit, before=before)
-    return reply([message for entry in entries if (message := _as_message(session_id, entry))])
+    """The prompt that this message would get, with the tokens that each step adds."""
+    return reply(await runtime.preview(channel, TurnRequest(message, bot_id or channel.bot_id)))
 
 
-def _as_message(session_id: UUID, entry: Entry) -> dict[str, object] | None:
-    fields: dict[str, object]
-    match entry.message:
-        case UserMessage(text=text, metadata=metadata):
-            fields = {"role": "user", "content": text, "metadata": metadata or {}}
-        case AssistantMessage(text=text, calls=calls, model=model, usage=usage, cost_usd=cost):
-            facts = {"tool_calls": calls, "model": model, "tokens": usage, "cost_usd": cost}
-            fields = {"role": "assistant", "content": text, "metadata": facts}
-        case ToolResult(output=output, call_id=call_id, name=name):
-            fields = {"role": "tool", "content": output, "metadata": {"tool_call_id": call_id, "tool": name}}
-        case _:
-            return None
-    place = {"id": uuid5(session_id, str(entry.seq)), "session_id": session_id, "seq": entry.seq}
-    return place | fields | {"created_at": entry.time, "attachments": []}
+@router.get("/admin/channels/{channel_id}/effective-tools")
+async def effective_tools(channel: Found, runtime: Admin) -> Response:
+    preview = await runtime.preview(channel, TurnRequest("", channel.bot_id))
+    return reply({"granted": preview.callable_tools, "offered": [tool.name for tool in preview.tools]})

@@ -6,6 +6,7 @@ from uuid import UUID
 from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
+from watchbill.agents.catalogue.bot import Bot
 from watchbill.agents.routes.access import Admitted
 from watchbill.agents.routes.wire import Body, event_stream, reply
 from watchbill.agents.runtime import Runtime
@@ -54,7 +55,9 @@ async def cancel(body: Addressed, runtime: Admitted) -> Response:
 
 @router.get("/bots")
 async def bots(runtime: Admitted) -> Response:
-    return reply([{"id": bot.id, "name": bot.name or bot.id, "model": bot.model} for bot in runtime.bots.all()])
+    return reply(
+        [{"id": bot.id, "name": bot.name or bot.id, "model": bot.model} for bot in runtime.catalogue.all(Bot).values()]
+    )
 
 
 async def _send(runtime: Runtime, body: ChatBody) -> Turn:

@@ -1,10 +1,10 @@
 """Bodies and replies."""
 
 from collections.abc import AsyncIterator
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
-from fastapi import Request, Response
+from fastapi import Query, Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, model_validator
 
@@ -23,6 +23,17 @@ class Body(BaseModel):
             return storable_json(data)
         except RecursionError:
             raise ValueError("the JSON is nested too deeply") from None
+
+
+class Fields(Body, extra="allow"):
+    """Keys that the route checks itself, so that it can name the nearest valid one."""
+
+    @property
+    def given(self) -> dict[str, Any]:
+        return self.model_extra or {}
+
+
+Limit = Annotated[int, Query(ge=1, le=1000)]
 
 
 def reply(value: object, status: int = 200) -> Response:

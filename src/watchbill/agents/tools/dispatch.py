@@ -4,9 +4,8 @@ import logging
 
 from pydantic import ValidationError
 
+from watchbill.agents.context.long_results import condense
 from watchbill.agents.messages import AssistantMessage, ToolCall, ToolResult
-from watchbill.agents.tools.exec_command import EXEC_COMMAND
-from watchbill.agents.tools.file import FILE
 from watchbill.agents.tools.tool import Tool, ToolUse, failure
 from watchbill.agents.turns.turn import Turn
 from watchbill.base.errors import WatchbillError
@@ -14,20 +13,37 @@ from watchbill.base.text import storable
 
 log = logging.getLogger(__name__)
 
-BUILT_IN = {tool.name: tool for tool in (FILE, EXEC_COMMAND)}
+_INTERRUPTED = "This call was interrupted, and may or may not have taken effect. Check before you repeat it."
 
 
-async def dispatch(turn: Turn, granted: dict[str, Tool], call: ToolCall) -> ToolResult:
+async def run_calls(turn: Turn) -> None:
+    """Answer the calls of the model's last message, storing each result as it comes."""
+    for call in turn.unanswered_calls():
+        await turn.append(await _dispatch(turn, turn.draft.tools, call))
+
+
+async def recover_calls(turn: Turn) -> None:
+    """For a turn that was taken over. Any call without a result may have run, so none is run again."""
+    await abandon_calls(turn)
+
+
+async def abandon_calls(turn: Turn) -> None:
+    if calls := turn.unanswered_calls():
+        await turn.append(*(failure(call, _INTERRUPTED) for call in calls))
+
+
+async def _dispatch(turn: Turn, granted: dict[str, Tool], call: ToolCall) -> ToolResult:
     turn.emit("tool_start", tool=call.name, args=call.arguments)
     try:
         result = await _run(turn, granted, call)
     except Exception as error:
-        reason = turn.settings.hide_secrets(storable(_reason(error)))
+        reason = turn.runtime.catalogue.hide_secrets(storable(_reason(error)))
         turn.emit("tool_result", tool=call.name, error=reason)
         return failure(call, reason)
     result.call_id, result.name = call.id, call.name
-    result.output = turn.settings.hide_secrets(result.output)
-    turn.emit("tool_result", tool=call.name)
+    result.output = turn.runtime.catalogue.hide_secrets(result.output)
+    result = await condense(turn, result)
+    turn.emit("tool_result", tool=call.name, **({"summarized": True} if result.whole else {}))
     return result
 
 

@@ -22,7 +22,7 @@ async def _run(turn: Turn, given: CommandArguments) -> ToolResult:
         workspace, given.command, turn.seams.approve, folder=given.working_dir or ".", timeout=workspace.options.timeout
     )
     whole = [strip_escapes(run.stdout), strip_escapes(run.stderr)]
-    room = turn.model.result_chars
+    room = min(turn.model.result_chars, workspace.options.max_output_bytes or turn.model.result_chars)
     stderr = shorten(whole[1], max(room // 3, room - len(whole[0])))
     stdout = shorten(whole[0], max(room // 3, room - len(stderr)))
     output = as_json(
@@ -35,4 +35,4 @@ async def _run(turn: Turn, given: CommandArguments) -> ToolResult:
     return ToolResult(output, command=run.command)
 
 
-EXEC_COMMAND = Tool.typed("exec_command", CommandArguments, _run)
+TOOLS = [Tool.typed("exec_command", CommandArguments, _run)]

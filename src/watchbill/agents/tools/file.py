@@ -158,4 +158,4 @@ def _save(path: Path, text: str) -> None:
     write_atomic(path, text.encode(errors="surrogateescape"))
 
 
-FILE = Tool.typed("file", FileArguments, _run, _writes)
+TOOLS = [Tool.typed("file", FileArguments, _run, _writes)]

@@ -46,7 +46,10 @@ async def sandbox(workspace: Workspace, cwd: Path) -> AsyncIterator[list[str]]:
     locks = home() / "sandboxes" / hashlib.sha256(os.fsencode(workspace.root)).hexdigest()[:16]
     async with shared_service(locks, hold_places, free_places):
         network = ["--share-net"] if workspace.options.network else []
-        yield [program, *_ISOLATION, *network, *_file_system(workspace), *_DEVICES, "--chdir", str(cwd), "--"]
+        files = _file_system(workspace)
+        if not any(word.startswith("/workspace") for word in files):
+            files += ["--symlink", str(workspace.root), "/workspace"]
+        yield [program, *_ISOLATION, *network, *files, *_DEVICES, "--chdir", str(cwd), "--"]
 
 
 def _file_system(workspace: Workspace) -> list[str]:
@@ -61,6 +64,8 @@ def _file_system(workspace: Workspace) -> list[str]:
         ("--tmpfs", [path for path in covered if path.exists()]),
         ("--ro-bind-try", _git_folders(root)),
         ("--bind", [root]),
+        ("--tmpfs", [workspace.neighbours] if workspace.neighbours else []),
+        ("--bind", [workspace.base] if workspace.neighbours else []),
         ("--ro-bind-try", [path for path in guarded if path.is_relative_to(root)]),
         ("--tmpfs", [path for path in workspace.hidden() if path.exists()]),
     ]

@@ -14,6 +14,7 @@ from watchbill.agents.messages import Command
 from watchbill.agents.tools.sandbox import NoSandboxError, sandbox
 from watchbill.agents.tools.toolchains import environment
 from watchbill.agents.tools.workspace import Workspace
+from watchbill.base.background import wait_at_most
 from watchbill.base.errors import WatchbillError
 from watchbill.base.text import storable
 
@@ -47,7 +48,7 @@ async def run_command(
             prefix = []
         started = time.monotonic()
         out, err, status = await _capture([*prefix, "bash", "-c", text], cwd, variables, timeout)
-    stdout, stderr = (workspace.settings.hide_secrets(storable(data.decode(errors="replace"))) for data in (out, err))
+    stdout, stderr = (workspace.hide_secrets(storable(data.decode(errors="replace"))) for data in (out, err))
     if status is None:
         stderr += f"\n[The command was stopped after {timeout:g} seconds.]"
     output = f"{stdout}\n{stderr}" if stdout and stderr and not stdout.endswith("\n") else stdout + stderr
@@ -62,14 +63,12 @@ async def _capture(
         _Watcher, *argv, cwd=cwd, env=variables, stdin=subprocess.DEVNULL, start_new_session=True
     )
     try:
-        with suppress(TimeoutError):
-            await asyncio.wait_for(watcher.exited.wait(), timeout)
+        await wait_at_most(watcher.exited, timeout)
         status = transport.get_returncode()
     finally:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(transport.get_pid(), signal.SIGKILL)
-        with suppress(TimeoutError):  # A process that left the group can keep the pipes open.
-            await asyncio.wait_for(watcher.drained.wait(), 2)
+        await wait_at_most(watcher.drained, 2)  # A process that left the group can keep the pipes open.
         transport.close()
     return watcher.output(1), watcher.output(2), status
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -9,7 +10,7 @@ import msgspec
 from pydantic import BaseModel
 
 from watchbill.agents.messages import ToolCall, ToolResult
-from watchbill.agents.providers.model import ToolSchema
+from watchbill.agents.providers.model import ToolSchema, text_tokens
 
 if TYPE_CHECKING:
     from watchbill.agents.turns.turn import Turn
@@ -34,6 +35,12 @@ class Tool:
     schema: ToolSchema
     run: Callable[["Turn", dict[str, Any]], Awaitable[ToolResult]]
     writes: Callable[["Turn", dict[str, Any]], list[Path]] = lambda turn, arguments: []
+    pack: str = ""
+    """The file or server that it comes from."""
+
+    @cached_property
+    def tokens(self) -> int:
+        return text_tokens(msgspec.json.encode(self.schema).decode())
 
     @property
     def name(self) -> str:

@@ -72,7 +72,7 @@ def mounts(workspace: Workspace) -> list[Path]:
     for folder in os.get_exec_path():
         if not Path(folder).is_relative_to(workspace.root):
             found += _installation(Path(folder))
-    found += [Path(extra).expanduser() for extra in workspace.settings.sandbox_mounts.split(os.pathsep) if extra]
+    found += workspace.settings.folders(workspace.settings.sandbox_mounts)
     shown: list[Path] = []
     for path in sorted(set(found)):
         usable = path.is_absolute() and os.path.exists(path) and not path.is_relative_to(workspace.root)

@@ -1,10 +1,12 @@
 """The folder that a bot works in, and what in it the bot may not touch."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from watchbill.agents.bots import Bot, WorkspaceOptions
+from watchbill.agents.catalogue.bot import Bot, WorkspaceOptions
+from watchbill.agents.folders import Folders
 from watchbill.agents.settings import Settings
 from watchbill.base.errors import WatchbillError
 from watchbill.base.home import cache, home
@@ -29,16 +31,25 @@ PROTECTED = (
 @dataclass
 class Workspace:
     root: Path
+    base: Path
+    """Where relative paths start."""
     options: WorkspaceOptions
     settings: Settings
+    hide_secrets: Callable[[str], str]
+    neighbours: Path | None = None
+    """The folder in which other bots have theirs, if this one may not enter them."""
     off_limits: list[Path] = field(default_factory=list)
     """More paths that commands see read-only, such as those that another agent has leased."""
 
     @classmethod
-    def open(cls, folder: str | Path, bot: Bot, settings: Settings) -> "Workspace":
-        root = Path(folder).resolve()
-        root.mkdir(parents=True, exist_ok=True)
-        return cls(root, bot.workspace, settings)
+    def open(cls, folder: str | Path, bot: Bot, settings: Settings, hide_secrets: Callable[[str], str]) -> "Workspace":
+        """`folder` is the bot's own, or a repo."""
+        base, folders = Path(folder), Folders.of(bot, settings)
+        base.mkdir(parents=True, exist_ok=True)
+        if base != folders.own or not folders.is_shared:
+            return cls(base.resolve(), base.resolve(), bot.workspace, settings, hide_secrets)
+        neighbours = None if bot.cross_workspace_access else base.parent
+        return cls(folders.root.resolve(), base, bot.workspace, settings, hide_secrets, neighbours)
 
     def hidden(self) -> list[Path]:
         """watchbill's own folders, where the workspace happens to hold them."""
@@ -47,7 +58,7 @@ class Workspace:
 
     def resolve(self, name: str, *, write: bool = False, follow: bool = True) -> Path:
         """The real path of a name in the workspace. Without `follow`, a final symlink is meant itself."""
-        given = self.root / name
+        given = self.base / name
         if given.is_relative_to("/workspace") and not given.is_relative_to(self.root):
             given = self.root / given.relative_to("/workspace")
         if follow or not given.is_symlink():
@@ -56,6 +67,8 @@ class Workspace:
             path = Path(os.path.realpath(given.parent), given.name)
         if not path.is_relative_to(self.root) or any(map(path.is_relative_to, self.hidden())):
             raise WatchbillError(f"{name} is outside the workspace.", "Use a path relative to it, such as README.md.")
+        if self.neighbours and self.neighbours in path.parents and not path.is_relative_to(self.base):
+            raise WatchbillError(f"{name} is another bot's.")
         if write and self._is_protected(path):
             raise WatchbillError(f"{name} is read-only.")
         return path

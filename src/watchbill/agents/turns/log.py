@@ -11,8 +11,9 @@ from uuid import UUID, uuid4
 import msgspec
 from psycopg.errors import UniqueViolation
 
-from watchbill.agents.channels import Session
+from watchbill.agents.channels import CHANNEL_COLUMNS, Channel, Session
 from watchbill.agents.database.connection import Database
+from watchbill.agents.database.notices import notify
 from watchbill.agents.messages import Entry, Message, TurnEnd
 from watchbill.agents.transcript import Transcript
 from watchbill.agents.turns.request import TurnRequest
@@ -21,8 +22,8 @@ from watchbill.base.text import storable_json
 
 Record = TypeVar("Record", bound=msgspec.Struct)
 
-ENDED = "watchbill_turn_ended"
-CANCELLED = "watchbill_turn_cancelled"
+ENDED = "turn_ended"
+CANCELLED = "turn_cancelled"
 
 _EXPIRY = "now() + interval '30 seconds'"
 _OPEN = "status IN ('queued', 'running')"
@@ -34,9 +35,12 @@ SELECT %(id)s, id, %(session)s, %(request)s::jsonb, %(owner)s, {_EXPIRY} FROM ch
 """
 
 _START = f"""
-UPDATE turns mine SET status = 'running' WHERE id = %(id)s AND epoch = %(epoch)s AND {_OPEN} AND NOT EXISTS (
-    SELECT FROM turns WHERE channel_id = mine.channel_id AND position < mine.position AND {_OPEN}
-) RETURNING 1
+WITH started AS (
+    UPDATE turns mine SET status = 'running' WHERE id = %(id)s AND epoch = %(epoch)s AND {_OPEN} AND NOT EXISTS (
+        SELECT FROM turns WHERE channel_id = mine.channel_id AND position < mine.position AND {_OPEN}
+    ) RETURNING channel_id
+)
+SELECT {CHANNEL_COLUMNS} FROM channels JOIN started ON channel_id = id
 """
 
 _APPEND = f"""
@@ -48,7 +52,7 @@ WITH turn AS (
     SELECT session_id, %(after)s + n, id, body, %(time)s
     FROM turn, jsonb_array_elements(%(bodies)s::jsonb) WITH ORDINALITY AS new(body, n)
 )
-SELECT CASE WHEN %(status)s <> 'running' THEN pg_notify('{ENDED}', channel_id::text) END FROM turn
+SELECT CASE WHEN %(status)s <> 'running' THEN {notify(ENDED, "channel_id")} END FROM turn
 """
 
 _RENEW = f"""
@@ -65,7 +69,7 @@ RETURNING id, session_id, channel_id, request::text, epoch
 
 _CANCEL = f"""
 UPDATE turns SET cancel_requested = true WHERE channel_id = %(channel)s AND {_OPEN}
-RETURNING status, pg_notify('{CANCELLED}', '')
+RETURNING status, {notify(CANCELLED)}
 """
 
 
@@ -101,12 +105,13 @@ class TurnLog:
             for id, session, channel, request, epoch in await database.rows(_ADOPT, {"owner": owner, "ids": playing})
         ]
 
-    async def try_start(self) -> bool:
-        """Become the channel's running turn, if every earlier one has ended."""
+    async def try_start(self) -> Channel | None:
+        """Become the channel's running turn, if every earlier one has ended. Gives the channel as it is then."""
         try:
-            return bool(await self._database.rows(_START, self._key))
+            rows = await self._database.rows(_START, self._key)
         except UniqueViolation:
-            return False
+            return None
+        return Channel.from_row(rows[0]) if rows else None
 
     async def append(self, after: int, messages: list[Message]) -> None:
         """Add messages after this `seq`, all or none. A `TurnEnd` among them ends the turn."""
@@ -129,6 +134,12 @@ class TurnLog:
 async def renew(database: Database, owner: int, playing: list[UUID]) -> dict[UUID, bool]:
     """Put off the expiry of these turns. Gives those that are still the owner's, and whether each is to stop."""
     return {id: stop for id, stop in await database.rows(_RENEW, {"owner": owner, "ids": playing})}  # noqa: C416
+
+
+async def open_turns(database: Database, channel_id: UUID) -> list[str]:
+    """The status of each."""
+    statement = f"SELECT status FROM turns WHERE channel_id = %(channel)s AND {_OPEN}"
+    return [status for (status,) in await database.rows(statement, {"channel": channel_id})]
 
 
 async def request_cancel(database: Database, channel_id: UUID) -> list[str]:

@@ -2,109 +2,135 @@
 
 import asyncio
 import logging
+from dataclasses import dataclass, field
 
-from watchbill.agents.bots import Bots
-from watchbill.agents.channels import Channels
-from watchbill.agents.messages import Status, TurnEnd, UserMessage
-from watchbill.agents.providers.directory import Providers
+from watchbill.agents.catalogue.bot import Bot
+from watchbill.agents.context import compaction
+from watchbill.agents.folders import Folders
+from watchbill.agents.messages import Status, TurnEnd
 from watchbill.agents.providers.model import ModelError
-from watchbill.agents.tools.tool import failure
+from watchbill.agents.tools.dispatch import abandon_calls, recover_calls
 from watchbill.agents.tools.workspace import Workspace
 from watchbill.agents.turns import tool_loop
-from watchbill.agents.turns.keeper import Hold
 from watchbill.agents.turns.turn import Reply, Turn, TurnCancelledError
 from watchbill.base.errors import ConflictError, WatchbillError
 
 log = logging.getLogger(__name__)
 
-_INTERRUPTED = "This call was interrupted, and may or may not have taken effect. Check before you repeat it."
-_MOST_OWNERS = 5  # A turn that brings its process down must not bring down every next one.
+_MOST_OWNERS = 20  # A turn that brings its process down must not bring down every next one.
 
 
 class UnexpectedError(WatchbillError):
     http_status = 500
 
 
-class Player:
-    def __init__(self, channels: Channels, bots: Bots, providers: Providers) -> None:
-        self._channels = channels
-        self._bots = bots
-        self._providers = providers
+@dataclass
+class Hold:
+    """A turn, and the signals to the task that plays it."""
 
-    async def play(self, hold: Hold) -> None:
-        turn = hold.turn
-        outcome: Reply | WatchbillError = ConflictError(
-            "This process stopped playing the turn.", "It goes on when a server is up; see the channel's history."
-        )
-        try:
-            outcome = await self._play_to_end(hold)
-        except WatchbillError as error:  # Its end could not be stored, so the turn is left to be adopted.
-            outcome = error
-        except Exception as error:
-            outcome = _explained(error)
-        finally:
-            _announce(turn, outcome)
-            turn.finish(outcome)
+    turn: Turn
+    task: asyncio.Task[None] = field(init=False)
+    may_be_next: asyncio.Event = field(default_factory=asyncio.Event)
+    cancelled: bool = False
+    """A person stopped it. A task that is cancelled without this leaves its turn open, for the next owner."""
 
-    async def _play_to_end(self, hold: Hold) -> Reply | WatchbillError:
-        turn = hold.turn
-        try:
-            await self._wait_for_channel(hold)
-            turn.load(await self._channels.window(turn.session_id))
-            reply = await self._answer(turn)
-            await turn.append(TurnEnd("done"))
-        except asyncio.CancelledError:
-            if not hold.cancelled:
-                raise
-            await self._break_off(turn, "cancelled")
-            return TurnCancelledError()
-        except Exception as error:
-            explained = _explained(error)
-            await self._break_off(turn, "failed", str(explained))
-            return explained
-        return reply
+    def cancel(self) -> None:
+        if not self.cancelled:
+            self.cancelled = True
+            # A task that is cancelled before its first step never runs its handlers.
+            asyncio.get_running_loop().call_soon(self.task.cancel)
 
-    async def _wait_for_channel(self, hold: Hold) -> None:
-        announced = False
-        while True:
-            hold.may_be_next.clear()
-            if await hold.turn.log.try_start():
-                return
-            if not announced:
-                hold.turn.emit("queued", task_id=hold.turn.id)
-                announced = True
-            await hold.may_be_next.wait()
 
-    async def _answer(self, turn: Turn) -> Reply:
-        request = turn.request
-        if request.passive:
-            if not turn.messages:
-                await turn.append(UserMessage(request.text, metadata=request.metadata))
-            return Reply("", [])
-        if turn.log.epoch > (_MOST_OWNERS if request.resumable else 1):
-            raise WatchbillError("The process that played this turn ended before the turn did.")
-        await _close_calls(turn)
-        turn.bot = self._bots.get(request.bot_id)
-        turn.workspace = Workspace.open(request.cwd, turn.bot, turn.settings)
-        turn.model = await turn.seams.choose_model(turn) or await self._providers.model_for(turn.bot, request)
-        return await tool_loop.play(turn, self._channels)
+async def play(hold: Hold) -> None:
+    turn = hold.turn
+    outcome: Reply | WatchbillError = ConflictError(
+        "This process stopped playing the turn.", "It goes on when a server is up; see the channel's history."
+    )
+    try:
+        outcome = await _play_to_end(hold)
+    except Exception as error:  # Its end could not be stored, so the turn is left to be adopted.
+        outcome = _explained(error)
+    finally:
+        _announce(turn, outcome)
+        turn.finish(outcome)
+    try:
+        await _afterwards(turn, outcome)
+    except Exception as error:
+        log.warning("After a turn: %s", _explained(error))
 
-    async def _break_off(self, turn: Turn, status: Status, error: str | None = None) -> None:
-        """End the turn so that the session can go on: its message is kept, and every call has a result."""
-        if not await turn.log.try_start():
-            await turn.log.withdraw()
+
+async def prepare(turn: Turn) -> None:
+    """Settle who answers, where, and on which model."""
+    runtime = turn.runtime
+    turn.bot = runtime.catalogue.get(Bot, turn.request.bot_id)
+    turn.folders = Folders.of(turn.bot, turn.settings)
+    turn.workspace = Workspace.open(turn.request.cwd, turn.bot, turn.settings, runtime.catalogue.hide_secrets)
+    turn.model = await turn.seams.choose_model(turn) or await runtime.providers.model_for(turn)
+
+
+async def _play_to_end(hold: Hold) -> Reply | WatchbillError:
+    turn = hold.turn
+    try:
+        await _wait_for_channel(hold)
+        turn.load(await turn.runtime.channels.window(turn.session_id))
+        reply = await _answer(turn)
+        await turn.append(TurnEnd("done"))
+    except asyncio.CancelledError:
+        if not hold.cancelled:
+            raise
+        await _break_off(turn, "cancelled")
+        return TurnCancelledError()
+    except Exception as error:
+        explained = _explained(error)
+        await _break_off(turn, "failed", str(explained))
+        return explained
+    return reply
+
+
+async def _wait_for_channel(hold: Hold) -> None:
+    turn, announced = hold.turn, False
+    while True:
+        hold.may_be_next.clear()
+        if channel := await turn.log.try_start():
+            turn.channel = channel
             return
-        turn.load(await self._channels.window(turn.session_id))  # An append may have been cut off after its commit.
+        if not announced:
+            turn.emit("queued", task_id=turn.id)
+            announced = True
+        await hold.may_be_next.wait()
+
+
+async def _answer(turn: Turn) -> Reply:
+    if turn.request.passive:
         if not turn.messages:
-            await turn.append(UserMessage(turn.request.text, metadata=turn.request.metadata))
-        await _close_calls(turn)
-        await turn.append(TurnEnd(status, error))
+            await turn.append(turn.request.as_message())
+        return Reply("", [])
+    if turn.log.epoch > (_MOST_OWNERS if turn.request.resumable else 1):
+        raise WatchbillError("The process that played this turn ended before the turn did.")
+    await recover_calls(turn)
+    await prepare(turn)
+    return await tool_loop.play(turn)
 
 
-async def _close_calls(turn: Turn) -> None:
-    """Answer the calls that were stored and have no result. Any of them may have run, so none is run again."""
-    if calls := turn.unanswered_calls():
-        await turn.append(*(failure(call, _INTERRUPTED) for call in calls))
+async def _break_off(turn: Turn, status: Status, error: str | None = None) -> None:
+    """End the turn so that the session can go on: its message is kept, and every call has a result."""
+    if not await turn.log.try_start():
+        await turn.log.withdraw()
+        return
+    turn.load(await turn.runtime.channels.window(turn.session_id))  # An append may have been cut off after its commit.
+    if not turn.messages:
+        await turn.append(turn.request.as_message())
+    await abandon_calls(turn)
+    await turn.append(TurnEnd(status, error))
+
+
+async def _afterwards(turn: Turn, outcome: Reply | WatchbillError) -> None:
+    """What nobody waits for."""
+    if isinstance(outcome, Reply) and not turn.request.passive and compaction.is_due(turn):
+        others = [hold.turn for hold in turn.runtime.keeper.holds.values() if hold.turn.compacting]
+        if all(other.session_id != turn.session_id for other in others):
+            turn.compacting = True
+            await compaction.compact(turn)
 
 
 def _explained(error: Exception) -> WatchbillError:

@@ -4,17 +4,23 @@ import asyncio
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from uuid import UUID
 
-from watchbill.agents.bots import Bot
-from watchbill.agents.messages import AssistantMessage, Entry, Message, ToolCall, ToolResult, TurnEnd
+from watchbill.agents.catalogue.bot import Bot
+from watchbill.agents.channels import Channel
+from watchbill.agents.folders import Folders
+from watchbill.agents.messages import AssistantMessage, Message, ToolCall, ToolResult, TurnEnd
 from watchbill.agents.providers.model import Model
-from watchbill.agents.seams import Seams
-from watchbill.agents.settings import Settings
 from watchbill.agents.tools.workspace import Workspace
 from watchbill.agents.turns.log import TurnLog, storable_copy
+from watchbill.agents.window import Window
+from watchbill.base.background import wait_at_most
 from watchbill.base.errors import ConflictError, WatchbillError
+
+if TYPE_CHECKING:
+    from watchbill.agents.context.draft import Draft
+    from watchbill.agents.runtime import Runtime
 
 Event = dict[str, Any]
 """One line of the chat stream: a `type`, the `session_id`, and that type's fields."""
@@ -32,26 +38,44 @@ class Reply:
 
 
 class Turn:
-    # Set when the turn begins to play.
+    # Each is set as the turn gets that far.
+    channel: Channel
+    window: Window
     bot: Bot
+    folders: Folders
     workspace: Workspace
     model: Model
+    draft: "Draft"
 
-    def __init__(self, log: TurnLog, settings: Settings, seams: Seams) -> None:
+    def __init__(self, log: TurnLog, runtime: "Runtime") -> None:
         self.log = log
-        self.settings = settings
-        self.seams = seams
+        self.runtime = runtime
+        self.settings = runtime.settings
+        self.seams = runtime.seams
         self.request = log.request
-        self.earlier: list[Entry] = []
-        """The session's earlier turns, from its watermark on."""
         self.messages: list[Message] = []
         """This turn's own, as stored."""
         self.last_seq = 0
         self.ended = False
         """Its end is stored, or on its way to the database."""
+        self.compacting = False
+        self.traces: list[Event] = []
         self._events: list[Event] = []
         self._news = asyncio.Event()
         self._outcome: Reply | WatchbillError | None = None
+
+    @property
+    def text(self) -> str:
+        """What the user said."""
+        return self.request.text
+
+    @property
+    def run_id(self) -> str:
+        return str(self.request.attempt_id or self.id)
+
+    @property
+    def finished(self) -> bool:
+        return self._outcome is not None
 
     @property
     def id(self) -> UUID:
@@ -69,10 +93,10 @@ class Turn:
     def first_seq(self) -> int:
         return self.last_seq - len(self.messages) + 1
 
-    def load(self, window: list[Entry]) -> None:
-        self.earlier = [entry for entry in window if entry.turn != self.id]
-        self.messages = [entry.message for entry in window if entry.turn == self.id]
-        self.last_seq = window[-1].seq if window else 0
+    def load(self, window: Window) -> None:
+        self.window = window
+        self.messages = [entry.message for entry in window.entries if entry.turn == self.id]
+        self.last_seq = window.entries[-1].seq if window.entries else window.watermark - 1
 
     async def append(self, *messages: Message) -> None:
         """Store messages. They are in the log and the transcript when this returns."""
@@ -94,6 +118,10 @@ class Turn:
         self._events.append({"type": type, **fields, "session_id": self.session_id})
         self._news.set()
 
+    def trace(self, type: str, **fields: object) -> None:
+        """Note something for the turn's trace alone."""
+        self.traces.append({"type": type, **fields})
+
     def finish(self, outcome: Reply | WatchbillError) -> None:
         self._outcome = outcome
         self._news.set()
@@ -104,10 +132,7 @@ class Turn:
         while seen < len(self._events) or self._outcome is None:
             if seen == len(self._events):
                 self._news.clear()
-                try:
-                    async with asyncio.timeout(silence):
-                        await self._news.wait()
-                except TimeoutError:
+                if not await wait_at_most(self._news, silence):
                     yield []
             if batch := self._events[seen:]:
                 seen += len(batch)

@@ -16,7 +16,7 @@ _NOTE_TOKENS = 30
 def fit(draft: Draft, turn: Turn, *, allow_tools: bool) -> Prompt:
     draft.present += [message for message in turn.messages[draft.taken :] if isinstance(message, Spoken)]
     draft.taken = len(turn.messages)
-    prompt = _prompt(draft, allow_tools)
+    prompt = as_prompt(draft, turn, allow_tools=allow_tools)
     excess = prompt.tokens - turn.model.room
     if excess <= 0:
         return prompt
@@ -24,7 +24,7 @@ def fit(draft: Draft, turn: Turn, *, allow_tools: bool) -> Prompt:
     _drop_past(draft, int(room * _SHARE_KEPT) - _tokens(draft.present), turn.first_seq)
     if _tokens(draft.present) > room:
         _squeeze(draft.present, room)
-    prompt = _prompt(draft, allow_tools)
+    prompt = as_prompt(draft, turn, allow_tools=allow_tools)
     if prompt.tokens > turn.model.room:
         raise PromptTooLongError(
             f"The message needs about {prompt.tokens:,} tokens; {turn.model.name} has room for {turn.model.room:,}.",
@@ -34,12 +34,14 @@ def fit(draft: Draft, turn: Turn, *, allow_tools: bool) -> Prompt:
     return prompt
 
 
-def _prompt(draft: Draft, allow_tools: bool) -> Prompt:
-    system = list(draft.system)
-    if draft.watermark > 1:
-        system.append("Earlier turns of this conversation are left out, because they no longer fit.")
+def as_prompt(draft: Draft, turn: Turn, *, allow_tools: bool = True) -> Prompt:
+    system = turn.runtime.catalogue.hide_secrets(str(draft.system))
+    if draft.watermark > turn.window.watermark == 1:
+        system += "\n\nEarlier turns of this conversation are left out, because they no longer fit."
     messages = [message for past in draft.past for message in past.messages] + draft.present
-    return Prompt("\n\n".join(system), messages, [tool.schema for tool in draft.tools.values()], allow_tools)
+    prompt = Prompt(system, messages, [tool.schema for tool in draft.offered], allow_tools)
+    draft.tokens = prompt.tokens
+    return prompt
 
 
 def _tokens(messages: list[Spoken]) -> int:

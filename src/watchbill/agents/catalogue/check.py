@@ -1,0 +1,50 @@
+"""What a config folder holds, and what is wrong with it. This needs no database."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from watchbill.agents.catalogue.catalogue import Catalogue
+from watchbill.agents.catalogue.item import Item
+from watchbill.agents.catalogue.kinds import KINDS
+from watchbill.agents.settings import Settings
+from watchbill.agents.tools.toolbox import built_in_tools
+from watchbill.base.settings import read_env_file
+from watchbill.base.text import did_you_mean
+
+_ALWAYS_COUNTED = ["bots", "carapaces", "skills", "workflows", "templates", "integrations"]
+
+
+class CheckReport(Struct):
+    loaded: dict[str, int]
+    """The folder's own definitions by kind, without those that ship with watchbill."""
+    errors: list[str]
+    warnings: list[str]
+
+
+def check_config(settings: Settings) -> CheckReport:
+    catalogue = Catalogue(settings)
+    own = {kind.kind: [item for item in catalogue.all(kind).values() if item.source_type != "system"] for kind in KINDS}
+    known = {kind.kind: list(catalogue.all(kind)) for kind in KINDS}
+    known["tools"] = [*known.get("tools", ()), *built_in_tools()]
+    missing = [warning for items in own.values() for item in items for warning in _missing(item, known)]
+    return CheckReport(
+        dict.fromkeys(_ALWAYS_COUNTED, 0) | {kind: len(items) for kind, items in own.items() if items},
+        [f"{error.cause} {error.next_step}".strip() for error in catalogue.errors()],
+        [*catalogue.warnings(), *missing, *catalogue.remarks(), *_unread_settings(settings)],
+    )
+
+
+def _missing(item: Item, known: dict[str, list[str]]) -> Iterator[str]:
+    for kind, name in dict.fromkeys(item.references()):
+        if name not in (names := known.get(kind, [])):
+            among, hint = kind.replace("mcp_", "MCP "), did_you_mean(name, names)
+            yield f"{item.source_path}: {name!r} is not among the {among}, and is skipped. {hint}".strip()
+
+
+def _unread_settings(settings: Settings) -> Iterator[str]:
+    path, known = settings.config / ".env", [name.upper() for name in settings.names()]
+    for name in read_env_file(path):
+        if name not in known:
+            hint = did_you_mean(name, known, closeness=0.85) or "Only your own tools and mcp.yaml can use it."
+            yield f"{path}: the setting {name} is not supported. {hint}"

@@ -1,0 +1,15 @@
+"""The kinds of definition. A new kind is one class, and one line here."""
+
+from watchbill.agents.catalogue.bot import Bot
+from watchbill.agents.catalogue.carapace import Carapace
+from watchbill.agents.catalogue.documents import Skill, Template
+from watchbill.agents.catalogue.integration import Integration
+from watchbill.agents.catalogue.item import Item
+
+KINDS: list[type[Item]] = [
+    Bot,
+    Carapace,
+    Skill,
+    Template,
+    Integration,
+]

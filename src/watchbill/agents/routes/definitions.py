@@ -1,0 +1,90 @@
+"""List, create, read, change and delete, for every kind of definition that has a route."""
+
+from uuid import uuid4
+
+from fastapi import APIRouter, Response
+
+from watchbill.agents.catalogue.bot import Bot
+from watchbill.agents.catalogue.carapace import Carapace, resolve
+from watchbill.agents.catalogue.integration import Integration
+from watchbill.agents.catalogue.item import Item
+from watchbill.agents.catalogue.kinds import KINDS
+from watchbill.agents.routes.access import Admin
+from watchbill.agents.routes.wire import Fields, reply
+
+router = APIRouter(prefix="/api/v1")
+
+
+@router.get("/admin/carapaces/{item_id:path}/resolve", tags=["carapaces"])
+async def resolve_carapace(item_id: str, runtime: Admin) -> Response:
+    """All that a carapace brings, with what it includes."""
+    chain = resolve([runtime.catalogue.get(Carapace, item_id).id], runtime.catalogue.all(Carapace))
+    skills = {entry.id: entry for carapace in reversed(chain) for entry in reversed(carapace.skills)}
+    merged = {
+        key: list(dict.fromkeys(name for carapace in chain for name in getattr(carapace, key)))
+        for key in ("local_tools", "pinned_tools", "mcp_tools")
+    }
+    return reply(
+        merged
+        | {
+            "resolved_ids": [carapace.id for carapace in chain],
+            "skills": [entry.model_dump() for _, entry in sorted(skills.items())],
+            "system_prompt_fragments": [c.system_prompt_fragment for c in chain if c.system_prompt_fragment],
+        }
+    )
+
+
+@router.get("/admin/integrations", tags=["integrations"])
+async def list_integrations(runtime: Admin) -> Response:
+    return reply([integration.public() for integration in runtime.catalogue.all(Integration).values()])
+
+
+@router.post("/admin/file-sync", tags=["files"])
+async def sync_files(runtime: Admin) -> Response:
+    """Read the config folder now. Changes are otherwise seen within a second."""
+    runtime.catalogue.refresh(force=True)
+    return reply({"errors": list(map(str, runtime.catalogue.errors())), "warnings": runtime.catalogue.warnings()})
+
+
+def _add_routes(kind: type[Item], path: str, *, documented: bool = True) -> None:
+    async def list_all(runtime: Admin) -> Response:
+        items = [item.public() for item in runtime.catalogue.all(kind).values()]
+        return reply({"bots": items, "total": len(items)} if kind is Bot else items)
+
+    async def create(body: Fields, runtime: Admin) -> Response:
+        return reply((await runtime.catalogue.create(kind, {"id": str(uuid4())} | body.given)).public(), 201)
+
+    async def read(item_id: str, runtime: Admin) -> Response:
+        return reply(runtime.catalogue.get(kind, item_id).public())
+
+    async def change(item_id: str, body: Fields, runtime: Admin) -> Response:
+        return reply((await runtime.catalogue.update(kind, item_id, body.given)).public())
+
+    async def delete(item_id: str, runtime: Admin) -> Response:
+        await runtime.catalogue.delete(kind, item_id)
+        return Response(status_code=204)
+
+    one = f"{path.rstrip('/')}/{{item_id:path}}"
+    for endpoint, method, route, status in [
+        (list_all, "GET", path, 200),
+        (create, "POST", path, 201),
+        (read, "GET", one, 200),
+        (change, "PUT", one, 200),
+        (delete, "DELETE", one, 204),
+    ]:
+        router.add_api_route(
+            route,
+            endpoint,  # type: ignore[arg-type]
+            methods=[method],
+            status_code=status,
+            name=f"{endpoint.__name__} {kind.kind}",
+            tags=[kind.kind],
+            include_in_schema=documented,
+            responses={status: {"model": kind}} if endpoint in (create, read, change) else None,
+        )
+
+
+for _kind in KINDS:
+    if _kind.route:
+        _add_routes(_kind, _kind.route)
+_add_routes(Carapace, "/carapaces", documented=False)

@@ -1,0 +1,103 @@
+"""`watchbill run`."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from watchbill.base.text import printable
+from watchbill.cli.output import json_option, print_json, print_text
+from watchbill.cli.runtime_options import bot_option, config_option, log_to_stderr, model_option
+
+if TYPE_CHECKING:
+    from watchbill.loop import RunResult
+
+
+@click.command()
+@click.argument("task")
+@click.option("--verify", metavar="CMD", help="The check that must pass. By default the view's; '' for none.")
+@bot_option
+@model_option
+@click.option("--provider", default="", help="litellm, anthropic, openai, or fleet for a local model.")
+@click.option("--tries", type=click.IntRange(1, 20), default=3, show_default=True, help="Meetings with the gate.")
+@click.option("--class", "task_class", default="general", show_default=True, help="The kind of task, for rates.")
+@click.option("--yes", is_flag=True, help="Give every approval that would be asked for.")
+@config_option
+@json_option
+def run(
+    task: str,
+    verify: str | None,
+    bot_id: str,
+    model: str,
+    provider: str,
+    tries: int,
+    task_class: str,
+    yes: bool,
+    config: Path | None,
+    as_json: bool,
+) -> None:
+    """Have a bot do TASK in this git repo, and prove it.
+
+    The check runs before and after the work. The exit status is 0 only if the verdict is passed or none.
+    """
+    from watchbill.agents import Settings
+    from watchbill.base.http_server import run_async
+    from watchbill.cli.turn_progress import TurnProgress
+    from watchbill.loop import run_task
+
+    async def approve(question: str) -> bool:
+        return yes or (sys.stdin.isatty() and await _confirm(question))
+
+    log_to_stderr(progress=sys.stderr.isatty())
+    with TurnProgress() as progress:
+        result = run_async(
+            run_task(
+                task,
+                verify=verify,
+                bot_id=bot_id,
+                model=model,
+                provider_id=provider,
+                task_class=task_class,
+                tries=tries,
+                settings=Settings.load(config),
+                approve=approve,
+                on_event=progress,
+            )
+        )
+    if as_json:
+        print_json(result)
+    else:
+        print_text(_report(result))
+    sys.exit(0 if result.succeeded else 1)
+
+
+async def _confirm(question: str) -> bool:
+    """Waits without blocking, so that the turn stays ours and Ctrl-C still works."""
+    import asyncio
+
+    click.echo(f"{printable(question)}\n[y/N] ", nl=False, err=True)
+    typed, loop = asyncio.Event(), asyncio.get_running_loop()
+    loop.add_reader(sys.stdin, typed.set)
+    try:
+        await typed.wait()
+    finally:
+        loop.remove_reader(sys.stdin)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+
+def _report(result: "RunResult") -> str:
+    rows = [("Verdict", result.verdict)]
+    for receipt in result.receipts[:3]:
+        rows += [("Receipt", receipt.command), *(("", line) for line in receipt.excerpt.splitlines())]
+        rows.append(("", f"{receipt.path}:{receipt.line}"))
+    if result.passed_before:
+        rows.append(("Note", "The check already passed before the work, so it does not prove that the task was done."))
+    cost = "price unknown" if result.cost_usd is None else f"${result.cost_usd:.4f}"
+    rows += [
+        ("Changed", ", ".join(result.changed_files) or "nothing"),
+        ("Cost", f"{cost} ({result.tokens.total:,} tokens on {result.model})"),
+        ("More", f"watchbill grade show {result.session_id}"),
+        ("", "watchbill view context"),
+    ]
+    return "\n".join([result.reply, "", *(f"{label:<9}{text}" for label, text in rows)]).lstrip("\n")

@@ -1,0 +1,156 @@
+"""`watchbill run`: one attempt at a task in a repo, from its check before to its handoff."""
+
+import asyncio
+import textwrap
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from uuid import uuid4
+
+from msgspec import Struct
+
+from watchbill import grade
+from watchbill.agents import AssistantMessage, Bot, Catalogue, Event, Runtime, Settings, Turn, TurnRequest, Workspace
+from watchbill.base.errors import UsageError, WatchbillError
+from watchbill.base.redaction import redact
+from watchbill.base.tokens import Tokens
+from watchbill.coord import Packet, WorkspaceView
+from watchbill.loop.attempt import Approve, Attempt, UsersCheck
+from watchbill.loop.changes import Changes, repo_root
+from watchbill.loop.gate import MOST_SEND_BACKS, Gate
+from watchbill.loop.handoff import leave_handoff
+from watchbill.loop.leasing import Leasing
+
+
+class RunResult(Struct):
+    session_id: str
+    verdict: str
+    reply: str
+    tokens: Tokens
+    cost_usd: float | None
+    handoff: Packet
+    model: str
+    receipts: list[grade.Receipt]
+    changed_files: list[str]
+    check: str | None
+    passed_before: bool
+    """The check passed before the bot began, so its passing now proves only that nothing broke."""
+
+    @property
+    def succeeded(self) -> bool:
+        return self.verdict in ("passed", "none")
+
+
+async def _deny(question: str) -> bool:
+    return False
+
+
+async def run_task(
+    task: str,
+    *,
+    verify: str | None = None,
+    folder: Path | None = None,
+    bot_id: str = "default",
+    model: str = "",
+    provider_id: str = "",
+    task_class: str = "general",
+    tries: int = MOST_SEND_BACKS + 1,
+    settings: Settings | None = None,
+    approve: Approve = _deny,
+    on_event: Callable[[Event], None] = lambda event: None,
+) -> RunResult:
+    """Have a bot do the task in the repo around `folder`.
+
+    `verify` is the check: by default the view's verification commands, and none if it is empty.
+    """
+    if not task.strip():
+        raise UsageError("The task is empty.", "Say what the bot is to do.")
+    settings = settings or Settings.load()
+    catalogue = Catalogue(settings)
+    bot = catalogue.get(Bot, bot_id)
+    folder = (folder or Path.cwd()).resolve()
+    root = repo_root(folder)
+    attempt_id = str(uuid4())
+    view = WorkspaceView.open(root, agent=f"{bot.id}-{attempt_id[:8]}")
+    await asyncio.to_thread(view.sync)
+
+    check, before = _check(verify, view, folder), None
+    if check:
+        on_event({"type": "check_start", "command": check.command})
+        before = await check.run_before(Workspace.open(root, bot, settings, catalogue.hide_secrets), approve)
+        on_event({"type": "check_result", "command": check.command, "exit_code": before.exit_code})
+    request = TurnRequest(
+        task,
+        bot.id,
+        model,
+        provider_id,
+        cwd=str(root),
+        max_iterations=settings.run_max_iterations,
+        attempt_id=attempt_id,
+        task_class=task_class,
+        check=before,
+        resumable=False,
+    )
+    changes = Changes(root)
+    leasing = Leasing(view, redact(textwrap.shorten(task, 120, placeholder="…")))
+    async with (
+        leasing.held(),
+        Attempt(view, leasing, changes, check, Gate(tries - 1), approve) as attempt,
+        Runtime.open(settings, attempt, adopt=False) as runtime,
+    ):
+        turn = await runtime.send(request)
+        try:
+            reply = await _follow(runtime, turn, on_event)
+        except (WatchbillError, asyncio.CancelledError) as error:
+            if changed := _changed(changes, leasing, root):  # The next agent must know of half-done work.
+                _conclude(turn, view, f"The run stopped early: {str(error) or 'it was interrupted.'}", changed)
+            raise
+        return _conclude(turn, view, reply, _changed(changes, leasing, root))
+
+
+def _check(verify: str | None, view: WorkspaceView, folder: Path) -> UsersCheck | None:
+    """The user's own command runs where they typed it, and the view's at the root."""
+    if verify is not None:
+        return UsersCheck(verify, str(folder.relative_to(view.root))) if verify.strip() else None
+    commands = view.verification_commands()
+    joined = " && ".join(f"({command})" for command in commands) if len(commands) > 1 else "".join(commands)
+    return UsersCheck(joined) if joined else None
+
+
+async def _follow(runtime: Runtime, turn: Turn, on_event: Callable[[Event], None]) -> str:
+    try:
+        async for events in turn.events():
+            for event in events:
+                on_event(event)
+    except asyncio.CancelledError:
+        with suppress(WatchbillError):
+            await runtime.cancel(turn.log.session.channel_id)
+            await turn.reply()
+        raise
+    return (await turn.reply()).text
+
+
+def _changed(changes: Changes, leasing: Leasing, root: Path) -> list[str]:
+    """What changed meanwhile under another agent's lease is that agent's work."""
+    others = leasing.others_paths()
+    return [path for path in changes.since_start() if not any(map((root / path).is_relative_to, others))]
+
+
+def _conclude(turn: Turn, view: WorkspaceView, reply: str, changed: list[str]) -> RunResult:
+    assessment = grade.assess(turn.transcript)
+    answers = [message for message in turn.messages if isinstance(message, AssistantMessage)]
+    costs = [answer.cost_usd for answer in answers if answer.cost_usd is not None]
+    before = turn.request.check
+    return RunResult(
+        session_id=str(turn.session_id),
+        verdict=assessment.verdict,
+        reply=reply,
+        tokens=sum((answer.usage for answer in answers if answer.usage), Tokens()),
+        cost_usd=sum(costs) if costs and len(costs) == len(answers) else None,
+        handoff=leave_handoff(view, str(turn.session_id), turn.request.text, reply, assessment, changed),
+        model=turn.model.name,
+        receipts=assessment.receipts,
+        changed_files=changed,
+        check=before.text if before else None,
+        passed_before=before is not None and before.exit_code == 0,
+    )

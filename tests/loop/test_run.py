@@ -1,0 +1,160 @@
+import json
+import signal
+import subprocess
+
+import pytest
+
+from tests.conftest import BIN
+from tests.runtime_fixtures import eventually
+from watchbill.coord import WorkspaceView
+from watchbill.testing import Answer, call
+
+TASK = "Fix add"
+
+
+def edit(find, replace, path="calc.py"):
+    return call("file", operation="edit", path=path, find=find, replace=replace)
+
+
+def leases(repo):
+    return [lease.target for lease in WorkspaceView.open(repo, agent="onlooker").leases.all()]
+
+
+@pytest.fixture
+def run(watchbill, repo, model, database):
+    def run(*options, verify="pytest -q", **more):
+        check = [] if verify is None else ["--verify", verify]
+        return watchbill("run", TASK, *check, "--model", "claude-sonnet-4-6", *options, **more)
+
+    return run
+
+
+@pytest.mark.parametrize("protocol", ["openai", "anthropic"])
+def test_a_false_claim_goes_back_with_its_receipt_and_the_fix_is_proved(run, watchbill, repo, model, monkeypatch):
+    monkeypatch.delenv("WATCHBILL_DATABASE_URL")
+    held = []
+    model.script += [
+        edit("a - b", "a * b"),
+        lambda asked: held.extend(leases(repo)) or "Fixed. All tests pass.",
+        edit("a * b", "a + b"),
+        "Now the tests pass.",
+    ]
+
+    result = run("--json").json
+
+    assert "assert -1 == 5" in model.asked[0].messages[0].text
+    sent_back = model.asked[2].messages[-1].text
+    assert "assert 6 == 5" in sent_back
+    assert "pytest -q" in sent_back
+    assert (result["verdict"], result["reply"]) == ("passed", "Now the tests pass.")
+    assert (result["changed_files"], result["passed_before"]) == (["calc.py"], False)
+    assert result["tokens"]["input"] == sum(asked.tokens for asked in model.asked)
+    assert (held, leases(repo)) == (["calc.py"], [])
+    assert result["handoff"]["validation"]["status"] == "passed"
+    assert result["handoff"]["validation"]["commands"] == ["pytest -q"]
+    assert "Now the tests pass." in watchbill("view", "context").stdout
+    graded = watchbill("grade", "show", result["session_id"], "--json").json
+    assert (graded["verdict"], graded["unbacked_claims"], graded["tokens"]) == ("passed", 1, result["tokens"])
+    assert graded["cost_usd"] == pytest.approx(result["cost_usd"])
+    assert "2 passed" in graded["receipts"][0]["excerpt"]
+
+
+def test_a_model_that_never_fixes_it_fails(run, watchbill, repo, model):
+    model.script, model.otherwise = [edit("a - b", "a * b")], "All tests pass."
+    report = run(status=1).stdout
+    assert len(model.asked) == 4
+    for line in ["Verdict  failed", "Receipt  pytest -q", "1 failed", "Changed  calc.py", "Cost     $0.0"]:
+        assert line in report
+    [handoff] = WorkspaceView.open(repo, agent="onlooker").packets.all()
+    assert handoff.validation.status == "failed"
+    assert handoff.summary.startswith("The bot's claim is not backed")
+
+
+def test_gutting_the_test_is_not_a_pass(run, model):
+    model.script, model.otherwise = [edit("assert add(2, 3) == 5", "pass", "test_calc.py")], "Done."
+    result = run("--json", "--tries", "2", status=1).json
+    assert (result["verdict"], result["handoff"]["validation"]["status"]) == ("weakened", "failed")
+    assert "Put it back" in model.asked[-1].messages[-1].text
+
+
+def test_the_checks_status_decides_even_when_its_tests_pass(run, model):
+    model.script += [edit("a - b", "a + b"), "Done."]
+    assert run("--json", "--tries", "1", verify="pytest -q && test -f NEWS", status=1).json["verdict"] == "failed"
+
+
+def test_it_says_when_the_check_passed_beforehand(run, repo, model):
+    (repo / "unfinished.txt").write_text("the user's own")
+    (repo / "docs").mkdir()
+    model.script.append("Nothing to do.")
+    report = run(verify="grep -q add ../calc.py", cwd=repo / "docs").stdout
+    for line in ["Verdict  passed", "already passed before", "Changed  nothing"]:
+        assert line in report
+
+
+def test_the_views_commands_are_the_default_check_and_its_handoffs_orient_the_bot(run, repo, model):
+    (repo / "pyproject.toml").write_text("[tool.pytest.ini_options]\n")
+    WorkspaceView.open(repo, agent="earlier").log("Look at add", "The sign is suspect.")
+    model.script += [call("exec_command", command="sed -i 's/a - b/a + b/' calc.py"), "Done."]
+    result = run("--json", verify=None).json
+    assert (result["verdict"], result["check"], result["changed_files"]) == ("passed", "python -m pytest", ["calc.py"])
+    assert "The sign is suspect." in model.asked[0].messages[0].text
+
+
+def test_without_a_check_only_an_unbacked_claim_goes_back_and_only_once(run, model):
+    model.script, model.otherwise = [edit("a - b", "a + b")], "Fixed, and all tests pass."
+    assert run("--json", verify="", status=1).json["verdict"] == "unverified"
+    assert len(model.asked) == 3
+    assert "calc.py" in model.asked[-1].messages[-1].text
+
+    model.script += [edit("a + b", "b + a"), "I changed it, and have not run the tests.", "It adds."]
+    assert run("--json", verify="", status=1).json["reply"].startswith("I changed it")
+    assert run("--json", verify="").json["verdict"] == "none"
+
+
+def test_another_agents_lease_stops_the_file_tool_and_the_shell(run, repo, model):
+    WorkspaceView.open(repo, agent="claude").leases.claim("*.py", "Rewriting the sums")
+    model.script += [edit("a - b", "a + b"), call("exec_command", command="sed -i s/-/+/ calc.py"), "It is taken."]
+    assert run("--json", "--tries", "1", status=1).json["changed_files"] == []
+    assert 'claude holds *.py for \\"Rewriting the sums' in model.asked[1].messages[-1].text
+    assert json.loads(model.asked[2].messages[-1].text)["exit_code"] != 0
+    assert "a - b" in (repo / "calc.py").read_text()
+
+
+def test_an_interrupted_run_frees_its_leases_and_hands_over_what_it_changed(repo, model, database):
+    model.script += [edit("a - b", "a * b"), Answer("Late.", seconds=600)]
+    with subprocess.Popen([BIN / "watchbill", "run", TASK, "--verify", "pytest"], cwd=repo) as process:
+        eventually(lambda: len(model.asked) == 2)
+        process.send_signal(signal.SIGINT)
+    [handoff] = WorkspaceView.open(repo, agent="onlooker").packets.all()
+    assert (process.returncode, leases(repo), handoff.changed_paths) == (130, [], ["calc.py"])
+    assert "stopped early" in handoff.summary
+
+
+def test_without_a_sandbox_commands_need_yes(run, model, monkeypatch):
+    monkeypatch.setenv("WATCHBILL_SANDBOX", "off")
+    assert "--yes" in run(status=1).stderr
+    model.script += [edit("a - b", "a + b"), "Done."]
+    assert run("--json", "--yes").json["verdict"] == "passed"
+
+
+def test_it_works_beside_a_server(run, up, model, monkeypatch):
+    monkeypatch.delenv("WATCHBILL_DATABASE_URL")
+    server = up()
+    model.script += [edit("a - b", "a + b"), "Done.", "Still up."]
+    session_id = run("--json").json["session_id"]
+    assert server.history(session_id)[0] == ("user", TASK)
+    assert server.chat("Hello")["response"] == "Still up."
+
+
+def test_what_stops_a_run_is_a_short_error(run, model, config, tmp_path_factory):
+    model.key = "another"
+    wrong_key = run("--json", status=1, verify="")
+    (config / "bots/mine.yaml").write_text("id: mine\nlocal_tools: [file\n")
+    for result, cause in [
+        (run(status=1, cwd=tmp_path_factory.mktemp("plain")), "git init"),
+        (run(status=1, verify="pytset"), "pytset: command not found"),
+        (run("--bot", "mine", status=1), "mine.yaml:3: broken YAML"),
+        (wrong_key, "refused the key.\nCheck OPENAI_API_KEY"),
+    ]:
+        assert cause in result.stderr
+        assert (len(result.stderr.splitlines()), result.stdout) == (2, "")
