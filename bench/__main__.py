@@ -9,7 +9,7 @@ from pathlib import Path
 
 from bench.harness import isolate
 
-ROWS = ["turn", "scan", "rescan", "post", "sync"]
+ROWS = ["turn", "crowd", "prefix", "start", "scan", "rescan", "post", "sync", "retrieval", "retrieval_scale"]
 
 
 def main() -> None:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import yaml
 
@@ -26,7 +26,7 @@ class _Loader(yaml.SafeLoader):
 class _AsTyped(_Loader):
     """Leaves `no`, `on`, `22:00`, `1.10`, `007` and dates as the text that was typed, for a validator to convert."""
 
-    yaml_implicit_resolvers: ClassVar[dict[str, list[tuple[str, re.Pattern[str]]]]] = {}  # type: ignore[misc]
+    yaml_implicit_resolvers = {}  # noqa: RUF012
 
 
 for _tag, _pattern in {
@@ -36,7 +36,7 @@ for _tag, _pattern in {
     "float": r"-?(0|[1-9][0-9]*)\.(0|[0-9]*[1-9])",
     "merge": "<<",
 }.items():
-    _AsTyped.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"(?:{_pattern})$"), None)  # type: ignore[no-untyped-call]
+    _AsTyped.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"(?:{_pattern})$"), None)
 
 
 @dataclass(frozen=True)

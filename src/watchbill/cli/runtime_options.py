@@ -1,6 +1,7 @@
 """What the commands that open the runtime share."""
 
 import logging
+from collections import deque
 from pathlib import Path
 
 import click
@@ -15,14 +16,14 @@ model_option = click.option("--model", default="", help="A model in place of the
 
 
 class _Stderr(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        if (text := self.format(record).strip()) not in self.said:
-            self.said = [*self.said[-20:], text]
-            warn(text)
-
     def __init__(self) -> None:
         super().__init__()
-        self.said: list[str] = []
+        self._recent: deque[str] = deque(maxlen=20)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if (text := self.format(record).strip()) not in self._recent:
+            self._recent.append(text)
+            warn(text)
 
 
 def log_to_stderr(*, progress: bool) -> None:

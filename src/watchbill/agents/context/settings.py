@@ -32,7 +32,7 @@ class ContextSettings(Section, frozen=True):
     rag_top_k: PositiveInt = 5
     rag_similarity_threshold: Share = 0.3
     tool_retrieval_top_k: PositiveInt = 10
-    tool_retrieval_threshold: Share = 0.2
+    tool_retrieval_threshold: Share = 0.1
     fs_index_top_k: PositiveInt = 8
     fs_index_similarity_threshold: Share = 0.3
 

@@ -7,7 +7,7 @@ from watchbill.agents.catalogue.documents import Template
 from watchbill.agents.context.draft import Draft
 from watchbill.agents.context.instructions import filled
 from watchbill.agents.context.settings import ContextSettings, first_set
-from watchbill.agents.retrieval.records import Folder
+from watchbill.agents.retrieval.places import channel_folder, workspace_folder
 from watchbill.agents.turns.turn import Turn
 
 _MOST_CHARS = 50_000
@@ -75,6 +75,7 @@ async def channel_files(draft: Draft, turn: Turn) -> None:
     texts = _texts(turn, turn.folders.files(folder, "[!.]*.[mM][dD]"))
     draft.show_files("channel", texts | _listing(turn, folder / "data"))
     draft.equipment.grant("file", "search_channel_workspace", "search_channel_archive", "list_workspace_channels")
+    turn.runtime.retrieval.refresh(channel_folder(turn.folders, turn.channel.id))
     turn.emit("channel_workspace_context", count=len(texts), chars=sum(map(len, texts.values())))
 
 
@@ -84,7 +85,7 @@ async def workspace_retrieval(draft: Draft, turn: Turn) -> None:
         return
     folders, top_k = turn.folders, first_set(options.indexing.top_k, settings.fs_index_top_k)
     hits = await turn.runtime.retrieval.search_folder(
-        Folder(folders.own, options.indexing.patterns, ("/channels/",), watch=True),
+        workspace_folder(turn.bot, folders),
         turn.text,
         top_k=top_k,
         threshold=first_set(options.indexing.similarity_threshold, settings.fs_index_similarity_threshold),

@@ -15,6 +15,7 @@ _MODULES = [
     "tools.file",
     "tools.exec_command",
     "context.tools",
+    "retrieval.tools",
 ]
 """Each has a list `TOOLS`."""
 
