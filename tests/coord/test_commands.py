@@ -56,7 +56,7 @@ def test_seed_space_keeps_seedrops_habits(seed_space, repo):
         return seed_space(*words, "--root", repo, **expected)
 
     assert call("preflight", status=1).stdout.startswith("ok: no")
-    assert json.loads(call("view", "sync", "--unknown", "value").stdout)["workspace_id"] == "repo"
+    assert json.loads(call("--unknown", "value", "view", "sync").stdout)["workspace_id"] == "repo"
     assert json.loads(call("lock", "--target=src", "--intent", "-x", "--owner", "bob").stdout)["type"] == "lock"
     assert len(json.loads(call("release", "src", "--owner", "bob").stdout)) == 1
     packet = json.loads(call("log", "--mission", "m", "--summary", "s", "--validation-status", "great").stdout)

@@ -4,6 +4,7 @@ import sys
 
 import click
 
+from watchbill.base.errors import UsageError
 from watchbill.cli.dialect import SEED_SPACE
 from watchbill.cli.output import Program, warn
 from watchbill.cli.space import space
@@ -27,25 +28,36 @@ def main() -> None:
     except click.ClickException as error:
         warn(f"error: {error.format_message()}")
         status = 1
-    sys.exit(min(status or 0, 1) if status != 130 else status)
+    sys.exit(1 if status == UsageError.exit_status else status)
 
 
 def _as_click_reads(words: list[str]) -> list[str]:
-    """Seedrop knows only `--flags`, and passes over one that it does not know, along with its value."""
+    """The command's names first: Seedrop lets flags stand anywhere."""
     command: click.Command = program
     path: list[str] = []
-    while isinstance(command, click.Group) and words and words[0] in command.commands:
-        command = command.commands[words[0]]
-        path, words = [*path, words[0]], words[1:]
+    early: list[str] = []
+    while isinstance(command, click.Group) and words:
+        if words[0] in command.commands:
+            command = command.commands[words[0]]
+            path.append(words.pop(0))
+        elif words[0] != "--help" and (words[0].startswith("--") or (early and early[-1].startswith("--"))):
+            early.append(words.pop(0))
+        else:
+            break
     if isinstance(command, click.Group):
         return [*path, *(words if words and words[0] != "help" else ["--help"])]
+    return [*path, *_flags_first(command, early + words)]
+
+
+def _flags_first(command: click.Command, words: list[str]) -> list[str]:
+    """Seedrop passes over a flag that it does not know, with its value, and takes any other word as it is."""
     options = {name: each for each in command.params if isinstance(each, click.Option) for name in each.opts}
     flags, positionals = [], []
     while words and (word := words.pop(0)) != "--":
         name = word.partition("=")[0]
         option = options.get(name)
         if word in ("-h", "--help"):
-            return [*path, word]
+            return [word]
         if not word.startswith("--"):
             positionals.append(word)
             continue
@@ -55,4 +67,4 @@ def _as_click_reads(words: list[str]) -> list[str]:
             flags.append(word)
         else:
             warn(f"warning: {name} is not an option of this command, and was ignored.")
-    return [*path, *flags, *(["--", *positionals, *words] if positionals or words else [])]
+    return [*flags, *(["--", *positionals, *words] if positionals or words else [])]

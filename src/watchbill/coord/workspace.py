@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from watchbill.base.files import write_atomic
+from watchbill.base.text import storable
 from watchbill.coord.errors import InvalidError
 
 FOLDER = ".seedrop"
@@ -74,9 +75,9 @@ class Workspace(NamedTuple):
 
     def relative(self, path: str | Path, *, follow: bool = True) -> str:
         """The one spelling of a path inside the root. Without `follow`, a symbolic link stands for itself."""
-        typed = str(path).strip().replace("\\", "/")
-        if not typed or "\0" in typed:
-            raise InvalidError(f"{typed!r} is not a path.")
+        typed = storable(str(path)).strip().replace("\\", "/")
+        if not typed or "\0" in str(path):
+            raise InvalidError(f"{str(path)!r} is not a path.")
         full = self.base / (os.path.expanduser(typed) if typed.startswith("~/") else typed)
         if follow or full.name == "..":
             real = Path(os.path.realpath(full))

@@ -130,6 +130,14 @@ def test_many_waiters_do_not_hold_up_the_post_that_wakes_them(start):
         assert [waiter.result()["messages"] for waiter in waiters] == [[message]] * 50
 
 
+def test_a_wait_outlasts_its_slices(start):
+    call = start()
+    call("alpha", "POST", "/spaces/room/join")
+    call("alpha", "POST", "/spaces/room/messages", {"content": "Old"}, status=201)
+    threading.Timer(1.5, call, ["alpha", "POST", "/spaces/room/messages", {"content": "New"}], {"status": 201}).start()
+    assert [each["content"] for each in call("alpha", "GET", "/spaces/room/messages?wait=25")["messages"]] == ["New"]
+
+
 def test_the_resolver_rejects_before_anything_changes(start, tmp_path):
     async def resolve(passport_id):
         return {"alpha": Identity("alpha"), "mask": Identity("alpha")}.get(passport_id)

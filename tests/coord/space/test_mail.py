@@ -74,6 +74,17 @@ def test_mentions_are_delivered_once_and_outlive_the_database(tmp_path, beta):
     assert [each.id for each in inbox.list(wait=30)] == [second.id]
 
 
+def test_names_in_any_script_can_be_mentioned(tmp_path, beta):
+    space = Space.open("room", tmp_path, passport_id="zoë")
+    assert space.post_with_receipt("请@beta看看, @Zoë and @andré").mentions == (["beta", "zoë"], ["andré"])
+
+
+def test_a_ruined_database_is_made_anew(tmp_path, beta):
+    Space.open("room", tmp_path, passport_id="alpha").post("@beta")
+    beta.store.live_path.write_bytes(b"junk" * 2000)
+    assert len(Mentions.open(tmp_path, passport_id="beta").list()) == 1
+
+
 def test_presence(tmp_path):
     alpha, beta = (Presence.open(tmp_path, passport_id=name) for name in ("alpha", "beta"))
     room = Space.open("room", tmp_path, passport_id="alpha")

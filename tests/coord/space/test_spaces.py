@@ -55,7 +55,7 @@ def test_members_and_lifecycle(tmp_path, space):
         space.post("Too late")
     with pytest.raises(ConflictError):
         Space.open(space.id, tmp_path, passport_id="gamma")
-    assert contents(space.messages()) == ["Last"]
+    assert contents(Space.load("Build Room", tmp_path, passport_id="alpha").messages()) == ["Last"]
     assert Space.open("Build Room", tmp_path, passport_id="alpha").messages() == []
 
 

@@ -87,7 +87,9 @@ def test_two_globs_overlap_exactly_when_some_name_matches_both(one, other):
     assert Target(root, f"{one}.x").overlaps(Target(root, f"{other}.x")) == witness
 
 
-@pytest.mark.parametrize("target", ["", ".", "src/..", "../x", "/etc/passwd", "out/x", "a\0b", "{a,b}" * 9, "a/" * 600])
+@pytest.mark.parametrize(
+    "target", ["", ".", "src/..", "../x", "/etc/passwd", "out/x", "{../x,y}", "a\0b", "{a,b}" * 9, "a/" * 600]
+)
 def test_a_target_stays_inside_the_root(repo, alice, target):
     (repo / "out").symlink_to(repo.parent)
     with pytest.raises(InvalidError):

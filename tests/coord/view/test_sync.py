@@ -85,7 +85,7 @@ def test_notes_reach_files_from_folders_and_knowledge_can_be_recommended(repo, a
         "src/": {"purpose": "Source", "owner": "core"},
         "src/b.py": {"purpose": "Special"},
         "README.md": {"purpose": "Overview", "recommended_read_reason": "Start here"},
-        plan: {"purpose": "Plan", "recommended_read_reason": "Read first", "recommended_read_priority": 2},
+        plan: {"purpose": "Plan", "recommended_read_reason": "Read first", "recommended_read_priority": 2.0},
         "gone.md": {"purpose": "Gone", "recommended_read_reason": "Never"},
     }
     write_policy(repo, path_purposes=notes)
@@ -132,6 +132,7 @@ def test_the_home_folder_is_refused(home):
         ('{"purpose": "a",\n"purpose": "b"}', 2, "twice"),
         ('{\n"schema_version": "2.0"}', 2, "2.0"),
         ("[]", 1, "object"),
+        ("", 1, "broken JSON"),
         ('{\n"purpose": "caf\udce9"}', 2, "UTF-8"),
     ],
 )

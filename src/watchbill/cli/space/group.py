@@ -11,6 +11,9 @@ from watchbill.cli.dialect import IDENTITY, PATH, ambient, announce, command_mak
 if TYPE_CHECKING:
     from watchbill.coord import Desk, SpaceClient, SpaceStore
 
+FOLLOW_S = 30
+"""A follower asks again this often, which keeps its sessions online."""
+
 STORAGE = [
     ambient("--root", type=PATH, help="Use ROOT/.seedrop/space, or ROOT itself if it has spaces/."),
     ambient("--data-dir", type=PATH, help="Use exactly this folder."),

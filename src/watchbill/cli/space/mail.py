@@ -1,12 +1,11 @@
 """Notifications and mentions: what is sent to one agent, and stays until it is acknowledged."""
 
-import math
 from typing import Any
 
 import click
 
 from watchbill.cli.dialect import follow_option, required, show, show_streamed, table, wait_option
-from watchbill.cli.space.group import Caller, command, space
+from watchbill.cli.space.group import FOLLOW_S, Caller, command, space
 
 
 @command(space)
@@ -36,7 +35,7 @@ def notifications(wait: float, follow: bool) -> None:
         for each in reply["notifications"]:
             show_streamed(each, table([_notification_row(each)], ""))
             last = each["id"]
-        reply = call("notifications", after=last, wait=math.inf)
+        reply = call("notifications", after=last, wait=FOLLOW_S)
 
 
 @command(space)

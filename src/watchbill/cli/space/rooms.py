@@ -1,13 +1,12 @@
 """Joining a space, posting to it and reading it."""
 
-import math
 from typing import Any
 
 import click
 
 from watchbill.cli.dialect import follow_option, required, show, show_streamed, table, wait_option
 from watchbill.cli.output import warn
-from watchbill.cli.space.group import Caller, command, space
+from watchbill.cli.space.group import FOLLOW_S, Caller, command, space
 
 _space = click.argument("space")
 
@@ -70,7 +69,7 @@ def messages(space: str, follow: bool, wait: float, **window: Any) -> None:
     while follow:
         for message in reply["messages"]:
             show_streamed(message, _text(message))
-        reply = call("messages", space=space, after=reply.get("cursor"), wait=math.inf)
+        reply = call("messages", space=space, after=reply.get("cursor"), wait=FOLLOW_S)
 
 
 def _show_space(reply: Any) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 from watchbill.coord.errors import ForbiddenError
 from watchbill.coord.passports import Passport, Roster
 from watchbill.coord.records import Uuid, checked, new_id
+from watchbill.coord.space import membership
 from watchbill.coord.space.mentions import Mentions
 from watchbill.coord.space.notifications import Notification
 from watchbill.coord.space.presence import Presence
@@ -57,16 +58,16 @@ class Desk(Acting):
         return {"spaces": self.store.list_space_metas()}
 
     def join(self, space: str) -> Reply:
-        return {"space": Space.join(self, space).meta}
+        return {"space": membership.join(self, space)}
 
     def leave(self, space: str) -> Reply:
-        return {"space": Space.load(self, space).leave()}
+        return {"space": self._space(space).leave()}
 
     def end(self, space: str) -> Reply:
-        return {"space": Space.load(self, space).end()}
+        return {"space": self._space(space).end()}
 
     def messages(self, space: str, **options: Any) -> Reply:
-        return Space.load(self, space).read(**options)._asdict()
+        return self._space(space).read(**options)._asdict()
 
     def post(self, space: str, request_id: str | None = None, **message: Any) -> Reply:
         """Posting is done before the reply, so the outbox that Seedrop's clients look at is always complete."""
@@ -75,7 +76,7 @@ class Desk(Acting):
         else:  # An id that we make up cannot be a repeat, so none is looked for.
             request_id = new_id()
             message["metadata"] = with_request_id(message.get("metadata"), request_id)
-        receipt = Space.load(self, space).post_with_receipt(**message)
+        receipt = self._space(space).post_with_receipt(**message)
         effects = [f"mention:{receipt.message.id}:{recipient}" for recipient in receipt.mentions.delivered]
         return {
             "request_id": request_id,
@@ -99,6 +100,9 @@ class Desk(Acting):
 
     def inbox_ack(self, passport: str, **ack: Any) -> Reply:
         return {"mention": self._mentions(passport).ack(**ack)}
+
+    def _space(self, name: str) -> Space:
+        return Space(self, membership.joined(self, name).id)
 
     def _mentions(self, passport: str) -> Mentions:
         if self.passport_id not in (passport, self.store.roster().agent_id(passport)):

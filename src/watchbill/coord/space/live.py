@@ -1,4 +1,7 @@
-"""`live.db`: presence, and indexes of the logs. It can be deleted at any moment, so no connection outlives its use."""
+"""`live.db`: presence, and indexes of the logs.
+
+Nothing in it has to last. It is never flushed, and as it may be deleted at any moment, no connection outlives its use.
+"""
 
 import sqlite3
 from collections.abc import Iterator
@@ -8,11 +11,12 @@ from typing import Any
 
 from watchbill.base.files import locked
 from watchbill.coord.errors import BrokenRecordError
+from watchbill.coord.records import report_skipped
 from watchbill.coord.workspace import make_folder
 
 _SCHEMA = """
+PRAGMA synchronous = OFF;
 PRAGMA journal_mode = WAL;
-PRAGMA synchronous = NORMAL;
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS sessions (
     id TEXT PRIMARY KEY, passport_id TEXT NOT NULL, space_id TEXT,
@@ -38,9 +42,7 @@ def transaction(path: Path) -> Iterator[sqlite3.Connection]:
     """Our own lock queues the users: SQLite's gives up at once when two make the file together."""
     make_folder(path.parent)
     try:
-        with locked(path.with_suffix(".lock")), closing(sqlite3.connect(path, timeout=15)) as database, database:
-            database.row_factory = _present_columns
-            database.executescript(_SCHEMA)
+        with locked(path.with_suffix(".lock")), closing(_begin(path)) as database, database:
             yield database
     except sqlite3.DatabaseError as error:
         next_step = "If this lasts, delete the file: it is rebuilt, and only presence is lost."
@@ -61,6 +63,21 @@ def advance(database: sqlite3.Connection, log: str, end: int) -> int:
     if start != end:
         insert(database, "watchbill_indexed_v1", {"log": log, "position": end})
     return start if start <= end else 0  # A log that has shrunk is another log.
+
+
+def _begin(path: Path) -> sqlite3.Connection:
+    """A file that a power cut has left unreadable is set aside, and made anew."""
+    database = sqlite3.connect(path, timeout=15)
+    try:
+        database.executescript(_SCHEMA)
+    except sqlite3.DatabaseError as error:
+        database.close()
+        if error.sqlite_errorcode not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            raise
+        report_skipped(f"{path.replace(path.with_suffix('.broken'))}: {error}.")
+        return _begin(path)
+    database.row_factory = _present_columns
+    return database
 
 
 def _present_columns(cursor: sqlite3.Cursor, row: tuple[Any, ...]) -> dict[str, Any]:

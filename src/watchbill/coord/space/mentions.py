@@ -20,7 +20,8 @@ from watchbill.coord.waiting import wait_for
 
 DEFAULT_LIMIT = 50
 LARGEST_LIMIT = 500
-_MENTION = re.compile(r"(?<!\w)@(\w(?:[\w.-]*\w)?)", re.ASCII)
+_MENTION = re.compile(r"(?<![A-Za-z0-9_])@(\w(?:[\w.-]*\w)?)")
+_NOT_ASCII = re.compile(r"[^\0-\x7f].*")
 _INBOX = f"SELECT {', '.join(Mention.__struct_fields__)} FROM mentions WHERE recipient_passport_id = ?"
 
 
@@ -42,16 +43,19 @@ class Mentions(Acting):
 
     def deliver(self, message: Message, space_name: str) -> Delivery:
         """Safe to repeat, so a post that is sent again mends a crash between the message and its mentions."""
-        if not (names := dict.fromkeys(name.lower() for name in _MENTION.findall(message.content))):
+        if not (names := [*dict.fromkeys(name.lower() for name in _MENTION.findall(message.content))]):
             return Delivery([], [])
         known = {name.lower(): agent_id for name, agent_id in self.store.known_agents().items()}
+        # Some scripts put no space after a name.
+        names = [head if name not in known and (head := _NOT_ASCII.sub("", name)) in known else name for name in names]
         recipients = [*dict.fromkeys(known[name] for name in names if name in known)]
-        with self._log.appending() as append, self._table() as database:
-            for mention in (_mention(message, space_name, recipient) for recipient in recipients):
-                same = mention.recipient_passport_id, mention.created_at, message.id
-                if not database.execute(f"{_INBOX} AND created_at = ? AND message_id = ?", same).fetchone():
-                    append(_Entry(mention))
-            self._catch_up(database)
+        if recipients:
+            with self._log.appending() as append, self._table() as database:
+                for recipient in recipients:
+                    same = recipient, message.created_at, message.id
+                    if not database.execute(f"{_INBOX} AND created_at = ? AND message_id = ?", same).fetchone():
+                        append(_Entry(_mention(message, space_name, recipient)))
+                self._catch_up(database)
         return Delivery(recipients, [name for name in names if name not in known])
 
     def ack(

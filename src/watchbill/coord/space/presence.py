@@ -10,9 +10,8 @@ from watchbill.base.errors import NotFoundError
 from watchbill.base.text import storable
 from watchbill.coord.errors import ForbiddenError
 from watchbill.coord.records import checked, epoch_ms, new_id, now_ms, timestamp
-from watchbill.coord.space import live
+from watchbill.coord.space import live, membership
 from watchbill.coord.space.records import SeenSession, Session
-from watchbill.coord.space.spaces import Space
 from watchbill.coord.space.store import Acting, SpaceStore
 
 ONLINE_MS = 60_000
@@ -22,7 +21,7 @@ _SESSIONS = f"SELECT {', '.join(Session.__struct_fields__)} FROM sessions"
 class Presence(Acting):
     def register(self, *, space_id: str | None = None, working_on: str | None = None) -> Session:
         """Begin a session, in a space if one is named."""
-        now, space_id = timestamp(), space_id and Space.load(self, space_id).id
+        now, space_id = timestamp(), space_id and membership.joined(self, space_id).id
         with live.transaction(self.store.live_path) as database:
             row = {"id": new_id(), "space_id": space_id, "created_at": now, "last_seen_at": now}
             return self._save(database, row | {"working_on": working_on})
@@ -57,7 +56,7 @@ class Presence(Acting):
         self, *, space_id: str | None = None, passport_id: str | None = None, ttl_ms: int = ONLINE_MS
     ) -> list[SeenSession]:
         """Sessions, offline ones too, the last seen first."""
-        space_id = space_id and Space.load(self, space_id).id
+        space_id = space_id and membership.joined(self, space_id).id
         passport_id = passport_id and self.store.roster().agent_id(passport_id)
         sessions = [
             session

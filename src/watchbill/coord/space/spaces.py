@@ -1,19 +1,18 @@
 """`Space`: a named room with members and an append-only log of messages."""
 
-import os
 import re
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict, Unpack
 
 import msgspec
 
-from watchbill.base.errors import ConflictError, NotFoundError
-from watchbill.base.text import did_you_mean, storable
-from watchbill.coord.errors import ForbiddenError, InvalidError
+from watchbill.base.errors import ConflictError
+from watchbill.base.text import storable
+from watchbill.coord.errors import InvalidError
 from watchbill.coord.records import checked, new_id, timestamp
-from watchbill.coord.space import live
+from watchbill.coord.space import live, membership
 from watchbill.coord.space.log import Lines
 from watchbill.coord.space.mentions import Delivery, Mentions
 from watchbill.coord.space.records import Member, Message, Role, SpaceMeta
@@ -21,7 +20,6 @@ from watchbill.coord.space.store import Acting
 from watchbill.coord.waiting import wait_for
 
 LARGEST_MESSAGE_BYTES = 2**20
-LONGEST_NAME = 200
 _REQUEST_KEY = "seedrop_request_id"
 
 
@@ -31,6 +29,21 @@ class RequestConflictError(ConflictError):
     def __init__(self, request_id: str, first: Message) -> None:
         super().__init__(f"Request {request_id} already posted another message, {first.id}.", "Use a new request id.")
         self.details = {"message_id": first.id, "request_id": request_id}
+
+
+class OpenOptions(TypedDict, total=False):
+    passport_id: str
+    data_dir: str | Path
+
+
+class PostOptions(TypedDict, total=False):
+    role: Role
+    metadata: dict[str, Any]
+    replaces: str
+    tombstone: bool
+    """This and `replaces` are stored for readers to interpret. No message is ever hidden."""
+    request_id: str
+    """Sent again with the same one, a post is stored once."""
 
 
 class Receipt(NamedTuple):
@@ -55,42 +68,16 @@ class Space:
         self._log = actor.store.message_log(space_id)
 
     @classmethod
-    def open(
-        cls,
-        name: str,
-        root: str | Path | None = None,
-        *,
-        passport_id: str | None = None,
-        data_dir: str | Path | None = None,
-    ) -> "Space":
+    def open(cls, name: str, root: str | Path | None = None, **options: Unpack[OpenOptions]) -> "Space":
         """Join the space with this name or id, making it if there is none. An ended space's name is free again."""
-        return cls.join(Acting.open(root, passport_id=passport_id, data_dir=data_dir), name)
+        actor = Acting.open(root, **options)
+        return cls(actor, membership.join(actor, name).id)
 
     @classmethod
-    def join(cls, actor: Acting, name: str) -> "Space":
-        if not 0 < len(name.strip()) <= LONGEST_NAME:
-            raise InvalidError(f"A space's name has 1 to {LONGEST_NAME} characters.")
-        with actor.store.changing():
-            meta = _find(actor.store.list_space_metas(), name, actor.passport_id)
-            if meta is None or (meta.ended and meta.id != name):
-                slug = re.sub("[^a-z0-9]+", "-", name.lower()).strip("-")[:64] or "space"
-                meta = SpaceMeta(f"{slug}-{os.urandom(4).hex()}", name.strip(), "open", [], timestamp(), None, None)
-            _check_not_ended(meta)
-            if not meta.has(actor.passport_id):
-                meta.members.append(Member(actor.passport_id, timestamp()))
-                meta.lifecycle = "active" if len(meta.active_members) > 1 else meta.lifecycle
-                actor.store.write_space_meta(meta)
-        return cls(actor, meta.id)
-
-    @classmethod
-    def load(cls, actor: Acting, name: str) -> "Space":
-        """A space that the passport has already joined."""
-        metas = actor.store.list_space_metas()
-        if not (meta := _find(metas, name, actor.passport_id)):
-            next_step = did_you_mean(name, [meta.name for meta in metas]) or "Join it to make it."
-            raise NotFoundError(f"There is no space {name!r}.", next_step)
-        _check_member(meta, actor.passport_id)
-        return cls(actor, meta.id)
+    def load(cls, name: str, root: str | Path | None = None, **options: Unpack[OpenOptions]) -> "Space":
+        """A space that the passport has already joined, even one that has ended."""
+        actor = Acting.open(root, **options)
+        return cls(actor, membership.joined(actor, name).id)
 
     @property
     def meta(self) -> SpaceMeta:
@@ -115,35 +102,27 @@ class Space:
                 self.store.write_space_meta(meta)
             return meta
 
-    def post(self, content: str, *, role: Role = "agent", metadata: dict[str, Any] | None = None) -> Message:
+    def post(self, content: str, **options: Unpack[PostOptions]) -> Message:
         """Append a message, which is on disk when this returns. Each `@name` in it reaches that agent's inbox."""
-        return self.post_with_receipt(content, role=role, metadata=metadata).message
+        return self.post_with_receipt(content, **options).message
 
-    def post_with_receipt(
-        self,
-        content: str,
-        *,
-        role: Role = "agent",
-        metadata: dict[str, Any] | None = None,
-        replaces: str | None = None,
-        tombstone: bool | None = None,
-        request_id: str | None = None,
-    ) -> Receipt:
-        """Sent again with the same `request_id`, a post is stored once."""
+    def post_with_receipt(self, content: str, **options: Unpack[PostOptions]) -> Receipt:
+        """The same, saying also whether it was a repeat and whom its mentions reached."""
         if len(content.encode(errors="replace")) > LARGEST_MESSAGE_BYTES:
             raise InvalidError(f"A message has at most {LARGEST_MESSAGE_BYTES:,} bytes.", "Post a file's path instead.")
         meta = self._as_member()
-        metadata = with_request_id(metadata, request_id) if request_id else metadata
-        head = new_id(), self.id, self.passport_id, role, timestamp()
-        message = checked(Message(*head, content, *self._principals, replaces, tombstone, metadata), Message)
+        if request_id := options.pop("request_id", None):
+            options["metadata"] = with_request_id(options.get("metadata"), request_id)
+        head = {"id": new_id(), "space_id": self.id, "role": "agent", "created_at": meta.created_at}
+        message = checked(head | self._author | {"content": content, **options}, Message)
         with self._log.appending() as append:
             if first := request_id and self._posted_for(request_id):
                 if _substance(first) != _substance(message):
                     raise RequestConflictError(str(request_id), first)
                 message = first
             else:
-                _check_not_ended(meta)
-                message.created_at = timestamp()
+                membership.check_not_ended(meta)
+                message.created_at = timestamp()  # Under the lock, so that times follow the order of the log.
                 append(message)
         return Receipt(message, bool(first), Mentions(self.store, self.passport_id).deliver(message, meta.name))
 
@@ -171,13 +150,15 @@ class Space:
         return Page([message for message, _ in found], str(found[-1][1] if found else start))
 
     @cached_property
-    def _principals(self) -> tuple[list[str] | None, bool | None]:
+    def _author(self) -> dict[str, object]:
+        author: dict[str, object] = {"author_passport_id": self.passport_id}
         roster = self.store.roster()
-        passport = roster.find(self.passport_id)
-        return (roster.chain(self.passport_id), passport.autonomous) if passport else (None, None)
+        if passport := roster.find(self.passport_id):
+            author |= {"principal_chain": roster.chain(self.passport_id), "author_autonomous": passport.autonomous}
+        return author
 
     def _as_member(self) -> SpaceMeta:
-        return _check_member(self.meta, self.passport_id)
+        return membership.check_member(self.meta, self.passport_id)
 
     def _posted_for(self, request_id: str) -> Message | None:
         """The index takes in what was appended since it was last asked, whoever wrote it."""
@@ -199,25 +180,6 @@ class Space:
 
 def with_request_id(metadata: dict[str, Any] | None, request_id: str) -> dict[str, Any]:
     return (metadata or {}) | {_REQUEST_KEY: request_id}
-
-
-def _find(metas: list[SpaceMeta], name: str, passport_id: str) -> SpaceMeta | None:
-    """By id; else the oldest of that name that goes on; else the one that ended last, the caller's first."""
-    named = [meta for meta in metas if meta.name.strip().lower() == storable(name).strip().lower()]
-    candidates = [meta for meta in metas if meta.id == name] + [meta for meta in named if not meta.ended]
-    candidates += sorted(named, key=lambda meta: (meta.has(passport_id), meta.created_at), reverse=True)
-    return candidates[0] if candidates else None
-
-
-def _check_member(meta: SpaceMeta, passport_id: str) -> SpaceMeta:
-    if not meta.has(passport_id):
-        raise ForbiddenError(f"{passport_id} is not a member of {meta.name!r}.", "Join it first.")
-    return meta
-
-
-def _check_not_ended(meta: SpaceMeta) -> None:
-    if meta.ended:
-        raise ConflictError(f"The space {meta.name!r} ended at {meta.ended_at}.", "Join its name to start a new one.")
 
 
 def _substance(message: Message) -> tuple[object, ...]:

@@ -100,7 +100,8 @@ def _recommended_reads(root: Path, files: list[File], policy: Policy) -> list[Re
         if note.recommended_read_reason:
             path = posixpath.normpath(typed)
             usual = reads[path].priority if path in reads else POLICY_PRIORITY
-            reads[path] = RecommendedRead(path, note.recommended_read_reason, note.recommended_read_priority or usual)
+            priority = int(note.recommended_read_priority or usual)
+            reads[path] = RecommendedRead(path, note.recommended_read_reason, priority)
     present = {file.path for file in files if file.path in reads}
     present |= {path for path in reads if (root / path).is_dir()}
     present |= {path for path in reads if path.startswith(f"{FOLDER}/") and (root / path).is_file()}

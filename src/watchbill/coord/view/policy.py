@@ -12,7 +12,7 @@ from msgspec import Meta
 from watchbill.base.text import load_json
 from watchbill.coord.errors import BrokenRecordError
 from watchbill.coord.records import Record, RelativePath, Text, Versioned, read_records, read_typed, reason
-from watchbill.coord.view.records import Confidence, Level, Priority
+from watchbill.coord.view.records import Confidence, Level
 
 _NPM_SCRIPTS = {"test": "npm test", "typecheck": "npm run typecheck", "lint": "npm run lint"}
 _PROJECT_FILES = {"Cargo.toml": "cargo test", "pyproject.toml": "python -m pytest"}
@@ -27,7 +27,7 @@ class Annotation(Record):
     owner: Text | None = None
     confidence: Confidence | None = None
     recommended_read_reason: Text | None = None
-    recommended_read_priority: Priority | None = None
+    recommended_read_priority: Annotated[float, Meta(ge=1, multiple_of=1)] | None = None  # In JSON, 2.0 is 2.
 
 
 class Policy(Versioned, forbid_unknown_fields=False):
@@ -52,10 +52,10 @@ class _Package(msgspec.Struct):
 
 
 def read_policy(path: Path) -> Policy:
-    """A file that is absent or blank is an empty policy."""
-    text = read_typed(path) if path.exists() else ""
+    """A file that is absent is an empty policy."""
+    text = read_typed(path) if path.exists() else "{}"
     try:
-        data = load_json(text) if text.strip() else {}
+        data = load_json(text)
     except ValueError as error:
         next_step = "Mend that line. JSON has double quotes, no comments, and no comma before a closing bracket."
         line = getattr(error, "lineno", 1)

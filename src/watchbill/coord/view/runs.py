@@ -116,6 +116,8 @@ class Runs:
         if status != "completed" and not cause:
             raise InvalidError(f"A {status} run needs a cause.", "Say why with --cause.")
         with self._editing(run_id) as run:
+            if run.status != "in_progress":
+                raise ConflictError(f"Run {run.id[:8]} has already ended as {run.status}.")
             if status == "completed" and not force:
                 self._check_committed(run)
             run = self._end(run, status, cause or None)
@@ -162,8 +164,6 @@ class Runs:
             with self._held(listed) as run:
                 if run.agent_id != self._agent:
                     raise ForbiddenError(f"Run {run.id[:8]} is {run.agent_id}'s, and only its agent may change it.")
-                if run.status != "in_progress":
-                    raise ConflictError(f"Run {run.id[:8]} has ended as {run.status}.", "Start another.")
                 yield run
 
     @contextmanager

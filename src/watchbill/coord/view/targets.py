@@ -56,6 +56,8 @@ def _alternatives(text: str) -> list[str]:
         glob = pending.pop()
         if braces := _BRACES.search(glob):
             pending += [glob[: braces.start()] + part + glob[braces.end() :] for part in braces[1].split(",")]
+        elif os.path.normpath(glob).split("/")[0] in ("", ".."):
+            raise InvalidError(f"{glob!r} is outside the root.", "Name a path inside it.")
         else:
             done.append(os.path.normpath(glob))
         if len(done) + len(pending) > MOST_ALTERNATIVES:

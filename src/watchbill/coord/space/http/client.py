@@ -11,6 +11,7 @@ import msgspec
 from watchbill.base.errors import WatchbillError
 from watchbill.base.text import load_json, storable_json
 from watchbill.coord.errors import InvalidError
+from watchbill.coord.records import Uuid, checked
 from watchbill.coord.space.http.protocol import PASSPORT_HEADER, REQUEST_ID_HEADER, ROUTES
 
 TIMEOUT_S = 15
@@ -46,13 +47,15 @@ class SpaceClient:
             "Content-Type": "application/json",
             "Authorization": self._token and f"Bearer {self._token}",
             PASSPORT_HEADER: self.passport_id,
-            REQUEST_ID_HEADER: request_id,
+            REQUEST_ID_HEADER: request_id and checked(request_id, Uuid, "request id"),
         }
         status, data = self._send(method, path, body, headers, TIMEOUT_S + wait)
         try:
             reply = load_json(data)
         except ValueError:
             reply = None
+        if not isinstance(reply, dict) and status >= 500:
+            raise WatchbillError(f"The space server at {self.url} failed, or is stopping ({status}).", "Try again.")
         if not isinstance(reply, dict):
             raise WatchbillError(f"{self.url} answered {status}, and not as a space server does.", "Check the URL.")
         if status >= 300:
@@ -74,9 +77,7 @@ class SpaceClient:
             finally:
                 connection.close()
         except (KeyError, ValueError, OverflowError, http.client.InvalidURL) as error:
-            raise InvalidError(
-                f"Cannot send that to {self.url}: {error}.", "Give a URL as http://HOST:PORT."
-            ) from error
+            raise InvalidError(f"Cannot send this request to {self.url}.", "Give a URL as http://HOST:PORT.") from error
         except (OSError, http.client.HTTPException) as error:
             next_step = "Start it with `watchbill space serve`, or drop --url and SEEDROP_SPACE_URL to use the files."
             raise WatchbillError(f"No answer from the space server at {self.url}: {error}.", next_step) from error

@@ -5,7 +5,7 @@ It matches paths itself: a segment is decoded after it is split off, since a spa
 
 import inspect
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from html import escape
 from pathlib import Path
@@ -96,15 +96,24 @@ class _Server:
         def call(**overrides: Any) -> Reply:
             return Desk(self._store, passport_id, refresh=refresh).call(operation, **arguments | overrides)
 
-        deadline = time.monotonic() + arguments.get("wait", 0)
-        reply = None if arguments.get("wait") else await anyio.to_thread.run_sync(call)
-        while reply is None:
-            wait = max(min(WAIT_SLICE_S, deadline - time.monotonic()), 1e-3)
-            found = await anyio.to_thread.run_sync(partial(call, wait=wait), limiter=self._waiters)
-            if next(iter(found.values())) or time.monotonic() >= deadline or await request.is_disconnected():
-                reply = found
-            arguments |= {"after": found["cursor"]} if "cursor" in found else {}
+        wait = arguments.get("wait")
+        reply = await (self._await_news(request, call, wait) if wait else anyio.to_thread.run_sync(call))
         return _json(200 if reply.get("replayed") else ROUTES[operation].status, reply)
+
+    async def _await_news(self, request: Request, call: Callable[..., Reply], seconds: float) -> Reply:
+        """Each slice goes on from the last one's cursor, so that nothing falls between two."""
+        deadline = time.monotonic() + seconds
+        while True:
+            reply = await anyio.to_thread.run_sync(
+                partial(call, wait=min(seconds, WAIT_SLICE_S)), limiter=self._waiters
+            )
+            seconds = deadline - time.monotonic()
+            if any(news for key, news in reply.items() if key != "cursor") or seconds <= 0:
+                return reply
+            if await request.is_disconnected():
+                raise ClientDisconnect
+            if "cursor" in reply:
+                call = partial(call, after=reply["cursor"])
 
     async def _caller(self, request: Request) -> str:
         passport_id = request.headers.get(PASSPORT_HEADER, "").encode("latin-1").decode(errors="replace")
@@ -176,11 +185,13 @@ async def _input(request: Request, route: Route) -> dict[str, Any]:
 
 
 async def _body(request: Request) -> bytes:
-    """What is over the limit is read and dropped, as a client that is still sending would miss the refusal."""
+    """Some way past the limit is read and dropped, as a client that is still sending would miss the refusal."""
     body, received = b"", 0
     async for chunk in request.stream():
         received += len(chunk)
         body += chunk if received <= MAX_BODY_BYTES else b""
+        if received > 8 * MAX_BODY_BYTES:
+            break
     if received > MAX_BODY_BYTES:
         cause = f"The body is larger than the limit of {MAX_BODY_BYTES:,} bytes."
         raise HttpError(413, cause, limit_bytes=MAX_BODY_BYTES, received_bytes=received)
