@@ -52,21 +52,23 @@ class Client:
     def chat(self, message: str, *, channel: str, bot_id: str = "default", model: str = "") -> Iterator[dict[str, Any]]:
         """The events of one turn. `channel` is a client id."""
         body = {"message": message, "client_id": channel, "bot_id": bot_id, "model_override": model}
-        with self._post("/chat/stream", body) as response:
+        with self._request("POST", "/chat/stream", body) as response:
             yield from map(json.loads, response)
 
     def cancel(self, channel: str) -> None:
-        with self._post("/chat/cancel", {"client_id": channel}):
-            pass
+        self.call("POST", "/chat/cancel", {"client_id": channel})
 
     def reset(self, channel: str, bot_id: str = "default") -> None:
-        with self._post("/api/v1/channels", {"client_id": channel, "bot_id": bot_id}) as response:
-            channel_id = json.load(response)["id"]
-        with self._post(f"/api/v1/channels/{channel_id}/reset", {}):
-            pass
+        found = self.call("POST", "/api/v1/sessions", {"client_id": channel, "bot_id": bot_id})
+        self.call("POST", f"/api/v1/channels/{found['channel_id']}/reset")
+
+    def call(self, method: str, path: str, body: object = None) -> Any:
+        """The route's JSON answer, or None if it has none."""
+        with self._request(method, path, body) as response:
+            return json.loads(response.read() or "null")
 
     @contextmanager
-    def _post(self, path: str, body: object) -> Iterator[HTTPResponse]:
+    def _request(self, method: str, path: str, body: object) -> Iterator[HTTPResponse]:
         headers = {
             "Authorization": f"Bearer {self.key}",
             "Content-Type": "application/json",
@@ -74,7 +76,7 @@ class Client:
         }
         try:
             with closing(HTTPConnection(urlsplit(self.url).netloc, timeout=60)) as connection:
-                connection.request("POST", path, json.dumps(body), headers)
+                connection.request(method, path, None if body is None else json.dumps(body), headers)
                 response = connection.getresponse()
                 if response.status >= 400:
                     raise WatchbillError(str(json.load(response)["detail"]))

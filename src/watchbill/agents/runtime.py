@@ -3,12 +3,14 @@
 import textwrap
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
+from datetime import UTC, datetime
 from uuid import UUID, uuid4
 
 import msgspec
 
 from watchbill.agents.catalogue.bot import Bot
 from watchbill.agents.catalogue.catalogue import Catalogue
+from watchbill.agents.channel_config import ChannelConfig
 from watchbill.agents.channels import Channel, Channels
 from watchbill.agents.context.compaction import compact
 from watchbill.agents.context.preview import Preview, preview
@@ -26,6 +28,7 @@ from watchbill.agents.turns.log import TurnLog, request_cancel
 from watchbill.agents.turns.player import prepare
 from watchbill.agents.turns.request import TurnRequest
 from watchbill.agents.turns.turn import Turn
+from watchbill.agents.window import Memo, Window
 
 
 class Runtime:
@@ -92,18 +95,21 @@ class Runtime:
         turns = (hold.turn for hold in self.keeper.holds.values() if not hold.turn.finished)
         return next((turn for turn in turns if turn.log.session.channel_id == channel_id), None)
 
-    async def preview(self, channel: Channel, request: TurnRequest) -> Preview:
-        """The prompt that this message would get. Nothing is stored, and no model is called."""
+    async def preview(self, channel: Channel | None, request: TurnRequest) -> Preview:
+        """The prompt that this message would get, in a new channel if none is given. Nothing is stored."""
         return await preview(await self._unstored_turn(channel, request))
 
     async def compact(self, channel: Channel) -> Summary | None:
         """Archive the older turns of the channel's session now."""
         return await compact(await self._unstored_turn(channel, TurnRequest("", channel.bot_id)))
 
-    async def _unstored_turn(self, channel: Channel, request: TurnRequest) -> Turn:
+    async def _unstored_turn(self, channel: Channel | None, request: TurnRequest) -> Turn:
+        window = await self.channels.window(channel.active_session_id) if channel else Window(1, 0, Memo(), [])
+        now = datetime.now(UTC)
+        channel = channel or Channel(uuid4(), None, "", request.bot_id, uuid4(), now, now, ChannelConfig())
         turn = Turn(TurnLog(self.database, uuid4(), await self.channels.session(channel), self._placed(request)), self)
         turn.channel = channel
-        turn.load(await self.channels.window(turn.session_id))
+        turn.load(window)
         await prepare(turn)
         return turn
 

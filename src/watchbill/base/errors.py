@@ -12,6 +12,10 @@ class WatchbillError(Exception):
         self.cause = cause
         self.next_step = next_step
 
+    @property
+    def one_line(self) -> str:
+        return f"{self.cause} {self.next_step}".strip()
+
     def __str__(self) -> str:
         return f"{self.cause}\n{self.next_step}" if self.next_step else self.cause
 

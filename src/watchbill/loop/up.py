@@ -30,6 +30,6 @@ async def serve_agents(settings: Settings, host: str, port: int, on_ready: Calla
             Runtime.open(settings, seams) as runtime,
         ):
             app = create_app(runtime)
-            with announced(url, settings.server_key()):
+            with announced(url, settings.admin_api_key or settings.server_key()):
                 on_ready(app, url)
                 await serve(app, listener)

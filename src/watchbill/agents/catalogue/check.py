@@ -1,6 +1,7 @@
 """What a config folder holds, and what is wrong with it. This needs no database."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 from msgspec import Struct
 
@@ -9,6 +10,7 @@ from watchbill.agents.catalogue.item import Item
 from watchbill.agents.catalogue.kinds import KINDS
 from watchbill.agents.settings import Settings
 from watchbill.agents.tools.toolbox import built_in_tools
+from watchbill.base.errors import WatchbillError
 from watchbill.base.settings import read_env_file
 from watchbill.base.text import did_you_mean
 
@@ -22,7 +24,11 @@ class CheckReport(Struct):
     warnings: list[str]
 
 
-def check_config(settings: Settings) -> CheckReport:
+def check_config(config: Path | None = None) -> CheckReport:
+    try:
+        settings = Settings.load(config)
+    except WatchbillError as error:
+        return CheckReport(dict.fromkeys(_ALWAYS_COUNTED, 0), [error.one_line], [])
     catalogue = Catalogue(settings)
     own = {kind.kind: [item for item in catalogue.all(kind).values() if item.source_type != "system"] for kind in KINDS}
     known = {kind.kind: list(catalogue.all(kind)) for kind in KINDS}
@@ -30,7 +36,7 @@ def check_config(settings: Settings) -> CheckReport:
     missing = [warning for items in own.values() for item in items for warning in _missing(item, known)]
     return CheckReport(
         dict.fromkeys(_ALWAYS_COUNTED, 0) | {kind: len(items) for kind, items in own.items() if items},
-        [f"{error.cause} {error.next_step}".strip() for error in catalogue.errors()],
+        [error.one_line for error in catalogue.errors()],
         [*catalogue.warnings(), *missing, *catalogue.remarks(), *_unread_settings(settings)],
     )
 

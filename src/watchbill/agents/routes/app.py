@@ -35,7 +35,7 @@ def create_app(runtime: Runtime) -> FastAPI:
 
     @app.exception_handler(WatchbillError)
     async def refused(request: Request, error: WatchbillError) -> Response:
-        return reply({"detail": f"{error.cause} {error.next_step}".strip()}, error.http_status)
+        return reply({"detail": error.one_line}, error.http_status)
 
     @app.exception_handler(RequestValidationError)
     async def malformed(request: Request, error: RequestValidationError) -> Response:

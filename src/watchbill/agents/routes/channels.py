@@ -1,5 +1,6 @@
 """Channels: their settings, integrations and files."""
 
+from contextlib import suppress
 from typing import Annotated, Any
 from uuid import UUID
 
@@ -15,6 +16,7 @@ from watchbill.agents.routes.access import Admin, Admitted
 from watchbill.agents.routes.wire import Body, Fields, Limit, reply
 from watchbill.agents.runtime import Runtime
 from watchbill.agents.turns.request import TurnRequest
+from watchbill.base.text import storable
 
 router = APIRouter(prefix="/api/v1", tags=["channels"])
 
@@ -159,6 +161,18 @@ async def preview_context(
 ) -> Response:
     """The prompt that this message would get, with the tokens that each step adds."""
     return reply(await runtime.preview(channel, TurnRequest(message, bot_id or channel.bot_id)))
+
+
+@router.get("/admin/context-preview")
+async def preview_any(
+    runtime: Admin, channel: str = "", message: Annotated[str, Query(max_length=10_000)] = "", bot_id: str = "default"
+) -> Response:
+    """The same, for a channel's id or client id. One that does not exist is previewed as new, and is not created."""
+    channel_id = None
+    with suppress(ValueError):
+        channel_id = UUID(channel)
+    found = await runtime.channels.find(channel_id=channel_id, client_id=storable(channel))
+    return reply(await runtime.preview(found, TurnRequest(message, bot_id)))
 
 
 @router.get("/admin/channels/{channel_id}/effective-tools")
