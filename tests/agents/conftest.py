@@ -51,3 +51,29 @@ def use(talk, model):
         return json.loads(result) if result.startswith("{") else result
 
     return use
+
+
+@pytest.fixture
+def files(config, monkeypatch):
+    """Write files into the config folder, or anywhere by an absolute path. The next turn sees them."""
+    monkeypatch.setattr("watchbill.agents.catalogue.catalogue._RECHECK_SECONDS", -1)
+
+    def write(texts):
+        for name, text in texts.items():
+            (config / name).parent.mkdir(parents=True, exist_ok=True)
+            (config / name).write_text(text)
+
+    return write
+
+
+@pytest.fixture
+async def api(talk):
+    """An HTTP client of the open runtime's app, with its key, under /api/v1."""
+    import httpx2
+
+    from watchbill.agents import create_app
+
+    transport = httpx2.ASGITransport(create_app(talk.runtime))
+    headers = {"Authorization": f"Bearer {talk.runtime.settings.server_key()}"}
+    async with httpx2.AsyncClient(transport=transport, base_url="http://localhost/api/v1", headers=headers) as client:
+        yield client
