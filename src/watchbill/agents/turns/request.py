@@ -10,6 +10,14 @@ from watchbill.base.errors import UsageError
 MAX_MESSAGE_CHARS = 1_000_000
 
 
+class RunBudget(Struct, omit_defaults=True):
+    """Turns that name one `id` spend one budget. A cap that is left out is the default for unattended work."""
+
+    id: str
+    usd: float | None = None
+    tokens: int | None = None
+
+
 class TurnRequest(Struct, omit_defaults=True):
     text: str
     bot_id: str = "default"
@@ -34,6 +42,15 @@ class TurnRequest(Struct, omit_defaults=True):
     """A run of the user's check from just before the turn."""
     resumable: bool = True
     """False where the turn depends on the seams of the process that began it."""
+    budget: RunBudget | None = None
+    """Without one, the turn is a run of its own."""
+    secrets: list[str] = []
+    """Names in the secret store, whose values this turn's tools and commands may read."""
+    dispatch_type: str = ""
+    dispatch_config: dict[str, Any] | None = None
+    """Where approvals and later results go. Without a config, a chat turn is mirrored to its channel's integrations."""
+    dispatch_reply: bool = False
+    """The turn's own reply goes there too, since no client waits for it."""
 
     def validate(self) -> None:
         if not self.text.strip():
