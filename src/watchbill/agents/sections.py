@@ -63,7 +63,7 @@ SELECT sequence, ts_headline('english', text, anyhow, 'MaxWords=60, MinWords=30,
 """
 
 _TOOL_RESULT = """
-SELECT coalesce(body ->> 'whole', body #>> '{command,output}', body ->> 'output')
+SELECT coalesce(body #>> '{command,output}', body ->> 'whole', body ->> 'output')
 FROM messages JOIN sessions ON sessions.id = session_id
 WHERE channel_id = %(channel)s AND body ->> 'call_id' = %(call)s ORDER BY messages.created_at DESC LIMIT 1
 """
