@@ -50,6 +50,8 @@ class AssistantMessage(Struct, tag="assistant"):
     """Signed blocks, which the provider that wrote them wants back as they were."""
     cut_off: bool = False
     """The model ran out of tokens, so its last call is incomplete even if it parses."""
+    metadata: dict[str, Any] | None = None
+    """Where a message came from that no model wrote in this turn."""
 
 
 class Command(Struct):

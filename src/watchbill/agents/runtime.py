@@ -81,7 +81,7 @@ class Runtime:
         The channel is found by id, then by client id, or else created.
         """
         request.validate()
-        request = self._placed(request)
+        request = self.placed(request)
         name = None if client_id else textwrap.shorten(request.text[:200], 60, placeholder="…")
         channel = await self.channels.open(request.bot_id, channel_id=channel_id, client_id=client_id, name=name)
         return await self.keeper.submit(await self.channels.session(channel, session_id), request)
@@ -91,8 +91,9 @@ class Runtime:
         return await request_cancel(self.database, channel_id)
 
     def playing(self, channel_id: UUID) -> Turn | None:
-        """The channel's oldest open turn in this process."""
-        turns = (hold.turn for hold in self.keeper.holds.values() if not hold.turn.finished)
+        """The channel's oldest open turn in this process, among those that a person began."""
+        holds = self.keeper.holds.values()
+        turns = (hold.turn for hold in holds if not hold.turn.finished and not hold.turn.request.unattended)
         return next((turn for turn in turns if turn.log.session.channel_id == channel_id), None)
 
     async def preview(self, channel: Channel | None, request: TurnRequest) -> Preview:
@@ -107,13 +108,14 @@ class Runtime:
         window = await self.channels.window(channel.active_session_id) if channel else Window(1, 0, Memo(), [])
         now = datetime.now(UTC)
         channel = channel or Channel(uuid4(), None, "", request.bot_id, uuid4(), now, now, ChannelConfig())
-        turn = Turn(TurnLog(self.database, uuid4(), await self.channels.session(channel), self._placed(request)), self)
+        turn = Turn(TurnLog(self.database, uuid4(), await self.channels.session(channel), self.placed(request)), self)
         turn.channel = channel
         turn.load(window)
         await prepare(turn)
         return turn
 
-    def _placed(self, request: TurnRequest) -> TurnRequest:
+    def placed(self, request: TurnRequest) -> TurnRequest:
+        """The request as it is stored: with its folder, and without secrets."""
         own = Folders.of(self.catalogue.get(Bot, request.bot_id), self.settings).own
         return msgspec.structs.replace(
             request, cwd=request.cwd or str(own), text=self.catalogue.hide_secrets(request.text)

@@ -39,5 +39,5 @@ class Seams:
         return None
 
     async def end_of_turn(self, turn: "Turn") -> SendBack | None:
-        """Called with each closing message. None accepts it."""
+        """Called with each closing message. None accepts it. A `WatchbillError` fails the turn, and its task."""
         return None

@@ -127,9 +127,9 @@ def _as_message(session_id: UUID, entry: Entry) -> dict[str, object] | None:
         case UserMessage(text=text, metadata=metadata, origin=origin):
             fields = {"role": "user", "content": text, "metadata": metadata or {}}
             name = "user" if origin == "user" else name
-        case AssistantMessage(text=text, calls=calls, model=model, usage=usage, cost_usd=cost):
+        case AssistantMessage(text=text, calls=calls, model=model, usage=usage, cost_usd=cost, metadata=metadata):
             facts = {"tool_calls": calls, "model": model, "tokens": usage, "cost_usd": cost}
-            fields = {"role": "assistant", "content": text, "metadata": facts}
+            fields = {"role": "assistant", "content": text, "metadata": facts | (metadata or {})}
         case ToolResult(output=output, call_id=call_id, name=tool):
             fields = {"role": "tool", "content": output, "metadata": {"tool_call_id": call_id, "tool": tool}}
         case _:

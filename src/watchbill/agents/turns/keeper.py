@@ -47,10 +47,23 @@ class Keeper:
     async def submit(self, session: Session, request: TurnRequest) -> Turn:
         return self._hold(await TurnLog.enqueue(self._database, self._owner, session, request))
 
+    async def ensure(self, turn_id: UUID, session: Session, request: TurnRequest) -> None:
+        """See that the turn of this id has ended or is being played, here or elsewhere. It is never begun twice."""
+        if turn_id not in self.holds and (
+            claimed := await TurnLog.claim(self._database, self._owner, turn_id, session, request)
+        ):
+            self._hold(claimed)
+
     def _hold(self, turn_log: TurnLog) -> Turn:
+        if rival := self.holds.get(turn_log.id):  # It was claimed and adopted at once, and the later epoch stands.
+            if rival.turn.log.epoch > turn_log.epoch:
+                return rival.turn
+            rival.task.cancel()
+        if turn_log.epoch > 1:
+            self._beat_now.set()  # It may have been cancelled while it had no owner.
         hold = self.holds[turn_log.id] = Hold(Turn(turn_log, self._runtime))
         hold.task = asyncio.create_task(play(hold))
-        hold.task.add_done_callback(lambda _: self.holds.pop(turn_log.id))
+        hold.task.add_done_callback(lambda _: self.holds.get(turn_log.id) is hold and self.holds.pop(turn_log.id))
         return hold.turn
 
     def _wake_channel(self, channel_id: str) -> None:

@@ -12,7 +12,7 @@ import msgspec
 from psycopg.errors import UniqueViolation
 
 from watchbill.agents.channels import CHANNEL_COLUMNS, Channel, Session
-from watchbill.agents.database.connection import Database
+from watchbill.agents.database.connection import Database, Row
 from watchbill.agents.database.notices import notify
 from watchbill.agents.messages import Entry, Message, TurnEnd
 from watchbill.agents.transcript import Transcript
@@ -34,10 +34,19 @@ INSERT INTO turns (id, channel_id, session_id, request, owner, expires_at)
 SELECT %(id)s, id, %(session)s, %(request)s::jsonb, %(owner)s, {_EXPIRY} FROM channel
 """
 
+# An owner's advisory lock goes with its connection, so a killed owner is noticed at once, and a hung one by expiry.
+_ORPHANED = "(turns.expires_at < now() OR pg_try_advisory_xact_lock_shared(turns.owner))"
+_TAKE = f"SET owner = %(owner)s, epoch = turns.epoch + 1, expires_at = {_EXPIRY} WHERE turns.{_OPEN}"
+_TAKEN = "RETURNING id, session_id, channel_id, request::text, epoch"
+
+_CLAIM = f"{_ENQUEUE} ON CONFLICT (id) DO UPDATE {_TAKE} AND (turns.owner = %(owner)s OR {_ORPHANED}) {_TAKEN}"
+_ADOPT = f"UPDATE turns {_TAKE} AND id <> ALL(%(ids)s) AND {_ORPHANED} {_TAKEN}"
+
 _START = f"""
 WITH started AS (
     UPDATE turns mine SET status = 'running' WHERE id = %(id)s AND epoch = %(epoch)s AND {_OPEN} AND NOT EXISTS (
-        SELECT FROM turns WHERE channel_id = mine.channel_id AND position < mine.position AND {_OPEN}
+        SELECT FROM turns
+        WHERE channel_id = mine.channel_id AND session_id = mine.session_id AND position < mine.position AND {_OPEN}
     ) RETURNING channel_id
 )
 SELECT {CHANNEL_COLUMNS} FROM channels JOIN started ON channel_id = id
@@ -60,15 +69,8 @@ UPDATE turns SET expires_at = {_EXPIRY} WHERE owner = %(owner)s AND id = ANY(%(i
 RETURNING id, cancel_requested
 """
 
-# An owner's advisory lock goes with its connection, so a killed owner is noticed at once, and a hung one by expiry.
-_ADOPT = f"""
-UPDATE turns SET owner = %(owner)s, epoch = epoch + 1, expires_at = {_EXPIRY}
-WHERE {_OPEN} AND id <> ALL(%(ids)s) AND (expires_at < now() OR pg_try_advisory_xact_lock_shared(owner))
-RETURNING id, session_id, channel_id, request::text, epoch
-"""
-
 _CANCEL = f"""
-UPDATE turns SET cancel_requested = true WHERE channel_id = %(channel)s AND {_OPEN}
+UPDATE turns SET cancel_requested = true WHERE %(id)s IN (channel_id, id) AND {_OPEN}
 RETURNING status, {notify(CANCELLED)}
 """
 
@@ -92,21 +94,32 @@ class TurnLog:
 
     @classmethod
     async def enqueue(cls, database: Database, owner: int, session: Session, request: TurnRequest) -> "TurnLog":
-        """Store the turn behind the channel's others. Locking the channel's row makes their order that of commits."""
+        """Store the turn behind the session's others. Locking the channel's row makes their order that of commits."""
         log = cls(database, uuid4(), session, storable_copy(request))
         values = {"id": log.id, "channel": session.channel_id, "session": session.id, "owner": owner}
         await database.rows(_ENQUEUE, values | {"request": _json(log.request)})
         return log
 
     @classmethod
+    async def claim(
+        cls, database: Database, owner: int, id: UUID, session: Session, request: TurnRequest
+    ) -> "TurnLog | None":
+        """Store the turn under this id or, if it is stored and open and no other process plays it, take it over."""
+        values = {"id": id, "channel": session.channel_id, "session": session.id, "owner": owner}
+        rows = await database.rows(_CLAIM, values | {"request": _json(storable_copy(request))})
+        return cls._from_row(database, rows[0]) if rows else None
+
+    @classmethod
     async def adopt_orphans(cls, database: Database, owner: int, playing: list[UUID]) -> "list[TurnLog]":
-        return [
-            cls(database, id, Session(session, channel), msgspec.json.decode(request, type=TurnRequest), epoch)
-            for id, session, channel, request, epoch in await database.rows(_ADOPT, {"owner": owner, "ids": playing})
-        ]
+        return [cls._from_row(database, row) for row in await database.rows(_ADOPT, {"owner": owner, "ids": playing})]
+
+    @classmethod
+    def _from_row(cls, database: Database, row: Row) -> "TurnLog":
+        id, session, channel, request, epoch = row
+        return cls(database, id, Session(session, channel), msgspec.json.decode(request, type=TurnRequest), epoch)
 
     async def try_start(self) -> Channel | None:
-        """Become the channel's running turn, if every earlier one has ended. Gives the channel as it is then."""
+        """Become the session's running turn, if every earlier one has ended. Gives the channel as it is then."""
         try:
             rows = await self._database.rows(_START, self._key)
         except UniqueViolation:
@@ -142,9 +155,9 @@ async def open_turns(database: Database, channel_id: UUID) -> list[str]:
     return [status for (status,) in await database.rows(statement, {"channel": channel_id})]
 
 
-async def request_cancel(database: Database, channel_id: UUID) -> list[str]:
-    """Ask the owners of a channel's open turns to stop them. Gives the status that each had."""
-    return [status for status, _ in await database.rows(_CANCEL, {"channel": channel_id})]
+async def request_cancel(database: Database, id: UUID) -> list[str]:
+    """Ask that the turn of this id, or the open turns of this channel, be stopped. Gives the status that each had."""
+    return [status for status, _ in await database.rows(_CANCEL, {"id": id})]
 
 
 def storable_copy(record: Record) -> Record:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from watchbill.agents.catalogue.bot import Bot
 from watchbill.agents.context import compaction
+from watchbill.agents.database.connection import DatabaseError
 from watchbill.agents.folders import Folders
 from watchbill.agents.messages import Status, TurnEnd
 from watchbill.agents.providers.model import ModelError
@@ -81,6 +82,8 @@ async def _play_to_end(hold: Hold) -> Reply | WatchbillError:
         await _break_off(turn, "cancelled")
         return TurnCancelledError()
     except Exception as error:
+        if isinstance(error, DatabaseError) and turn.request.unattended:
+            raise  # Nobody is there to ask again, so it stays open, and goes on when the database is back.
         explained = _explained(error)
         await _break_off(turn, "failed", str(explained))
         return explained
@@ -103,7 +106,7 @@ async def _wait_for_channel(hold: Hold) -> None:
 async def _answer(turn: Turn) -> Reply:
     if turn.request.passive:
         if not turn.messages:
-            await turn.append(turn.request.as_message())
+            await turn.append(turn.request.as_post() if turn.request.post else turn.request.as_message())
         return Reply("", [])
     if turn.log.epoch > (_MOST_OWNERS if turn.request.resumable else 1):
         raise WatchbillError("The process that played this turn ended before the turn did.")

@@ -1,10 +1,11 @@
 """What a turn was asked to do. It is stored with the turn, so that another process can go on with it."""
 
 from typing import Any
+from uuid import UUID
 
 from msgspec import Struct
 
-from watchbill.agents.messages import Command, UserMessage
+from watchbill.agents.messages import AssistantMessage, Command, UserMessage
 from watchbill.base.errors import UsageError
 
 MAX_MESSAGE_CHARS = 1_000_000
@@ -29,6 +30,8 @@ class TurnRequest(Struct, omit_defaults=True):
     metadata: dict[str, Any] | None = None
     passive: bool = False
     """Store the message, and do not answer it."""
+    post: bool = False
+    """The passive message is the bot's own, such as a report of work done elsewhere."""
     unattended: bool = False
     """No person waits for it."""
     preamble: str = ""
@@ -38,6 +41,11 @@ class TurnRequest(Struct, omit_defaults=True):
     carapaces: list[str] = []
     attempt_id: str | None = None
     task_class: str | None = None
+    task_id: UUID | None = None
+    """The task that the turn carries out."""
+    verify: str = ""
+    """The command that must pass. It and `escalate`, a list of stronger models, are for the end-of-turn seam."""
+    escalate: list[str] = []
     check: Command | None = None
     """A run of the user's check from just before the turn."""
     resumable: bool = True
@@ -60,3 +68,6 @@ class TurnRequest(Struct, omit_defaults=True):
 
     def as_message(self) -> UserMessage:
         return UserMessage(self.text, metadata=self.metadata)
+
+    def as_post(self) -> AssistantMessage:
+        return AssistantMessage(self.text, metadata=self.metadata)

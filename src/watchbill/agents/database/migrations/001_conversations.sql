@@ -36,7 +36,7 @@ CREATE TABLE turns (
 );
 CREATE INDEX ON turns (session_id);
 CREATE INDEX turns_open ON turns (channel_id, position) WHERE status IN ('queued', 'running');
-CREATE UNIQUE INDEX turns_one_running ON turns (channel_id) WHERE status = 'running';
+CREATE UNIQUE INDEX turns_one_running ON turns (session_id) WHERE status = 'running';
 
 CREATE TABLE messages (
     session_id uuid NOT NULL REFERENCES sessions ON DELETE CASCADE,
