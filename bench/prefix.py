@@ -66,6 +66,6 @@ def measure(scratch: Path) -> Iterator[Comparison]:
             wanted = list(tools)[turn * 17 % 50]
             message = "Please {} the {} R-12345.".format(*tools[wanted])
             server.http.post("/chat", json={"message": message, "channel_id": channel}).raise_for_status()
-    shares = [100 * len(os.path.commonprefix(pair)) / len(pair[1]) for pair in pairwise(prompts[8:])]
+    shares = [100 * len(os.path.commonprefix(pair)) / len(pair[1]) for pair in pairwise(prompts[8:])]  # noqa: RUF071
     samples = {"watchbill": [mean(shares)], "the target": [90]}
     yield Comparison("Mean share of the prompt that repeats", "%", samples, target=1, higher_is_better=True)
