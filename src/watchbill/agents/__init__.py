@@ -35,10 +35,13 @@ if TYPE_CHECKING:
     from watchbill.agents.seams import Seams as Seams
     from watchbill.agents.seams import SendBack as SendBack
     from watchbill.agents.settings import Settings as Settings
+    from watchbill.agents.spending.budgets import BudgetError as BudgetError
+    from watchbill.agents.spending.caps import BudgetStatus as BudgetStatus
     from watchbill.agents.tools.shell import run_command as run_command
     from watchbill.agents.tools.tool import Tool as Tool
     from watchbill.agents.tools.tool import ToolUse as ToolUse
     from watchbill.agents.tools.workspace import Workspace as Workspace
+    from watchbill.agents.turns.request import RunBudget as RunBudget
     from watchbill.agents.turns.request import TurnRequest as TurnRequest
     from watchbill.agents.turns.turn import Event as Event
     from watchbill.agents.turns.turn import Reply as Reply
@@ -64,10 +67,12 @@ else:
             "runtime": ["Runtime"],
             "seams": ["Seams", "SendBack"],
             "settings": ["Settings"],
+            "spending.budgets": ["BudgetError"],
+            "spending.caps": ["BudgetStatus"],
             "tools.shell": ["run_command"],
             "tools.tool": ["Tool", "ToolUse"],
             "tools.workspace": ["Workspace"],
-            "turns.request": ["TurnRequest"],
+            "turns.request": ["RunBudget", "TurnRequest"],
             "turns.turn": ["Event", "Reply", "Turn"],
         },
     )

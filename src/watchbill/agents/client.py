@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from http.client import HTTPConnection, HTTPException, HTTPResponse
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 from watchbill.base.errors import WatchbillError
 from watchbill.base.files import locked, write_atomic
@@ -66,6 +66,12 @@ class Client:
         """The route's JSON answer, or None if it has none."""
         with self._request(method, path, body) as response:
             return json.loads(response.read() or "null")
+
+    def save(self, collection: str, item_id: str, fields: dict[str, Any]) -> Any:
+        """Create the definition of this id, or change it. `collection` is its kind's route."""
+        if any(item["id"] == item_id for item in self.call("GET", collection)):
+            return self.call("PUT", f"{collection.rstrip('/')}/{quote(item_id)}", fields)
+        return self.call("POST", collection, fields | {"id": item_id})
 
     @contextmanager
     def _request(self, method: str, path: str, body: object) -> Iterator[HTTPResponse]:

@@ -22,6 +22,7 @@ from watchbill.agents.retrieval.retrieval import Retrieval
 from watchbill.agents.seams import Seams
 from watchbill.agents.sections import Sections, Summary
 from watchbill.agents.settings import Settings
+from watchbill.agents.spending.budgets import Budgets
 from watchbill.agents.tools.toolbox import Toolbox
 from watchbill.agents.turns.keeper import Keeper
 from watchbill.agents.turns.log import TurnLog, request_cancel
@@ -43,6 +44,7 @@ class Runtime:
         self.providers = Providers(self)
         self.retrieval = Retrieval(self)
         self.toolbox = Toolbox(self)
+        self.budgets = Budgets(self)
         self.keeper = Keeper(self)
 
     @classmethod
@@ -63,6 +65,7 @@ class Runtime:
                 runtime.providers,
                 runtime.retrieval,
                 runtime.toolbox,
+                runtime.budgets.ledger.kept(),
                 runtime.keeper.running(adopt=adopt),
             ):
                 await stack.enter_async_context(part)

@@ -13,6 +13,7 @@ _LISTS = {
     "skills": ("/admin/skills", ["id", "name", "source_type"]),
     "templates": ("/prompt-templates", ["id", "name", "category", "tags"]),
     "integrations": ("/admin/integrations", ["id", "version", "source_type"]),
+    "limits": ("/admin/limits/", ["id", "scope_type", "scope_value", "period", "limit_usd", "limit_tokens", "enabled"]),
     "providers": ("/admin/providers", ["id", "provider_type", "base_url"]),
 }
 

@@ -15,6 +15,8 @@ COMMANDS = {
     "check": "Check a config folder, with no database.",
     "list": "List the running server's bots, channels, skills and the like.",
     "prompt": "Show the prompt that a message would get, step by step.",
+    "secret": "Store secrets for bots' tools.",
+    "budget": "Show how near each budget is to its cap, and set limits.",
     "view": "Orient in a repo, take leases and leave handoffs.",
     "space": "Exchange messages between agents.",
     "fleet": "Pull and serve open-weight models.",

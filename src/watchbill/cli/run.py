@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 @click.option("--provider", default="", help="litellm, anthropic, openai, or fleet for a local model.")
 @click.option("--tries", type=click.IntRange(1, 20), default=3, show_default=True, help="Meetings with the gate.")
 @click.option("--class", "task_class", default="general", show_default=True, help="The kind of task, for rates.")
+@click.option("--max-usd", type=click.FloatRange(0, 1e9), help="The most to spend.  [default: BUDGET_RUN_USD]")
+@click.option("--max-tokens", type=click.IntRange(0), help="The most tokens to use.  [default: BUDGET_RUN_TOKENS]")
 @click.option("--yes", is_flag=True, help="Give every approval that would be asked for.")
 @config_option
 @json_option
@@ -33,6 +35,8 @@ def run(
     provider: str,
     tries: int,
     task_class: str,
+    max_usd: float | None,
+    max_tokens: int | None,
     yes: bool,
     config: Path | None,
     as_json: bool,
@@ -60,6 +64,8 @@ def run(
                 provider_id=provider,
                 task_class=task_class,
                 tries=tries,
+                max_usd=max_usd,
+                max_tokens=max_tokens,
                 settings=Settings.load(config),
                 approve=approve,
                 on_event=progress,

@@ -10,7 +10,18 @@ from uuid import uuid4
 from msgspec import Struct
 
 from watchbill import grade
-from watchbill.agents import AssistantMessage, Bot, Catalogue, Event, Runtime, Settings, Turn, TurnRequest, Workspace
+from watchbill.agents import (
+    AssistantMessage,
+    Bot,
+    Catalogue,
+    Event,
+    RunBudget,
+    Runtime,
+    Settings,
+    Turn,
+    TurnRequest,
+    Workspace,
+)
 from watchbill.base.errors import UsageError, WatchbillError
 from watchbill.base.redaction import redact
 from watchbill.base.tokens import Tokens
@@ -55,13 +66,16 @@ async def run_task(
     provider_id: str = "",
     task_class: str = "general",
     tries: int = MOST_SEND_BACKS + 1,
+    max_usd: float | None = None,
+    max_tokens: int | None = None,
     settings: Settings | None = None,
     approve: Approve = _deny,
     on_event: Callable[[Event], None] = lambda event: None,
 ) -> RunResult:
     """Have a bot do the task in the repo around `folder`.
 
-    `verify` is the check: by default the view's verification commands, and none if it is empty.
+    `verify` is the check: by default the view's verification commands, and none if it is empty. `max_usd` and
+    `max_tokens` replace the default caps.
     """
     if not task.strip():
         raise UsageError("The task is empty.", "Say what the bot is to do.")
@@ -90,6 +104,7 @@ async def run_task(
         task_class=task_class,
         check=before,
         resumable=False,
+        budget=RunBudget(attempt_id, max_usd, max_tokens),
     )
     changes = Changes(root)
     leasing = Leasing(view, redact(textwrap.shorten(task, 120, placeholder="…")))

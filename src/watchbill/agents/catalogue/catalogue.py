@@ -11,6 +11,7 @@ from contextlib import asynccontextmanager
 from typing import Any, TypeVar, cast
 
 from watchbill.agents.catalogue.folder import ConfigFolder, Reading
+from watchbill.agents.catalogue.hider import Hider, hidden_in_logs
 from watchbill.agents.catalogue.item import Item, SourceType, validated
 from watchbill.agents.catalogue.kinds import KINDS
 from watchbill.agents.catalogue.store import CHANGED, Store, Stored
@@ -25,7 +26,6 @@ log = logging.getLogger(__name__)
 T = TypeVar("T", bound=Item)
 
 _RECHECK_SECONDS = 1
-_SHORTEST_SECRET = 6
 _FROM_FILES = ("file", "integration")
 
 
@@ -41,14 +41,15 @@ class Catalogue:
         self._reported: set[str] | None = None
         self._items: dict[type[Item], dict[str, Item]] = {}
         self._broken: dict[type[Item], dict[str, WatchbillError]] = {}
-        self._secrets: list[str] = []
+        self._hider = Hider()
 
     @asynccontextmanager
     async def connected(self, database: Database, notices: Notices) -> AsyncIterator[None]:
         """Follow other processes' changes, and log each new problem once."""
         self._store, self._reported = Store(database, self._settings, KINDS), set()
-        async with notices.following(CHANGED, self._load):
-            yield
+        with hidden_in_logs(self.hide_secrets):
+            async with notices.following(CHANGED, self._load):
+                yield
 
     def all(self, kind: type[T]) -> Mapping[str, T]:
         """The same object for as long as nothing changes, so what is derived from it can be cached by identity."""
@@ -82,14 +83,12 @@ class Catalogue:
         return [remark for reading in self._folder.readings for remark in reading.source.remarks]
 
     def hide_secrets(self, text: str) -> str:
-        for secret in self._secrets:
-            text = text.replace(secret, "[REDACTED]")
-        return text
+        return self._hider.hide(text)
 
     @property
     def secrets(self) -> list[str]:
-        """The values that must reach no prompt, log or trace, longest first."""
-        return self._secrets
+        """The values that must reach no prompt, log or trace, in each known form, longest first."""
+        return self._hider.forms
 
     async def create(self, kind: type[T], fields: Mapping[str, Any], source_type: SourceType = "manual") -> T:
         item = _validated(kind, fields, source_type)
@@ -156,8 +155,7 @@ class Catalogue:
         values = [
             getattr(item, name) for kind in KINDS for name in kind.secret_fields for item in self._items[kind].values()
         ]
-        known = {value for value in values if value and len(value) >= _SHORTEST_SECRET} | set(self._settings.secrets)
-        self._secrets = sorted(known, key=len, reverse=True)
+        self._hider = Hider(filter(None, values + self._settings.secrets))
         self._report()
 
     def _report(self) -> None:

@@ -5,6 +5,8 @@ from watchbill.agents.catalogue.carapace import Carapace
 from watchbill.agents.catalogue.documents import Skill, Template
 from watchbill.agents.catalogue.integration import Integration
 from watchbill.agents.catalogue.item import Item
+from watchbill.agents.catalogue.limit import Limit
+from watchbill.agents.catalogue.secret import Secret
 
 KINDS: list[type[Item]] = [
     Bot,
@@ -12,4 +14,6 @@ KINDS: list[type[Item]] = [
     Skill,
     Template,
     Integration,
+    Limit,
+    Secret,
 ]

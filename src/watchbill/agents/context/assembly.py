@@ -41,8 +41,8 @@ async def assemble(turn: Turn, after_each: Callable[[Step, Draft], None] = lambd
         turn.window.watermark,
         turn.window.current_memo(),
         own,
-        Texts(int(room * _SYSTEM_SHARE)),
-        Texts(int(room * _RIDERS_SHARE)),
+        Texts(int(room * _SYSTEM_SHARE), turn.runtime.catalogue.hide_secrets),
+        Texts(int(room * _RIDERS_SHARE), turn.runtime.catalogue.hide_secrets),
     )
     for step in STEPS:
         await step(draft, turn)

@@ -5,7 +5,7 @@ to turn goes in `riders`, which are stored with the user's message and replayed 
 """
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from itertools import groupby
 
@@ -51,11 +51,13 @@ class Texts:
     """Blocks of text with an allowance. No block takes over half of what is left, so later ones still find room."""
 
     room: int
+    hide_secrets: Callable[[str], str]
     blocks: list[str] = field(default_factory=list)
     cut: list[str] = field(default_factory=list)
     """The names of those that did not fit whole."""
 
     def add(self, name: str, text: str) -> None:
+        text = self.hide_secrets(text)
         if len(text) > (most := self.room // 2):
             self.cut.append(name)
             text = f"{text[: max(0, most - 100)]}\n[The rest of {name} is left out, because it does not fit.]".strip()
@@ -102,6 +104,7 @@ class Draft:
 
     def show_files(self, group: str, files: dict[str, str]) -> None:
         """Put files in the prefix as they were when it was laid, and let changes since ride with the message."""
+        files = {name: self.system.hide_secrets(text) for name, text in files.items()}
         self.files |= files
         first = self.memo.first_seen.setdefault(group, files)
         last = self.memo.last_seen.get(group, first)

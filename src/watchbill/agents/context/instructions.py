@@ -42,4 +42,4 @@ async def channel_prompt(draft: Draft, turn: Turn) -> None:
 
 async def user_message(draft: Draft, turn: Turn) -> None:
     draft.user_message = turn.request.as_message()
-    draft.user_message.context = turn.runtime.catalogue.hide_secrets(f"<context>\n{draft.riders}\n</context>")
+    draft.user_message.context = f"<context>\n{draft.riders}\n</context>"

@@ -16,6 +16,7 @@ _ROUTES = [
     "routes.chat",
     "routes.channels",
     "routes.sessions",
+    "spending.routes",
     "routes.definitions",  # Last, since its ids may hold slashes.
 ]
 

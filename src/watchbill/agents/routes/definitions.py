@@ -87,4 +87,6 @@ def _add_routes(kind: type[Item], path: str, *, documented: bool = True) -> None
 for _kind in KINDS:
     if _kind.route:
         _add_routes(_kind, _kind.route)
+        if _kind.route.endswith("/"):
+            _add_routes(_kind, _kind.route.rstrip("/"), documented=False)
 _add_routes(Carapace, "/carapaces", documented=False)

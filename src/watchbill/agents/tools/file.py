@@ -44,7 +44,10 @@ def _path(turn: Turn, given: FileArguments) -> Path:
 
 
 async def _run(turn: Turn, given: FileArguments) -> ToolResult:
-    return await asyncio.to_thread(_operate, _path(turn, given), given, turn.model.result_chars)
+    result = await asyncio.to_thread(_operate, _path(turn, given), given, turn.model.result_chars)
+    if result.edit and result.edit.old:
+        result.edit.old = turn.workspace.hide_secrets(result.edit.old)
+    return result
 
 
 def _operate(path: Path, given: FileArguments, room: int) -> ToolResult:

@@ -57,7 +57,7 @@ def environment(workspace: Workspace) -> dict[str, str]:
     variables = {"PATH": os.defpath} | {name: os.environ[name] for name in names if name in os.environ} | _FIXED
     if "VIRTUAL_ENV" not in variables and (workspace.root / ".venv/pyvenv.cfg").exists():
         variables["PATH"] = f"{workspace.root / '.venv/bin'}{os.pathsep}{variables['PATH']}"
-    return variables
+    return workspace.secrets | variables
 
 
 def mounts(workspace: Workspace) -> list[Path]:

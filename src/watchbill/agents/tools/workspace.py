@@ -40,6 +40,8 @@ class Workspace:
     """The folder in which other bots have theirs, if this one may not enter them."""
     off_limits: list[Path] = field(default_factory=list)
     """More paths that commands see read-only, such as those that another agent has leased."""
+    secrets: dict[str, str] = field(default_factory=dict, repr=False)
+    """Those that the turn may read. Commands get them as environment variables."""
 
     @classmethod
     def open(cls, folder: str | Path, bot: Bot, settings: Settings, hide_secrets: Callable[[str], str]) -> "Workspace":

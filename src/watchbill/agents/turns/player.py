@@ -5,11 +5,13 @@ import logging
 from dataclasses import dataclass, field
 
 from watchbill.agents.catalogue.bot import Bot
+from watchbill.agents.catalogue.secret import values_of
 from watchbill.agents.context import compaction
 from watchbill.agents.database.connection import DatabaseError
 from watchbill.agents.folders import Folders
 from watchbill.agents.messages import Status, TurnEnd
 from watchbill.agents.providers.model import ModelError
+from watchbill.agents.spending.budgets import BudgetError
 from watchbill.agents.tools.dispatch import abandon_calls, recover_calls
 from watchbill.agents.tools.workspace import Workspace
 from watchbill.agents.turns import tool_loop
@@ -19,6 +21,7 @@ from watchbill.base.errors import ConflictError, WatchbillError
 log = logging.getLogger(__name__)
 
 _MOST_OWNERS = 20  # A turn that brings its process down must not bring down every next one.
+_ERROR_CODES = {ModelError: "llm_error", BudgetError: "usage_limit_exceeded"}
 
 
 class UnexpectedError(WatchbillError):
@@ -66,6 +69,7 @@ async def prepare(turn: Turn) -> None:
     turn.bot = runtime.catalogue.get(Bot, turn.request.bot_id)
     turn.folders = Folders.of(turn.bot, turn.settings)
     turn.workspace = Workspace.open(turn.request.cwd, turn.bot, turn.settings, runtime.catalogue.hide_secrets)
+    turn.workspace.secrets = values_of(runtime.catalogue, turn.request.secrets)
     turn.model = await turn.seams.choose_model(turn) or await runtime.providers.model_for(turn)
 
 
@@ -148,7 +152,8 @@ def _announce(turn: Turn, outcome: Reply | WatchbillError) -> None:
     if isinstance(outcome, TurnCancelledError):
         turn.emit("cancelled")
     elif isinstance(outcome, WatchbillError):
-        turn.emit("error", code="llm_error" if isinstance(outcome, ModelError) else "turn_error", message=str(outcome))
+        code = next((code for kind, code in _ERROR_CODES.items() if isinstance(outcome, kind)), "turn_error")
+        turn.emit("error", code=code, message=str(outcome))
     elif turn.request.passive:
         turn.emit("passive_stored")
     else:

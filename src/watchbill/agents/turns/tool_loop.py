@@ -8,7 +8,9 @@ from watchbill.agents.messages import AssistantMessage, Check, Message, Spoken, 
 from watchbill.agents.providers.calling import ask
 from watchbill.agents.providers.model import Prompt
 from watchbill.agents.tools.dispatch import run_calls
+from watchbill.agents.turns.repetition import repeated_failure
 from watchbill.agents.turns.turn import Reply, Turn
+from watchbill.base.errors import WatchbillError
 
 
 async def play(turn: Turn) -> Reply:
@@ -67,6 +69,10 @@ def _accepted(turn: Turn, answer: AssistantMessage, *, allow_tools: bool) -> Ass
 
 def _reason_to_stop(turn: Turn) -> tuple[str, str] | None:
     """The warning's code and text, if the model must now answer without tools."""
+    if reason := repeated_failure(turn.messages):
+        if turn.request.unattended:  # Nobody would read a warning, and the task must not count as done.
+            raise WatchbillError(f"The bot was stopped. {reason}")
+        return "tool_loop_detected", reason
     rounds = _rounds_since_prompt(turn.messages)
     limit = turn.request.max_iterations or turn.channel.config.max_iterations or turn.settings.agent_max_iterations
     if len(rounds) >= limit:
