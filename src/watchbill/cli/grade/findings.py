@@ -1,5 +1,7 @@
 """Drawing rates, commits, blame, search hits, questions, beliefs and answers."""
 
+from datetime import datetime
+
 from rich.console import RenderableType
 from rich.text import Text
 
@@ -114,7 +116,7 @@ def print_belief(belief: Belief) -> None:
 
 def print_answer(answer: Answer) -> None:
     scope = ", ".join(
-        f"{name} {value if isinstance(value, str) else terminal.local_time(value)}"  # type: ignore[arg-type]
+        f"{name} {terminal.local_time(value) if isinstance(value, datetime) else value}"
         for name, value in answer.route.filters.items()
         if value
     )

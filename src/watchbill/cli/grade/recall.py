@@ -23,16 +23,6 @@ def _budget_option(default: int) -> Callable[[F], F]:
     return click.option("--budget", default=default, show_default=True, metavar="TOKENS", help="At most this long.")
 
 
-def _print(result: object, as_json: bool, drawing: str) -> None:
-    """The module that draws is slow to import, so it is named rather than passed."""
-    if as_json:
-        print_json(result)
-        return
-    from watchbill.cli.grade import findings
-
-    getattr(findings, drawing)(result)
-
-
 @click.command()
 @click.option("--by", type=click.Choice(get_args(RateGrouping)), default="model", show_default=True)
 @click.option("--min-n", type=click.IntRange(0), default=20, show_default=True, help="Fewer attempts are marked thin.")
@@ -41,7 +31,13 @@ def _print(result: object, as_json: bool, drawing: str) -> None:
 def rates(by: RateGrouping, min_n: int, as_json: bool, **filters: Unpack[Filters]) -> None:
     """See how often work ends verified, and at what cost."""
     refresh()
-    _print(grade.rates(by, min_n=min_n, **filters), as_json, "print_rates")
+    found = grade.rates(by, min_n=min_n, **filters)
+    if as_json:
+        print_json(found)
+        return
+    from watchbill.cli.grade.findings import print_rates
+
+    print_rates(found)
 
 
 @click.command()
@@ -83,7 +79,13 @@ def carry_forward(limit: int, budget: int, as_json: bool, **filters: Unpack[Filt
 def commits(suspect: bool, limit: int | None, as_json: bool, **filters: Unpack[Filters]) -> None:
     """List agents' commits and pushes, with the verdict then."""
     refresh()
-    _print(grade.commits(suspect=suspect, limit=limit, **filters), as_json, "print_commits")
+    found = grade.commits(suspect=suspect, limit=limit, **filters)
+    if as_json:
+        print_json(found)
+        return
+    from watchbill.cli.grade.findings import print_commits
+
+    print_commits(found)
 
 
 @click.command()
@@ -97,7 +99,13 @@ def blame(file: str, limit: int, as_json: bool, **filters: Unpack[Filters]) -> N
     FILE is a file or a folder, or the end of a path.
     """
     refresh()
-    _print(grade.blame(file, limit=limit, **filters), as_json, "print_blame")
+    found = grade.blame(file, limit=limit, **filters)
+    if as_json:
+        print_json(found)
+        return
+    from watchbill.cli.grade.findings import print_blame
+
+    print_blame(found)
 
 
 @click.command()
@@ -124,7 +132,12 @@ def search(
         hits = grade.search(
             " ".join(words), limit=limit, kind=kind, session_id=session_id, progress=progress, **filters
         )
-    _print(hits, as_json, "print_hits")
+    if as_json:
+        print_json(hits)
+        return
+    from watchbill.cli.grade.findings import print_hits
+
+    print_hits(hits)
 
 
 @click.command()
@@ -139,7 +152,14 @@ def asks(session_id: str | None, unanswered: bool, limit: int, as_json: bool, **
     Without an ID, those of the latest sessions.
     """
     refresh()
-    _print(grade.asks(session_id, unanswered=unanswered, limit=limit, **filters), as_json, "print_asks")
+    with reading_progress("Indexing text") as progress:
+        found = grade.asks(session_id, unanswered=unanswered, limit=limit, progress=progress, **filters)
+    if as_json:
+        print_json(found)
+        return
+    from watchbill.cli.grade.findings import print_asks
+
+    print_asks(found)
 
 
 @click.command()
@@ -155,7 +175,12 @@ def beliefs(statement: tuple[str, ...], limit: int, as_json: bool, **filters: Un
     refresh()
     with reading_progress("Indexing text") as progress:
         belief = grade.beliefs(" ".join(statement), limit=limit, progress=progress, **filters)
-    _print(belief, as_json, "print_belief")
+    if as_json:
+        print_json(belief)
+        return
+    from watchbill.cli.grade.findings import print_belief
+
+    print_belief(belief)
 
 
 @click.command()
@@ -168,4 +193,11 @@ def ask(question: tuple[str, ...], as_json: bool, **filters: Unpack[Filters]) ->
     Such as "who changed cart.py?", "what did codex cost last week?" or "where were we in this repo?".
     """
     refresh()
-    _print(grade.ask(" ".join(question), **filters), as_json, "print_answer")
+    with reading_progress("Indexing text") as progress:
+        answer = grade.ask(" ".join(question), progress=progress, **filters)
+    if as_json:
+        print_json(answer)
+        return
+    from watchbill.cli.grade.findings import print_answer
+
+    print_answer(answer)

@@ -7,10 +7,12 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct, field
+from msgspec.json import Decoder
 
 from watchbill.base.tokens import Tokens
 from watchbill.grade.adapters.atif_results import shell_outcome
-from watchbill.grade.adapters.decoding import UNREADABLE, Count, Text, arguments_of, text_of
+from watchbill.grade.adapters.decoding import UNREADABLE, Count, Text, arguments_of, decode, text_of
+from watchbill.grade.adapters.mini_swe_agent import SUBMIT
 from watchbill.grade.adapters.reader import Reader
 from watchbill.grade.adapters.sources import Probe, Source
 from watchbill.grade.events import AttemptStart, Edit, Event, LogRead, Place, Result, ToolCall, ToolError, Usage
@@ -18,9 +20,9 @@ from watchbill.grade.events import AttemptStart, Edit, Event, LogRead, Place, Re
 VERSION = 1
 """Of what we keep under `extra.watchbill`, where ATIF has no field."""
 
+_OBJECT = Decoder(dict[str, Any])
 _SHELLS = frozenset({"bash_command", "execute_bash", "terminal", "run_command", "execute_command"})
 _EDITORS = frozenset({"str_replace_editor", "str_replace_based_edit_tool", "file_editor"})
-_SUBMIT = "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"
 
 
 class _Extended(Struct, kw_only=True):
@@ -68,7 +70,7 @@ class _Step(_Extended):
 
 class Atif(Reader):
     harness = "atif"
-    suffixes = (".json",)
+    suffixes = (".json", ".atif")
 
     subagents: dict[str, dict[str, Any]] = field(default_factory=dict)
     """Embedded trajectories whose turn has not come."""
@@ -76,7 +78,7 @@ class Atif(Reader):
     @classmethod
     def identify(cls, probe: Probe) -> list[Source] | None:
         """A run with no id is named by its file and its first steps."""
-        root = _trajectory(probe.document)
+        root = _trajectory(probe.document or _under_another_name(probe.path))
         if not (isinstance(root.get("steps"), list) and isinstance(root.get("agent"), dict)):
             return None
         version = _Extended(extra=root.get("extra")).ours.get("version", 0)
@@ -87,10 +89,10 @@ class Atif(Reader):
         return [Source(cls.harness, probe.path, str(name), part=_part(root))]
 
     def read(self) -> Iterator[list[Event]]:
-        document = Probe(self.source.path, expected=True).document
+        document = decode(_OBJECT, Path(self.source.path).read_bytes())
         root = _trajectory(document)
         if "steps" not in root:
-            raise ValueError(f"{Path(self.source.path).name} is no longer a trajectory")
+            raise ValueError("it is no longer a trajectory")
         about = (root["agent"].get("extra") or {}) | (root.get("extra") or {}) | document
         self.move_to(next((about[key] for key in ("cwd", "workdir") if isinstance(about.get(key), str)), None))
         self.model = str(root["agent"].get("model_name") or "")
@@ -177,16 +179,15 @@ class Atif(Reader):
     def _other_call(self, at: Place, call_id: str, call: _Call, result: _Result | None) -> None:
         name = call.function_name or call.tool_name
         given = arguments_of(call.arguments) if isinstance(call.arguments, str) else call.arguments
-        if name in _EDITORS and isinstance(given, dict):
+        given = given if isinstance(given, dict) else {"input": given}
+        if name == "mark_task_complete" or any(str(value).lstrip().startswith(SUBMIT) for value in given.values()):
+            return  # Handing in is no work: what was said with it is the closing message.
+        if name in _EDITORS:
             name = str(given.get("command")).replace("insert", "edit")
-        command = self.call(at, call_id, "bash" if name in _SHELLS else name, given).command
-        if name == "mark_task_complete" or (command and command.text.strip().startswith(_SUBMIT)):
-            del self.calls[call_id]  # Handing in is no work: what was said with it is the closing message.
-            del self.events[len(self.events) - (not command) :]
-        elif result and command:
+        if self.call(at, call_id, "bash" if name in _SHELLS else name, given).command and result:
             self.start(self.calls.pop(call_id))
             self.events.append(Result(at, call_id, *shell_outcome(text_of(result.content), result.extra or {})))
-        else:
+        elif result or not self.calls[call_id].command:
             failed = bool(result and (result.extra or {}).get("is_error"))
             self.answer(at, call_id, result.content if result else None, failed)
 
@@ -205,6 +206,13 @@ class Atif(Reader):
             self._count(self.place(1), metrics, name, self.model, summed=True)
         except UNREADABLE as error:
             self.skip("final_metrics", error)
+
+
+def _under_another_name(path: str) -> dict[str, Any]:
+    """An export is called whatever its user chose."""
+    with open(path, "rb") as file:
+        start = file.read(64)
+        return decode(_OBJECT, start + file.read()) if b'"schema_version": "ATIF-' in start else {}
 
 
 def _trajectory(document: dict[str, Any]) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from watchbill.grade.adapters.reader import Reader
 from watchbill.grade.adapters.sources import Probe, Source, folder_from
 from watchbill.grade.events import Command, Ending, Event, Place, Usage
 
-_SUBMIT = "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"
+SUBMIT = "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"
 
 
 class _Cached(Struct):
@@ -117,7 +117,7 @@ class MiniSweAgent(Reader):
             self._observation(at, message)
         elif message.role == "assistant" or extra.actions:
             self.reply(at, text_of(message.content))
-            commands = [action.command for action in extra.actions if not action.command.strip().startswith(_SUBMIT)]
+            commands = [action.command for action in extra.actions if not action.command.strip().startswith(SUBMIT)]
             self.waiting = [Command(at, f"{at.line}/{n}", text, self.cwd) for n, text in enumerate(commands)]
         elif message.role == "user" and extra.interrupt_type != "FormatError":
             self.prompt(at, _task_in(text_of(message.content), self.template))

@@ -14,8 +14,9 @@ from msgspec import Struct
 from watchbill.base.errors import NotFoundError, UsageError, WatchbillError
 from watchbill.base.files import write_atomic
 from watchbill.grade.exchange.formats import Format, Renderer
-from watchbill.grade.index.database import folder
+from watchbill.grade.index.database import connect, folder
 from watchbill.grade.index.queries import sessions, show
+from watchbill.grade.index.store import Store
 from watchbill.grade.records import Filters, Session
 
 _SAMPLE_BYTES = 1200
@@ -61,10 +62,10 @@ def export(
     """
     if format not in get_args(Format):
         raise UsageError(f"There is no format {format!r}.", f"Choose one of: {', '.join(get_args(Format))}.")
-    renderer = Renderer(_select([session_ids] if isinstance(session_ids, str) else [*session_ids], filters),
-                        redacted=not unredacted)  # fmt: skip
+    named = [session_ids] if isinstance(session_ids, str) else session_ids
+    renderer = Renderer(_select(named, filters), redacted=not unredacted)
     several = format == "atif" and len(renderer.sessions) > 1
-    target = _target(Path(out).expanduser(), renderer.sessions, several) if isinstance(out, str | Path) else out
+    target = _target(Path(out).expanduser(), several) if isinstance(out, str | Path) else out
     if several and not isinstance(target, Path):
         raise UsageError("ATIF has one file for each session.", "Name a folder with --out.")
     with _drafted(renderer, format) as (preview, drafts):
@@ -82,7 +83,7 @@ def export(
     return Exported(format, preview.sessions, preview.redacted, preview.transcripts_gone, list(map(str, files)))
 
 
-def _select(session_ids: list[str], filters: Filters) -> list[Session]:
+def _select(session_ids: Iterable[str], filters: Filters) -> list[Session]:
     named = {show(session_id).name for session_id in session_ids}
     chosen = [session for session in sessions(**filters) if not named or session.name in named]
     if not chosen:
@@ -90,10 +91,14 @@ def _select(session_ids: list[str], filters: Filters) -> list[Session]:
     return chosen
 
 
-def _target(out: Path, chosen: list[Session], several: bool) -> Path:
+def _target(out: Path, several: bool) -> Path:
     """Found out before the work and the question, not after."""
-    if any(out.resolve() == Path(session.path).resolve() for session in chosen):
-        raise WatchbillError(f"{out} is the session's own transcript.", "Name another file with --out.")
+    with connect() as database:
+        known = Store(database).files()
+    if any(
+        path in known and known[path].harness not in ("", "atif") for path in {str(out.absolute()), str(out.resolve())}
+    ):
+        raise WatchbillError(f"{out} is a transcript.", "Name another file with --out.")
     if out.exists() and not (out.is_dir() or (out.is_file() and not several)):
         wanted = "a folder, since ATIF has one file for each session" if several else "a file or a folder"
         raise WatchbillError(f"{out} cannot take this export.", f"Name {wanted}.")

@@ -76,6 +76,8 @@ def _check(record: SessionRecord) -> None:
     counts += [record.subagents, record.unbacked_claims, *(attempt.unbacked_claims for attempt in record.attempts)]
     if not all(0 <= count <= _MAX_COUNT for count in counts + [file.count for file in record.assessment.files]):
         raise ValueError(f"session {record.id} has a count that is out of range")
+    if any(time and not 1970 <= time.year < 5000 for time in (record.started_at, record.ended_at)):
+        raise ValueError(f"session {record.id} has a time that is out of range")
     for names in [attempt.id for attempt in record.attempts], [call.key for call in record.calls]:
         if len(set(names)) < len(names):
             raise ValueError(f"session {record.id} repeats an attempt or a call")
@@ -103,7 +105,7 @@ def _graded(record: SessionRecord, node: str) -> Graded:
         keys=key_hashes(calls),
         spend=spend_of(calls),
         attempts=record.attempts,
-        touches=touch_rows(found),
+        touches=list({row[0]: row for row in touch_rows(found)}.values()),  # Redaction can make two paths one.
         commits=commit_rows(found),
     )
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from datetime import datetime
-from typing import Unpack
+from typing import Unpack, cast
 
 from msgspec import Struct
 
@@ -17,11 +17,13 @@ from watchbill.grade.recall.agent_commits import commits
 from watchbill.grade.recall.authorship import blame
 from watchbill.grade.recall.belief_check import beliefs
 from watchbill.grade.recall.full_text import search
-from watchbill.grade.recall.origins import Origin, here, moment
+from watchbill.grade.recall.origins import Origin, choose, here, moment
 from watchbill.grade.recall.questions import asks
 from watchbill.grade.recall.routing import Route, Tool, route
 from watchbill.grade.recall.statements import topic
+from watchbill.grade.recall.text_index import connect_with_text, indexed
 from watchbill.grade.records import MEANINGS, Filters, Grouping
+from watchbill.grade.scanner.update import Progress
 
 _MAX_QUESTION = 500
 _Found = tuple[str, list[Origin]] | None
@@ -36,16 +38,19 @@ class Answer(Struct, kw_only=True):
     """How the question was understood."""
 
 
-def ask(question: str, **filters: Unpack[Filters]) -> Answer:
+def ask(question: str, *, progress: Progress | None = None, **filters: Unpack[Filters]) -> Answer:
     """Pick a command by the question's wording, and give its result in a line. `filters` beat those that it names."""
     if not question.strip() or len(question) > _MAX_QUESTION:
         raise UsageError(f"Ask one question of up to {_MAX_QUESTION} characters.")
     with connect() as database:
         repos = [repo for (repo,) in database.execute("select distinct repo from sessions")]
     chosen = route(question, repos, datetime.now().astimezone())
-    chosen.filters.update({name: value for name, value in filters.items() if value})  # type: ignore[typeddict-item]
+    chosen.filters |= cast(Filters, {name: value for name, value in filters.items() if value})
     if chosen.tool in ("verdict", "handoff", "beliefs"):
         chosen.filters = here(chosen.filters)
+    if chosen.tool in ("search", "beliefs"):
+        with connect_with_text() as database:
+            indexed(database, choose(database, chosen.filters), progress)
     found = _ANSWERS[chosen.tool](chosen.subject, chosen.filters)
     text, receipts = found or ("Nothing in your sessions matches that.", [])
     return Answer(question=question, answer=text, found=bool(found), receipts=receipts, route=chosen)

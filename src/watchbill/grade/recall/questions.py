@@ -15,6 +15,7 @@ from watchbill.grade.recall.passages import Passage
 from watchbill.grade.recall.statements import topic
 from watchbill.grade.recall.text_index import connect_with_text, indexed, readable
 from watchbill.grade.records import Filters
+from watchbill.grade.scanner.update import Progress
 
 Status = Literal["answered", "flagged_back_to_user", "no_reply_yet"]
 
@@ -53,34 +54,36 @@ class Ask(Struct, kw_only=True):
 
 
 def asks(
-    session_id: str | None = None, *, unanswered: bool = False, limit: int = 20, **filters: Unpack[Filters]
+    session_id: str | None = None,
+    *,
+    unanswered: bool = False,
+    limit: int = 20,
+    progress: Progress | None = None,
+    **filters: Unpack[Filters],
 ) -> list[Ask]:
-    """The questions of one session, or of the latest ones, newest first."""
+    """The questions of one session, or of the latest ones, newest first. Older sessions are read only if need be."""
     found: dict[object, Ask] = {}
+    kept: list[Ask] = []
     with connect_with_text() as database:
-        for session in choose(database, filters, session_id):
-            for ask in _asks_in(session, _conversation(database, session)):
-                # A resumed session repeats its history, and comes first here: it knows more of what followed.
-                found.setdefault((ask.origin.time or ask.origin, ask.question), ask)
-            if len(_kept(list(found.values()), unanswered, filters)) >= limit:
-                break
-    return sorted(_kept(list(found.values()), unanswered, filters), key=lambda ask: age(ask.origin))[:limit]
+        sessions, count = choose(database, filters, session_id), 4
+        while sessions and len(kept) < limit:
+            for number, session in indexed(database, sessions[:count], progress).items():
+                for ask in _asks_in(session, _conversation(database, number)):
+                    # A resumed session repeats its history, and comes first here: it knows more of what followed.
+                    found.setdefault((ask.origin.time or ask.origin, ask.question), ask)
+            kept = [ask for ask in found.values() if not (unanswered and ask.status == "answered")]
+            kept = [ask for ask in kept if in_period(ask.origin, filters)]
+            sessions, count = sessions[count:], 2 * count
+    return sorted(kept, key=lambda ask: age(ask.origin))[:limit]
 
 
-def _kept(found: list[Ask], unanswered: bool, filters: Filters) -> list[Ask]:
-    return [ask for ask in found if in_period(ask.origin, filters) and not (unanswered and ask.status == "answered")]
-
-
-def _conversation(database: sqlite3.Connection, session: Chosen) -> list[Passage]:
-    return [
-        Passage(kind, Place(*place), readable(body), closing)
-        for number in indexed(database, [session])
-        for kind, closing, body, *place in database.execute(
-            "select kind, closing, body, path, line, time from passages p join words on words.rowid = p.rowid"
-            " where of_text = ? and kind in ('prompt', 'reply') order by position",
-            [number],
-        )
-    ]
+def _conversation(database: sqlite3.Connection, number: int) -> list[Passage]:
+    rows = database.execute(
+        "select kind, closing, body, path, line, time from passages p join words on words.rowid = p.rowid"
+        " where of_text = ? and kind in ('prompt', 'reply') order by position",
+        [number],
+    )
+    return [Passage(kind, Place(*place), readable(body), closing) for kind, closing, body, *place in rows]
 
 
 def _asks_in(session: Chosen, messages: list[Passage]) -> Iterator[Ask]:

@@ -41,7 +41,10 @@ _OF_USAGE = (
     "harness model repo project day per each far overall altogether time code cli ever"
 )
 _MONTHS = "january february march april may june july august september october november december"
-_ASKING = r"\b(?:discuss(?:ed)?|talk(?:ed)?|mention(?:ed)?|see|saw|(?:which|what|any) (?:session|agent)s?|find|show|happened|ever|anyone)\b"
+_ASKING = (
+    r"\b(?:discuss(?:ed)?|talk(?:ed)?|mention(?:ed)?|see|saw|find|show|happened|ever|anyone"
+    r"|(?:which|what|any) (?:session|agent)s?)\b"
+)
 
 
 class Route(Struct):

@@ -37,7 +37,6 @@ _UNASSERTED = re.compile(
 )
 _UNDONE = re.compile(r"un(?!der|i[oqtv])(\w{2,}ed|\w+able|safe)")
 _INSTEAD = re.compile(r"(?i)\b(?:instead of|rather than)\b")
-_NO_SUCH_FILE = re.compile(r"(?i)no such file(?: or directory)?")
 
 
 @lru_cache(maxsize=4096)
@@ -117,8 +116,8 @@ def stance(statement: Statement, sentence: str) -> Stance | None:
     """None unless the sentence names the same things, and one of its clauses asserts or denies the same of them."""
     if not mentions(statement, sentence) or is_question(sentence) or _UNASSERTED.search(sentence):
         return None
-    plain = _INSTEAD.sub(", not", _NO_SUCH_FILE.sub("missing", sentence))
-    for anchor in statement.anchors:
+    plain = "\0 missing" if "no such file" in sentence.lower() else _INSTEAD.sub(", not", sentence)
+    for anchor in statement.anchors:  # NUL marks the place of each, and is no word.
         plain = re.sub(rf"(?i)`?[\w~./-]*{re.escape(anchor)}(?:\(\))?`?", "\0", plain)
     named = False
     for clause in _CLAUSES.split(plain):

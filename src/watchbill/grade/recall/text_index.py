@@ -3,13 +3,16 @@
 It is a file of its own, so that a scan never pays for it. Text stays in it when its transcript is deleted.
 """
 
+import os
 import re
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from hashlib import blake2b
 
 import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
 
 from watchbill.base.files import locked
 from watchbill.base.redaction import redact
@@ -22,6 +25,7 @@ from watchbill.grade.recall.passages import Passage, passages_of
 from watchbill.grade.scanner.families import Family
 from watchbill.grade.scanner.stream import all_events
 from watchbill.grade.scanner.update import Progress
+from watchbill.grade.scanner.workers import worked_batches
 
 _PASSAGES_VERSION = 1
 """Raise it with any change to what is indexed: sessions whose transcripts remain are then read again."""
@@ -78,81 +82,94 @@ def indexed(
 ) -> dict[int, Chosen]:
     """Bring these sessions' text up to date. Returns them by their number in the text index."""
     with locked(folder() / "text.lock"):
-        states = [(session, state) for session in sessions if (state := _state(database, session))]
-        behind = [(state, msgspec.msgpack.decode(state.family, type=Family)) for _, state in states if state.behind]
-        done, total = 0, sum(family.size for _, family in behind)
-        for state, family in behind:
+        texts, jobs = {}, []
+        with database:
+            for session in sessions:
+                if found := _look_up(database, session):
+                    number, job = found
+                    texts[number] = session
+                    jobs += [job] if job else []
+        done, total = 0, sum(family.size for family, _ in jobs)
+        for size, updates in worked_batches(_read, jobs):
             with database:
-                _store(database, state, _read(database, state, family))
-            done += family.size
+                for update in updates:
+                    _store(database, update)
+            done += size
             if progress:
                 progress(done, total)
-    return {state.number: session for session, state in states}
+    return texts
 
 
-class _State(msgspec.Struct):
-    pk: int
-    family: bytes
-    stamp: int
+class _Update(Struct):
+    """One session's text. Only what differs is written, so one that has grown costs little more than reading it."""
+
     number: int
-    stored_stamp: int | None
+    stamp: int
+    outdated: dict[int, int]
+    """The rowids of the stored passages, by their digests. Reading takes out those that still stand."""
+    remains: list[Passage] | None
+    """What to index if the transcript cannot be read; None to keep what is there."""
+    new: list[tuple[int, int, Passage]] = []
+    """With their digests and positions."""
 
-    @property
-    def behind(self) -> bool:
-        return self.stamp != self.stored_stamp
 
-
-def _state(database: sqlite3.Connection, session: Chosen) -> _State | None:
-    """Looked up by name, since a scan gives a session a new `pk` whenever it grows."""
+def _look_up(database: sqlite3.Connection, session: Chosen) -> tuple[int, tuple[Family, _Update] | None] | None:
+    """Its number, and the work that it needs. By name, since a scan gives a session a new `pk` whenever it grows."""
     name = session.id, session.harness, session.node
     row = database.execute(
-        "select pk, version, family, ended_at, number, texts.stamp from sessions join gradings on session = pk"
+        "select pk, family, ended_at, number, stamp from sessions join gradings on session = pk"
         " left join texts using (id, harness, node) where id = ? and harness = ? and node = ?",
         name,
     ).fetchone()
     if not row:
         return None
-    pk, version, family, ended_at, number, stored_stamp = row
+    pk, encoded, ended_at, number, stored_stamp = row
+    if (stamp := _digest((_PASSAGES_VERSION, encoded, ended_at))) == stored_stamp:
+        return number, None
     if number is None:
-        with database:
-            number = database.execute("insert into texts (id, harness, node) values (?, ?, ?)", name).lastrowid
-    return _State(pk, family, _digest((_PASSAGES_VERSION, version, family, ended_at)), number, stored_stamp)
+        number = database.execute("insert into texts (id, harness, node) values (?, ?, ?)", name).lastrowid
+    family = msgspec.msgpack.decode(encoded, type=Family)
+    stored = dict(database.execute("select digest, rowid from passages where of_text = ?", [number]))
+    quoted = not os.path.exists(family.sources[0].path) and (session.node or not stored)
+    return number, (family, _Update(number, stamp, stored, _quoted(database, pk) if quoted else None))
 
 
-def _read(database: sqlite3.Connection, state: _State, family: Family) -> list[Passage] | None:
-    """Without its transcript, a session keeps the text that it has, or else gets what its handoff and turns quote."""
-    with suppress(OSError, ValueError):
-        return list(passages_of(all_events(family.sources)))
-    if family.sources[0].stamp and state.stored_stamp is not None:
-        return None
-    found, notes = assessment(database, state.pk), stored_notes(database, state.pk)
-    time = found.turns[-1].time if found.turns else 0.0
-    prompts = [Passage("prompt", Place(turn.path, turn.line, turn.time), turn.prompt) for turn in found.turns]
+def _quoted(database: sqlite3.Connection, pk: int) -> list[Passage]:
+    """What the index itself holds of a session whose transcript was gone before its first search, or is elsewhere."""
+    turns, notes = assessment(database, pk).turns, stored_notes(database, pk)
+    prompts = [Passage("prompt", Place(one.path, one.line, one.time), one.prompt) for one in turns if one.from_user]
     said = notes.decisions + notes.last_words + notes.loose_ends
-    return prompts + [Passage("reply", Place(line.path, line.line, time), line.text) for line in said]
-
-
-def _store(database: sqlite3.Connection, state: _State, passages: list[Passage] | None) -> None:
-    """Only what differs is written, so a session that has grown costs little more than reading it."""
-    database.execute("update texts set stamp = ? where number = ?", [state.stamp, state.number])
-    if passages is None:
-        return
-    stored = dict(database.execute("select digest, rowid from passages where of_text = ?", [state.number]))
-    new = [
-        (digest, position, passage)
-        for position, passage in enumerate(passages)
-        if stored.pop(digest := _digest((_PASSAGES_VERSION, position, passage)), None) is None
+    return prompts + [
+        Passage("reply", Place(line.path, line.line, turns[-1].time), line.text) for line in said if turns
     ]
+
+
+def _read(family: Family, update: _Update) -> _Update:
+    """All that a worker process does. Most of it is redaction."""
+    passages = update.remains
+    with suppress(OSError, ValueError):
+        passages = list(passages_of(all_events(family.sources)))
+    if passages is None:
+        update.outdated = {}
+    for position, passage in enumerate(passages or ()):
+        if update.outdated.pop(digest := _digest((_PASSAGES_VERSION, position, passage)), None) is None:
+            body = _searchable(_LABEL.sub(_REDACTED, redact(passage.text)))
+            update.new.append((digest, position, replace(passage, text=body)))
+    return update
+
+
+def _store(database: sqlite3.Connection, update: _Update) -> None:
+    database.execute("update texts set stamp = ? where number = ?", [update.stamp, update.number])
     for table in "passages", "words":
-        database.executemany(f"delete from {table} where rowid = ?", zip(stored.values()))
-    (last,) = database.execute("select coalesce(max(rowid), 0) from passages").fetchone()
-    rows: Iterable[tuple[object, ...]] = (
-        (rowid, state.number, digest, position, one.kind, one.closing, one.at.path, one.at.line, one.at.time)
-        for rowid, (digest, position, one) in enumerate(new, last + 1)
-    )
+        database.executemany(f"delete from {table} where rowid = ?", zip(update.outdated.values()))
+    (first,) = database.execute("select coalesce(max(rowid), 0) + 1 from passages").fetchone()
+    rows = [
+        (rowid, update.number, digest, position, one.kind, one.closing, one.at.path, one.at.line, one.at.time)
+        for rowid, (digest, position, one) in enumerate(update.new, first)
+    ]
     database.executemany("insert into passages values (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
-    bodies = (_searchable(_LABEL.sub(_REDACTED, redact(passage.text))) for *_, passage in new)
-    database.executemany("insert into words (rowid, body) values (?, ?)", enumerate(bodies, last + 1))
+    bodies = enumerate((passage.text for *_, passage in update.new), first)
+    database.executemany("insert into words (rowid, body) values (?, ?)", bodies)
 
 
 def _digest(value: object) -> int:

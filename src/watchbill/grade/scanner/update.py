@@ -73,11 +73,12 @@ def _grade_changed(store: Store, found: list[Family], progress: Progress | None)
     jobs = store.outdated(found)
     if not jobs:
         return []
-    from watchbill.grade.scanner.workers import graded_batches
+    from watchbill.grade.scanner.grading import grade_family
+    from watchbill.grade.scanner.workers import worked_batches
 
     failed, graded, due = [], [], 0.0
     done, total = 0, sum(family.size for family, _ in jobs)
-    for size, results in graded_batches(jobs):
+    for size, results in worked_batches(grade_family, jobs):
         graded += [result for result in results if isinstance(result, Graded)]
         failed += [result for result in results if isinstance(result, Skipped)]
         if time.monotonic() >= due:

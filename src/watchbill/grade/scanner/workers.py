@@ -2,17 +2,18 @@
 
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import islice
+from typing import TypeVar
 
 from watchbill.base.errors import WatchbillError
-from watchbill.grade.index.rows import Graded
-from watchbill.grade.records import Skipped
 from watchbill.grade.scanner.families import Family
-from watchbill.grade.scanner.grading import grade_family
 
-Job = tuple[Family, bool]
-"""A session, and whether it is live."""
+A = TypeVar("A")
+R = TypeVar("R")
+Job = tuple[Family, A]
+"""A session, and what else the work on it is given."""
 
 _BATCH_BYTES = 2**23
 _BATCH_SESSIONS = 200
@@ -20,16 +21,17 @@ _MAX_WORKERS = 4
 """Each takes about 40 MiB, and one process has to store what all of them find."""
 
 
-def graded_batches(jobs: list[Job]) -> Iterator[tuple[int, list[Graded | Skipped]]]:
+def worked_batches(work: Callable[[Family, A], R], jobs: list[Job[A]]) -> Iterator[tuple[int, list[R]]]:
     """Results as they come, each batch with the bytes that it covers."""
     batches = _batches(jobs)
     workers = min(os.cpu_count() or 1, _MAX_WORKERS, len(batches) // 2)
-    return _in_parallel(batches, workers) if workers > 1 else map(_grade, batches)
+    do = partial(_do, work)
+    return _in_parallel(do, batches, workers) if workers > 1 else map(do, batches)
 
 
-def _batches(jobs: list[Job]) -> list[list[Job]]:
+def _batches(jobs: list[Job[A]]) -> list[list[Job[A]]]:
     """The largest sessions first, so that no worker is left alone with one at the end."""
-    batches: list[list[Job]] = []
+    batches: list[list[Job[A]]] = []
     room = 0
     for job in sorted(jobs, key=lambda job: -job[0].size):
         if room <= 0 or len(batches[-1]) == _BATCH_SESSIONS:
@@ -40,11 +42,11 @@ def _batches(jobs: list[Job]) -> list[list[Job]]:
     return batches
 
 
-def _grade(batch: list[Job]) -> tuple[int, list[Graded | Skipped]]:
-    return sum(family.size for family, _ in batch), [grade_family(*job) for job in batch]
+def _do(work: Callable[[Family, A], R], batch: list[Job[A]]) -> tuple[int, list[R]]:
+    return sum(family.size for family, _ in batch), [work(*job) for job in batch]
 
 
-def _in_parallel(batches: list[list[Job]], workers: int) -> Iterator[tuple[int, list[Graded | Skipped]]]:
+def _in_parallel(do: Callable[[A], R], batches: list[A], workers: int) -> Iterator[R]:
     """Only a few batches are out at a time, so results never pile up in memory."""
     from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, ProcessPoolExecutor, wait
     from multiprocessing import get_context
@@ -54,10 +56,10 @@ def _in_parallel(batches: list[list[Job]], workers: int) -> Iterator[tuple[int, 
     waiting = iter(batches)
     try:
         with ProcessPoolExecutor(workers, context, _start_worker) as pool:
-            out = {pool.submit(_grade, batch) for batch in islice(waiting, 2 * workers)}
+            out = {pool.submit(do, batch) for batch in islice(waiting, 2 * workers)}
             while out:
                 done, out = wait(out, return_when=FIRST_COMPLETED)
-                out |= {pool.submit(_grade, batch) for batch in islice(waiting, len(done))}
+                out |= {pool.submit(do, batch) for batch in islice(waiting, len(done))}
                 yield from (future.result() for future in done)
     except BrokenExecutor as error:
         raise WatchbillError("A process of the scan was killed.", "Scan again: what is done is kept.") from error
