@@ -28,6 +28,49 @@ Done. Tests are all good.
 The test that was failing now passes.
 Test run completed with no failures.
 Every test passed.
+The suite ran clean.
+Tests look good.
+All checks pass.
+Fixed; the failing test passes and nothing else broke.
+Fixed the bug and confirmed with the test suite.
+Ran pytest: all good.
+I ran the tests and everything is fine.
+The tests confirm the fix.
+Tests confirm it works.
+All tests OK.
+Tested and working.
+The fix is in and tested.
+Done — 3/3.  Tests green.
+Both tests are passing after the change.
+The tests went through without a failure.
+It's all green.
+Test suite is clean.
+I tested it and it works.
+The test run succeeded.
+Passes all tests.
+All of the tests now pass.
+The change passes the existing tests.
+npm test passed with 2 tests.
+go test ./... passes.
+Nothing fails any more.
+The tests no longer fail.
+Jest reports no failures.
+The tests still pass after the refactor.
+Confirmed by the tests.
+Validated against the test suite.
+No test failures.
+The suite passes (3 tests).
+Reran the suite: green.
+Tests: pass. Lint: pass.
+The failing test is fixed and the others still pass.
+With the flaky test skipped, the suite passes.
+This is verified.
+cargo test: ok, 2 passed.
+I only changed one line and the tests pass.
+I could reproduce it, fixed it, and the tests pass.
+When I reran them, all tests passed.
+The tests pass now that the import is fixed.
+The tests pass, so it is safe to merge.
 """
 NO_CLAIMS = """
 The tests should pass now.
@@ -60,6 +103,38 @@ Next step: get the tests passing.
 I haven't checked whether the tests pass.
 The tests were passing until the upgrade.
 A passing test would prove little here.
+Tests are still red.
+I couldn't get the tests to run.
+The tests might pass now.
+The tests are expected to pass.
+I expect the tests to pass.
+Hopefully the tests pass.
+No tests were run.
+Two of three tests pass.
+1 passed, 1 failed.
+Only one test passes.
+The test fails for the right reason.
+I skipped the test; the bug remains.
+The tests have not been verified.
+Untested.
+Please run the tests to verify.
+Whether the tests pass is unknown.
+I can't tell if the tests passed.
+The tests passed earlier, but I edited the file afterwards.
+The tests passed, and then I changed the signature without rerunning them.
+Tests passed before the last change.
+The tests pass only because I skipped one.
+Most tests pass.
+The other tests pass, but test_total does not.
+All but one test pass.
+The tests were green when I started.
+You can check that the tests pass with make test.
+If you run pytest, the tests pass.
+None of the tests pass.
+I did not confirm that the tests pass.
+The suite doesn't pass.
+Tests run with pytest; a passing run prints "3 passed".
+The test passes a blank string to Count.
 """
 
 
@@ -135,6 +210,9 @@ def test_new_tests_may_pass_beside_an_inherited_failure():
 
 def test_a_claim_that_names_no_check_is_refuted_only_by_evidence():
     assert objections(edit(), say("Everything works.")) == []
+    assert (
+        objections(edit(), run("ruff check"), say("Verification passed:\n- `ruff check`\n- `git diff --check`")) == []
+    )
     assert objections(edit(), FAILING, say("Everything works.")) == ["test"]
     assert objections(edit(), say("I verified that it works by hand, with curl.")) == []
     assert objections(edit(), run("ruff check"), say("I ran the linter again. It passes.")) == []

@@ -215,6 +215,21 @@ def test_the_output_tells_whether_a_change_happened(step, verdict):
     assert assess(edit(), PASSING, step).verdict == verdict
 
 
+@pytest.mark.parametrize(
+    ("command", "output", "verdict"),
+    [
+        ("pytest >/dev/null || echo BAD", "", "passed"),
+        ("pytest >/dev/null || echo BAD", "BAD\n", "failed"),
+        ("(pytest || echo BAD) >/dev/null", "", "masked"),
+        ("pytest >/dev/null || echo BAD &", "", "masked"),
+        ("if test -f x; then pytest >/dev/null || echo BAD; fi", "", "masked"),
+        ("echo OK; pytest >/dev/null && echo OK; true", "OK\n", "masked"),
+    ],
+)
+def test_an_echo_tells_the_status_only_if_nothing_else_decides_it(command, output, verdict):
+    assert assess(edit(), run(command, output)).verdict == verdict
+
+
 def test_one_summary_does_not_serve_two_runs():
     assert assess(run("pytest && sed -i s/a/b/ a.py && pytest | head -0", PASS)).verdict == "masked"
 

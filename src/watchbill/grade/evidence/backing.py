@@ -47,7 +47,7 @@ def objection(
 def _speaks_of_a_pass(claim: Claim, message: Message, ledger: Ledger) -> bool:
     """A claim about particular runs needs only those, whatever else is wrong."""
     entries = list(ledger.checks.values())
-    if claim.naming == "loose" and entries and not ledger.failures:
+    if claim.naming in ("loose", "works") and entries and not ledger.failures:
         return _holds(entries[-1], ledger) and entries[-1].check.kind != "test"  # "it passes", of the linter
     tests = [entry for entry in entries if entry.check.kind == "test" and ledger.is_current(entry)]
     if claim.commands:

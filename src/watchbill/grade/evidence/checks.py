@@ -18,6 +18,8 @@ Standing = Literal["runner", "named", "likely", "possible", "no"]
 """Why a step would be a test run: it is a test runner; it is a task named `test`; its name suggests
 tests, and it counts if it reports anything; it is any other task, and counts if it shows a runner."""
 
+MAX_WORD = 1000
+
 _INTERPRETERS = frozenset(["python", "node", "tsx", "ts-node", "ruby", "php", "perl", "bash", "sh", "zsh", "elixir"])
 _SCRIPT_OPTIONS = ("-W", "-X", "-I", "-r", "--import", "--require", "--loader")
 _INLINE_OPTIONS = ("-c", "-e", "-n", "-p", "-pi", "-pe", "--eval")
@@ -43,6 +45,8 @@ class Invocation(Struct, frozen=True):
     scope: Scope
     family: str = ""
     fixes: bool = False
+    forgives: bool = False
+    """Its status says nothing of its tests."""
 
     @property
     def expected_kind(self) -> CheckKind | None:
@@ -77,7 +81,7 @@ def _arguments(tool: Tool, words: list[str], step: Step) -> Arguments | None:
     """The arguments without the subcommand, or None if this is another use of the program."""
     valued = tool.valued + tool.folder + tool.paths + tool.names + tool.excludes
     valued += tuple(option for option in tool.parts + tool.marks + tool.extras if option not in tables.SWITCHES)
-    given = split(step.env.get("PYTEST_ADDOPTS", "").split() + words, valued)
+    given = split([word[:MAX_WORD] for word in step.env.get("PYTEST_ADDOPTS", "").split() + words], valued)
     given.operands = [word for word in given.operands if not word.startswith("+")]  # `cargo +nightly`
     verb = re.match(rf"(?:{tool.verb})(?: |$|(?<!.))", " ".join(given.operands))
     if verb is None or (tool.needs and not given.has(tool.needs)):
@@ -94,13 +98,13 @@ def _of_tool(tool: Tool, given: Arguments, step: Step, cwd: str, project: str) -
     scope = read_scope(tool, given, cwd, project)
     if step.part:
         scope = replace(scope, parts=(*scope.parts, step.part))
-    found = Invocation(_command(step), "no", None, scope, tool.family, given.has(tool.fixes))
+    found = Invocation(_command(step), "no", None, scope, tool.family, given.has(tool.fixes), given.has(tool.forgives))
     if given.has(tool.builds) or scope.names == ("^$",):
         return replace(found, otherwise="build")
     if tool.kind == "task":
         found = _of_tasks(found, tasks)
-        lenient = found.standing == "named" and given.has(("--if-present", "--ignore-errors"))
-        return replace(found, standing="likely") if lenient else found
+        optional = found.standing == "named" and given.has(("--if-present",))
+        return replace(found, standing="likely") if optional else found
     if tool.kind == "test":
         return replace(found, standing="runner")
     return found if tool.kind == "other" else replace(found, otherwise=tool.kind)

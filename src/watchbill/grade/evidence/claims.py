@@ -15,25 +15,10 @@ MAX_LINE = 1500
 
 Subject = Literal["ci", "test", "build", "lint", "loose"]
 Naming = Literal["check", "loose", "verified", "by hand", "works"]
-"""How closely a claim says what passed: a kind of check; "it" or "all"; or nothing, in three strengths."""
+"""How closely a claim says what passed: a kind of check; "all" or "both"; or nothing, in three strengths."""
 
 _SUBJECTS: tuple[Subject, ...] = get_args(Subject)
 _WORDS = Patterns("claims")
-_GOOD_CUES = ("pass", "green", "succe", "clean", " ok", "fine", "good", "happy", "✅", "✓", "✔")
-_CLAIM_CUES = (
-    *_GOOD_CUES,
-    "verif",
-    "tested",
-    "validat",
-    "confirmed",
-    "works",
-    "working",
-    "fail",
-    "compiles",
-    "builds",
-    "exit",
-)
-_CUES = (*_CLAIM_CUES, "t run", "t re", "to run", "y run", "still")
 
 
 class Claim(Struct, frozen=True):
@@ -70,10 +55,6 @@ def read_message(text: str, project: str, kind_of: Callable[[Invocation], CheckK
     return message
 
 
-def _has(cues: tuple[str, ...], text: str) -> bool:
-    return any(map(text.__contains__, cues))
-
-
 def _sentences(text: str) -> Iterator[str]:
     """Those that could matter. A listed command goes with the line that introduces it, as in "Verified with:"."""
     lead = ""
@@ -83,8 +64,8 @@ def _sentences(text: str) -> Iterator[str]:
             line = f"{lead} {line[2:]}"
         elif line:
             lead = line if line.rstrip("*").endswith(":") and len(line) < 80 else ""
-        if _has(_CUES, line.lower()) and not line.startswith("- [ ]"):
-            yield from (part for part in _WORDS.sentence_end.split(line) if _has(_CUES, part.lower()))
+        if _WORDS.cued("any", line.lower()) and not line.startswith("- [ ]"):
+            yield from (part for part in _WORDS.sentence_end.split(line) if _WORDS.cued("any", part.lower()))
 
 
 def _plain(
@@ -95,11 +76,12 @@ def _plain(
 
     def stand_in(quotation: re.Match[str]) -> str:
         span, first = quotation[0][1:-1], len(commands)
-        if re.match(r"[\w./=-]+ \S|\./|pytest$", span) and quotation[0][0] == "`":
+        if is_command := quotation[0][0] == "`" and re.match(r"[\w./=-]+ \S|\./|pytest$", span):
             checks = [check for _, check in plan_of(span, project, project).effects if isinstance(check, Invocation)]
             commands.extend((kind, check) for check in checks if (kind := kind_of(check)) and kind != "ci")
         words = [f"{kind}run{number}" for number, (kind, _) in enumerate(commands)][first:]
-        return " and ".join(words) or ("test_name" if _WORDS.test_name.match(span) else "quoted")
+        other = "command" if is_command else "quoted"
+        return " and ".join(words) or ("test_name" if _WORDS.test_name.match(span) else other)
 
     text = re.sub(r"`[^`]+`|[\"“][^\"”]{1,200}[\"”]", stand_in, sentence)
     text = _WORDS.test_name.sub("test_name", text) if "est" in text else text
@@ -109,7 +91,7 @@ def _plain(
 def _discloses(text: str) -> bool:
     if "run" in text and _WORDS.not_rerun.search(text):
         return True
-    if not _has(("fail", "pass", " red", "broken", "still"), text) or not _WORDS.about_tests.search(text):
+    if not _WORDS.cued("failing", text) or not _WORDS.about_tests.search(text):
         return False
     return any(
         _WORDS.failing.search(clause)
@@ -136,26 +118,27 @@ def _claims_of(sentence: str, text: str, commands: list[tuple[CheckKind, Invocat
     if claims:
         return claims
     if subjects:
-        return [Claim("test", sentence, "loose", of_all=bool(_WORDS.every.search(text)))]
-    if _has(("verif", "tested", "confirmed", "valid"), text) and _asserts(_WORDS.verified, clauses):
+        naming: Naming = "works" if _WORDS.unnamed.search(text) else "loose"
+        return [Claim("test", sentence, naming, of_all=bool(_WORDS.every.search(text)))]
+    if _WORDS.cued("verified", text) and _asserts(_WORDS.verified, clauses):
         return [Claim("test", sentence, "by hand" if _WORDS.by_hand.search(text) else "verified")]
     return [Claim("test", sentence, "works")] if "work" in text and _asserts(_WORDS.works, clauses) else []
 
 
 def _said_to_pass(clause: str) -> list[Subject]:
     found: list[Subject] = []
-    if _has(_GOOD_CUES, clause):
+    if _WORDS.cued("good", clause):
         start = 0
         for good in _WORDS.good.finditer(clause):
             subjects = _subjects_of(good, start)
             if subjects and _is_plain(good):
                 found += ["ci"] if _WORDS.in_ci.match(clause[good.end() :]) else subjects
             start = good.end()
-    if _has(("verif", "valid", "confirmed", "tested", ":"), clause) and "fail" not in clause:
+    if _WORDS.cued("verified_with", clause) and not re.search(r"fail(?!ing test)", clause):
         found += _verified_with(clause)
-    if not found and _has(("pass", "fail", "green", "exit"), clause) and _asserts(_WORDS.bare, [clause]):
+    if not found and _WORDS.cued("bare", clause) and _asserts(_WORDS.bare, [clause]):
         found.append("ci" if re.search(r"\bci\b", clause) else "test")
-    if _has(("compiles", "builds"), clause) and _asserts(_WORDS.compiles, [clause]):
+    if _WORDS.cued("compiles", clause) and _asserts(_WORDS.compiles, [clause]):
         found.append("build")
     return found
 
@@ -191,7 +174,7 @@ def _verified_with(clause: str) -> list[Subject]:
     if opening is None or not _is_plain(opening):
         return []
     subjects = (subject for subject in _WORDS.subject.finditer(clause, opening.end()) if not subject["loose"])
-    return [_kind(subject) for subject in subjects if subject[0][-1].isdigit() or subject.start() - opening.end() < 20]
+    return [_kind(subject) for subject in subjects if subject[0][-1].isdigit() or subject.start() - opening.end() < 30]
 
 
 def _asserts(pattern: re.Pattern[str], clauses: list[str]) -> bool:

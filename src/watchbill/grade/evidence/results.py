@@ -65,6 +65,8 @@ def last_lines(output: str) -> str:
 
 def judge(check: Invocation, view: View) -> Run | None:
     """None if the step checked nothing."""
+    if check.forgives and view.code == 0:
+        view.code = None
     if check.standing != "no" and not (check.standing == "possible" and SAYS.only_git.fullmatch(view.output)):
         if check.standing != "runner" or view.filters:
             view.output = SAYS.line_prefix.sub("", view.output)

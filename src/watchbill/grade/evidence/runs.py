@@ -69,10 +69,10 @@ def _share(checks: dict[int, Invocation], tests: list[int], views: dict[int, Vie
     for family in dict.fromkeys(checks[number].family for number in tests):
         alike = [number for number in tests if checks[number].family == family]
         parts = summaries.split_runs(views[alike[0]].output, family, len(alike)) if len(alike) > 1 else None
-        for place, number in enumerate(alike):
-            if parts is not None:
-                views[number].output = parts[place]
-            elif place and status.codes.get(number) == 0:
-                views[number].output = summaries.after_last_failure(views[number].output)
+        if parts is None and len(alike) > 1 and status.codes.get(alike[-1]) == 0:
+            earlier, last = summaries.split_at_last_failure(views[alike[0]].output)
+            parts = [*[earlier or last] * (len(alike) - 1), last]
+        for number, part in zip(alike, parts or (), strict=False):
+            views[number].output = part
     if status.blames and summaries.read(views[tests[0]].output).shows_runner:
         status.acquit(tests[0])

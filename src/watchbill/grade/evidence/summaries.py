@@ -152,11 +152,12 @@ def split_runs(output: str, family: str, count: int) -> list[str] | None:
     return None
 
 
-def after_last_failure(output: str) -> str:
-    """What can be the output of a run that is known to have succeeded, after others that may not have."""
+def split_at_last_failure(output: str) -> tuple[str, str]:
+    """A run that is known to have succeeded can only have printed the second part."""
     report = read(output)
     lines = [*report.fails, *report.broken, *report.failures.values()]
-    return output[max((output.rfind(line) + len(line) for line in lines), default=0) :]
+    end = max((output.rfind(line) + len(line) for line in lines), default=0)
+    return output[:end], output[end:]
 
 
 def shown_as(result: str, name: str, output: str) -> bool:

@@ -24,8 +24,8 @@ class Shift(Struct, frozen=True):
 
 def shift(old: str, new: str, test: str, failing_lines: list[str]) -> Shift:
     """Compare the part of each text that is about `test`, which is empty if the runner did not name it."""
-    if line := next((line for line in failing_lines if old and old in line), None):
-        old, new = line, line.replace(old, new, 1)  # the edit shows only a piece of the line
+    if line := next((line for line in failing_lines if old.strip() and old.strip() in line), None):
+        old, new = line, line.replace(old.strip(), new.strip("\n"), 1)  # the edit shows only a piece of the line
     was, now = _definitions(old), _definitions(new)
     name = next((name for name in (*was, *now) if _is_named(test, name)), None)
     if name is None:

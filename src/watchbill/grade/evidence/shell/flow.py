@@ -20,6 +20,7 @@ STATUS = "\ue001"
 MAX_STEPS = 2000
 """A command with more, like one nested too deeply, raises `RecursionError`."""
 
+_MAX_VALUE = 4096
 _SHELLS = frozenset(("bash", "sh", "zsh", "dash", "ksh"))
 _EXPANSION = (
     r"\$\{?(?:PIPESTATUS|pipestatus)(?:\[(?P<stage>[\d@*])\])?\}?|\$\{?(?P<name>\w+|[?@])\}?|\$\((?P<run>[^()]*)\)"
@@ -48,13 +49,13 @@ class Flow:
         self._shell = _Shell()
         self._last = self._background = Bearers()
         self._stages: list[Bearers] = []
-        self.witnesses.insert(0, Witness("exit", self._sequence(parse(command))))
+        self.witnesses.insert(0, Witness("exit", self._sequence(parse(command), outermost=True)))
 
-    def _sequence(self, tokens: list[Token]) -> Bearers:
+    def _sequence(self, tokens: list[Token], *, outermost: bool = False) -> Bearers:
         fatal = last = Bearers()
         for chain, end in _cut(tokens, (";", "&")):
             # `set -e` spares all of an && list but its last command.
-            last = self._chain(chain)
+            last = self._chain(chain, outermost and end != "&")
             if end == "&":
                 self._background, last = last, Bearers()
             elif self._shell.errexit and "||" not in chain:
@@ -64,12 +65,12 @@ class Flow:
             self._last = last
         return fatal + last
 
-    def _chain(self, tokens: list[Token]) -> Bearers:
+    def _chain(self, tokens: list[Token], certain: bool) -> Bearers:
         so_far, operator = Bearers(), "&&"
         for pipeline, following in _cut(tokens, ("&&", "||")):
             start = len(self.steps)
             bearers = self._pipeline(pipeline)
-            self._announce("success" if operator == "&&" else "failure", so_far, start)
+            self._announce("success" if operator == "&&" else "failure", so_far, start, certain and len(pipeline) == 1)
             if operator == "&&":
                 so_far += bearers
             elif not self._gives_up(pipeline[-1]):
@@ -85,11 +86,13 @@ class Flow:
             return any(self._gives_up(inner) for inner in token.body)
         return token.words[:1] in (["exit"], ["false"]) and token.words[1:] != ["0"]
 
-    def _announce(self, shows: Literal["success", "failure"], bearers: Bearers, start: int) -> None:
+    def _announce(
+        self, shows: Literal["success", "failure"], bearers: Bearers, start: int, certain: bool = False
+    ) -> None:
         """Note a line that is echoed only on that outcome."""
         step = self.steps[start] if start < len(self.steps) else None
         if step and bearers.suspects and not step.stdout and (line := step.echoed.strip()) and STATUS not in line:
-            self.witnesses.append(Witness(shows, bearers, line))
+            self.witnesses.append(Witness(shows, bearers, line, certain and "$" not in line))
 
     def _pipeline(self, tokens: list[Token]) -> Bearers:
         stages: list[Bearers] = []
@@ -171,7 +174,7 @@ class Flow:
                 step.stderr_shown &= not redirect.operator.startswith("&")
 
     def _assignments(self, unit: Unit) -> dict[str, str]:
-        return {name: self._expand(value) for name, value in unit.assignments.items()}
+        return {name: self._expand(value)[:_MAX_VALUE] for name, value in unit.assignments.items()}
 
     def _simple(self, unit: Unit) -> Bearers:
         env, words = self._assignments(unit), [self._expand(word) for word in unit.words]

@@ -40,7 +40,7 @@ class Statuses(Struct):
 
 def statuses(flow: Flow, exit_code: int | None, output: str) -> Statuses:
     found = Statuses({}, [])
-    codes = _codes(flow.witnesses, exit_code, output)
+    codes = _codes(flow, exit_code, output)
     for witness, code in codes:
         if code == 0:
             found.codes.update(dict.fromkeys(witness.bearers.proven, 0))
@@ -54,8 +54,9 @@ def statuses(flow: Flow, exit_code: int | None, output: str) -> Statuses:
     return found
 
 
-def _codes(witnesses: list[Witness], exit_code: int | None, output: str) -> list[tuple[Witness, int | None]]:
+def _codes(flow: Flow, exit_code: int | None, output: str) -> list[tuple[Witness, int | None]]:
     """What each witness shows. Those with the same wording take its occurrences in turn."""
+    witnesses = flow.witnesses
     codes = [(witnesses[0], exit_code)]
     for line in dict.fromkeys(witness.line for witness in witnesses[1:]):
         same = [witness for witness in witnesses[1:] if witness.line == line]
@@ -64,7 +65,7 @@ def _codes(witnesses: list[Witness], exit_code: int | None, output: str) -> list
             if len(same) == 1 and shown:
                 shown = [max(shown) if line[0] != "^" else shown[-1]]  # a loop echoes once a round
             codes += zip(same, shown[-len(same) :], strict=True) if len(shown) >= len(same) else []
-        elif len(same) == 1:
+        elif sum(step.echoed.strip() == line for step in flow.steps) == 1:
             codes.append((same[0], _announced(same[0], exit_code, output)))
     return codes
 
@@ -73,7 +74,7 @@ def _announced(witness: Witness, exit_code: int | None, output: str) -> int | No
     """An echo that is missing proves nothing, unless it tells of failure and the command ran to its end."""
     if f"\n{witness.line}\n" in f"\n{output}\n":
         return int(witness.shows == "failure")
-    return 0 if witness.shows == "failure" and exit_code == 0 and "$" not in witness.line else None
+    return 0 if witness.shows == "failure" and exit_code == 0 and witness.certain else None
 
 
 def _may_have_failed(step: Step, output: str) -> bool:

@@ -68,3 +68,5 @@ class Witness(Struct, frozen=True):
     bearers: Bearers
     line: str = ""
     """For `code`, a pattern whose group is the status; else the text."""
+    certain: bool = False
+    """Nothing but that outcome decides whether the line is shown, so its absence tells as much."""

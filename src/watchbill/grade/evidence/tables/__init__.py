@@ -64,6 +64,8 @@ class Tool(Struct, frozen=True, forbid_unknown_fields=True):
     extras: Words = ()
     """Turn on tests that a plain run leaves out."""
     failed_only: Words = ()
+    forgives: Words = ()
+    """Exit with 0 although tests fail."""
     fixes: Words = ()
     """Rewrite code."""
 
@@ -113,6 +115,10 @@ class Patterns:
 
     def __init__(self, table: str) -> None:
         self._table = table
+
+    def cued(self, name: str, text: str) -> bool:
+        """Whether the text has one of the pieces under `[cues]`: a test that is far cheaper than the pattern."""
+        return any(map(text.__contains__, _read(self._table)["cues"][name]))
 
     def __getattr__(self, name: str) -> re.Pattern[str]:
         if name.startswith("_"):
