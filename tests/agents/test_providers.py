@@ -32,10 +32,10 @@ async def test_a_turn_streams_runs_its_tools_and_counts_tokens(talk, model, work
     assert last["cost_usd"] == pytest.approx((model.asked[1].tokens * 3 + 6 * 15) / 1e6)
 
 
-async def test_signed_reasoning_goes_back_to_anthropic(talk, model, protocol):
+async def test_signed_reasoning_goes_back(talk, model):
     model.script += [Answer(calls=call("file", operation="list", path=".").calls, thinking="Hmm."), "Empty."]
     await talk.say("Look.")
-    assert ("Hmm." in str(model.asked[1].body)) == (protocol == "anthropic")
+    assert "Hmm." in str(model.asked[1].body)
 
 
 async def test_an_unknown_price_is_null(talk, model):
@@ -56,7 +56,8 @@ async def test_an_unknown_price_is_null(talk, model):
 async def test_passing_faults_are_tried_again(talk, model, fault):
     model.script += [fault, "Whole."]
     assert await talk.say("Hello") == "Whole."
-    assert [event["wait_seconds"] for event in await talk.events("llm_retry")] == [fault.retry_after or 0.01]
+    [retry] = await talk.events("llm_retry")
+    assert (fault.retry_after or 0.005) <= retry["wait_seconds"] <= (fault.retry_after or 0.01)
 
 
 async def test_a_wrong_key_names_its_variable_and_the_conversation_goes_on(talk, model, protocol):

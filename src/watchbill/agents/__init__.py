@@ -6,6 +6,7 @@ from watchbill.base.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from watchbill.agents.catalogue.bot import Bot as Bot
+    from watchbill.agents.catalogue.bot import ModelParams as ModelParams
     from watchbill.agents.catalogue.carapace import Carapace as Carapace
     from watchbill.agents.catalogue.catalogue import Catalogue as Catalogue
     from watchbill.agents.catalogue.check import CheckReport as CheckReport
@@ -23,12 +24,13 @@ if TYPE_CHECKING:
     from watchbill.agents.messages import ToolResult as ToolResult
     from watchbill.agents.messages import TurnEnd as TurnEnd
     from watchbill.agents.messages import UserMessage as UserMessage
+    from watchbill.agents.providers.definition import FLEET as FLEET
+    from watchbill.agents.providers.definition import ProviderDefinition as ProviderDefinition
     from watchbill.agents.providers.directory import asked_for as asked_for
-    from watchbill.agents.providers.directory import configured_providers as configured_providers
     from watchbill.agents.providers.model import Model as Model
     from watchbill.agents.providers.model import ModelError as ModelError
     from watchbill.agents.providers.model import ToolSchema as ToolSchema
-    from watchbill.agents.providers.openai_chat import OpenAIChat as OpenAIChat
+    from watchbill.agents.providers.services import OpenAICompatible as OpenAICompatible
     from watchbill.agents.routes.access import Access as Access
     from watchbill.agents.routes.app import create_app as create_app
     from watchbill.agents.runtime import Runtime as Runtime
@@ -41,6 +43,7 @@ if TYPE_CHECKING:
     from watchbill.agents.tools.tool import Tool as Tool
     from watchbill.agents.tools.tool import ToolUse as ToolUse
     from watchbill.agents.tools.workspace import Workspace as Workspace
+    from watchbill.agents.traces.reports import TraceFilter as TraceFilter
     from watchbill.agents.turns.request import RunBudget as RunBudget
     from watchbill.agents.turns.request import TurnRequest as TurnRequest
     from watchbill.agents.turns.turn import Event as Event
@@ -50,7 +53,7 @@ else:
     __getattr__, __all__ = lazy_exports(
         __name__,
         {
-            "catalogue.bot": ["Bot"],
+            "catalogue.bot": ["Bot", "ModelParams"],
             "catalogue.carapace": ["Carapace"],
             "catalogue.catalogue": ["Catalogue"],
             "catalogue.check": ["CheckReport", "check_config"],
@@ -59,9 +62,10 @@ else:
             "channels": ["Channel"],
             "client": ["Client", "announced"],
             "messages": ["AssistantMessage", "Check", "Command", "Entry", "ToolResult", "TurnEnd", "UserMessage"],
-            "providers.directory": ["asked_for", "configured_providers"],
+            "providers.definition": ["FLEET", "ProviderDefinition"],
+            "providers.directory": ["asked_for"],
             "providers.model": ["Model", "ModelError", "ToolSchema"],
-            "providers.openai_chat": ["OpenAIChat"],
+            "providers.services": ["OpenAICompatible"],
             "routes.access": ["Access"],
             "routes.app": ["create_app"],
             "runtime": ["Runtime"],
@@ -72,6 +76,7 @@ else:
             "tools.shell": ["run_command"],
             "tools.tool": ["Tool", "ToolUse"],
             "tools.workspace": ["Workspace"],
+            "traces.reports": ["TraceFilter"],
             "turns.request": ["RunBudget", "TurnRequest"],
             "turns.turn": ["Event", "Reply", "Turn"],
         },

@@ -10,17 +10,42 @@ from watchbill.base.text import load_json
 from watchbill.base.tokens import Tokens
 
 
+AttachmentKind = Literal["image", "audio", "heard", "file"]
+"""`heard` is audio that has been transcribed."""
+
+
+class Attachment(Struct, omit_defaults=True):
+    id: str
+    kind: AttachmentKind
+    name: str
+    mime_type: str
+    size: int
+    place: str = ""
+    """A file's path from the bot's folder, or its URL."""
+
+    @property
+    def format(self) -> str:
+        return self.mime_type.partition("/")[2]
+
+    @property
+    def note(self) -> str:
+        return f"[Attached {self.kind}: {self.name}{f', at {self.place}' if self.place else ''}]"
+
+
 class UserMessage(Struct, tag="user"):
     text: str
     origin: Literal["user", "gate"] = "user"
     context: str = ""
     """What rode to the model with this message, such as the time. It is replayed unchanged, so that caches hit."""
     metadata: dict[str, Any] | None = None
+    attachments: list[Attachment] = []
 
     @property
     def for_model(self) -> str:
         sender = (self.metadata or {}).get("sender_display_name")
         text = f"[{sender}]: {self.text}" if sender else self.text
+        if self.attachments:
+            text = "\n".join([*(each.note for each in self.attachments if each.kind != "heard"), text])
         return f"{self.context}\n\n{text}" if self.context else text
 
 
@@ -48,6 +73,8 @@ class AssistantMessage(Struct, tag="assistant"):
     cost_usd: float | None = None
     reasoning: list[dict[str, Any]] = []
     """Signed blocks, which the provider that wrote them wants back as they were."""
+    heard: str = ""
+    """The words of the audio that it answers, if the model listened itself."""
     cut_off: bool = False
     """The model ran out of tokens, so its last call is incomplete even if it parses."""
     metadata: dict[str, Any] | None = None
@@ -84,6 +111,8 @@ class ToolResult(Struct, tag="tool_result"):
     edit: Edit | None = None
     whole: str | None = None
     """What the tool answered, where `output` is only a summary or a part."""
+    attachments: list[Attachment] = []
+    """Images for the model."""
 
 
 class Check(Struct, tag="check"):

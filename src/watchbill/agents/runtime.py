@@ -24,6 +24,8 @@ from watchbill.agents.sections import Sections, Summary
 from watchbill.agents.settings import Settings
 from watchbill.agents.spending.budgets import Budgets
 from watchbill.agents.tools.toolbox import Toolbox
+from watchbill.agents.traces.recorder import Recorder
+from watchbill.agents.traces.reports import TraceReports
 from watchbill.agents.turns.keeper import Keeper
 from watchbill.agents.turns.log import TurnLog, request_cancel
 from watchbill.agents.turns.player import prepare
@@ -42,6 +44,8 @@ class Runtime:
         self.channels = Channels(database)
         self.sections = Sections(database)
         self.providers = Providers(self)
+        self.traces = Recorder(self)
+        self.reports = TraceReports(self)
         self.retrieval = Retrieval(self)
         self.toolbox = Toolbox(self)
         self.budgets = Budgets(self)
@@ -63,6 +67,7 @@ class Runtime:
                 runtime.notices.listening(),
                 runtime.catalogue.connected(database, runtime.notices),
                 runtime.providers,
+                runtime.traces.recording(),
                 runtime.retrieval,
                 runtime.toolbox,
                 runtime.budgets.ledger.kept(),

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from watchbill.agents.catalogue.bot import ModelParams
     from watchbill.agents.providers.model import Model
     from watchbill.agents.tools.tool import Tool, ToolUse
     from watchbill.agents.turns.turn import Turn
@@ -36,6 +37,10 @@ class Seams:
 
     async def choose_model(self, turn: "Turn") -> "Model | None":
         """None leaves the choice to the request, the bot and the settings."""
+        return None
+
+    async def local_model(self, turn: "Turn", name: str, params: "ModelParams") -> "Model | None":
+        """The provider `fleet`, which also answers when no other is set up. Without a name, the model is its choice."""
         return None
 
     async def end_of_turn(self, turn: "Turn") -> SendBack | None:

@@ -50,7 +50,7 @@ def describe(event: dict[str, Any]) -> str:
             return "The check was stopped." if status is None else f"The check exited with {status}."
         case {"type": "sent_back", "text": text}:
             return f"Sent back. {text.splitlines()[0]}"
-        case {"type": "llm_retry", "reason": reason}:
+        case {"type": "llm_retry", "message": reason}:
             return f"Trying again. {reason}"
         case {"type": "queued"}:
             return "Waiting for an earlier turn of this channel."

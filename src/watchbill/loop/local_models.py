@@ -1,4 +1,4 @@
-"""The local fleet as the runtime's provider, for when no other is set up or a bot asks for it."""
+"""The local fleet as the runtime's provider, for when no other is set up, or a bot or a fallback names it."""
 
 import asyncio
 from contextlib import AsyncExitStack
@@ -6,9 +6,7 @@ from pathlib import Path
 from typing import Self
 
 from watchbill import fleet
-from watchbill.agents import Model, OpenAIChat, Seams, Turn, asked_for, configured_providers
-
-PROVIDER_ID = "fleet"
+from watchbill.agents import FLEET, Model, ModelParams, OpenAICompatible, ProviderDefinition, Seams, Turn
 
 _SILENCE_SECONDS = 1200  # A processor reads a long prompt for minutes before it says anything.
 
@@ -19,7 +17,7 @@ class LocalModels(Seams):
     def __init__(self) -> None:
         self._held = AsyncExitStack()
         self._joining = asyncio.Lock()
-        self._provider: OpenAIChat | None = None
+        self._provider: OpenAICompatible | None = None
 
     async def __aenter__(self) -> Self:
         return self
@@ -27,28 +25,24 @@ class LocalModels(Seams):
     async def __aexit__(self, *_: object) -> None:
         await self._held.aclose()
 
-    async def choose_model(self, turn: Turn) -> Model | None:
-        provider_id, name = asked_for(turn)
-        if provider_id != PROVIDER_ID and (provider_id or configured_providers(turn.settings)):
-            return None
-
+    async def local_model(self, turn: Turn, name: str, params: ModelParams) -> Model:
         def report(message: str, done: int, total: int) -> None:
             turn.emit("model_pull", message=message, done=done, total=total)
 
         served = await fleet.ensure_model(name or None, report, turn.settings.config)
         window = min(served.context_window, turn.bot.context_window or served.context_window)
-        params = turn.bot.model_params
         # A small model can ramble until its window is full, so its answers always have a limit.
-        max_tokens = params.max_tokens or window // 4
-        return Model(await self._join(turn.settings.config), served.id, window, max_tokens, params.temperature)
+        limited = params.model_copy(update={"max_tokens": params.max_tokens or window // 4})
+        return Model(await self._join(turn.settings.config), served.id, window, limited)
 
-    async def _join(self, config: Path) -> OpenAIChat:
+    async def _join(self, config: Path) -> OpenAICompatible:
         """Asking for the fleet on every turn starts it again if it has died."""
         async with self._joining, fleet.local_fleet(config) as endpoint:
             if not self._provider or self._provider.url != endpoint.base_url:
                 await self._held.enter_async_context(fleet.local_fleet(config))
-                self._provider = OpenAIChat(
-                    PROVIDER_ID, endpoint.base_url, endpoint.key, _SILENCE_SECONDS, run_id_header="X-Run-Id"
+                definition = ProviderDefinition(
+                    id=FLEET, provider_type="openai_compatible", base_url=endpoint.base_url, api_key=endpoint.key
                 )
+                self._provider = OpenAICompatible(definition, _SILENCE_SECONDS, run_id_header="X-Run-Id")
                 self._held.push_async_callback(self._provider.close)
             return self._provider

@@ -7,6 +7,8 @@ from watchbill.agents.catalogue.integration import Integration
 from watchbill.agents.catalogue.item import Item
 from watchbill.agents.catalogue.limit import Limit
 from watchbill.agents.catalogue.secret import Secret
+from watchbill.agents.keys import ApiKey
+from watchbill.agents.providers.definition import ProviderDefinition
 
 KINDS: list[type[Item]] = [
     Bot,
@@ -16,4 +18,6 @@ KINDS: list[type[Item]] = [
     Integration,
     Limit,
     Secret,
+    ProviderDefinition,
+    ApiKey,
 ]

@@ -1,40 +1,30 @@
-"""The providers that the settings name, and which of them answers a turn."""
+"""The providers that are set up, and which model on which of them answers a turn."""
 
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
-from watchbill.agents.providers.anthropic_messages import AnthropicMessages
-from watchbill.agents.providers.model import Model, ModelError
-from watchbill.agents.providers.openai_chat import OPENAI_URL, OpenAIChat
+from watchbill.agents.catalogue.bot import ModelParams
+from watchbill.agents.messages import UserMessage
+from watchbill.agents.providers.cooldowns import Cooldowns
+from watchbill.agents.providers.definition import FLEET, ProviderDefinition, named_in
+from watchbill.agents.providers.model import Model, ModelError, Prompt
 from watchbill.agents.providers.provider import Provider
-from watchbill.agents.settings import Settings
+from watchbill.agents.providers.services import provider_of
+from watchbill.base.text import did_you_mean
 
 if TYPE_CHECKING:
     from watchbill.agents.runtime import Runtime
     from watchbill.agents.turns.turn import Turn
 
-_HOW_TO_ADD = "Set LITELLM_BASE_URL, ANTHROPIC_API_KEY or OPENAI_API_KEY."
+_HOW_TO_ADD = "Set LITELLM_BASE_URL, ANTHROPIC_API_KEY or OPENAI_API_KEY, or add one at /api/v1/admin/providers."
 
 
-def configured_providers(settings: Settings) -> dict[str, Provider]:
-    """By id, in order of preference."""
-    providers: list[Provider] = []
-
-    def add(protocol: type[Provider], name: str, url: str, key: str, model: str = "") -> None:
-        variables = f"{name}_API_KEY", f"{name}_BASE_URL"
-        providers.append(protocol(name.lower(), url, key, settings.llm_timeout, *variables, model))
-
-    if settings.litellm_base_url:
-        add(OpenAIChat, "LITELLM", settings.litellm_base_url, settings.litellm_api_key)
-    if settings.anthropic_api_key:
-        add(
-            AnthropicMessages, "ANTHROPIC", settings.anthropic_base_url, settings.anthropic_api_key, "claude-sonnet-5-6"
-        )
-    if settings.openai_base_url:
-        add(OpenAIChat, "OPENAI", settings.openai_base_url, settings.openai_api_key)
-    elif settings.openai_api_key:
-        add(OpenAIChat, "OPENAI", OPENAI_URL, settings.openai_api_key, "gpt-5.4")
-    return {provider.id: provider for provider in providers}
+@dataclass
+class ProviderTest:
+    ok: bool
+    message: str
+    models: list[str]
 
 
 def asked_for(turn: "Turn") -> tuple[str, str]:
@@ -47,37 +37,94 @@ def asked_for(turn: "Turn") -> tuple[str, str]:
 class Providers:
     def __init__(self, runtime: "Runtime") -> None:
         self._settings = runtime.settings
-        self._providers = configured_providers(runtime.settings)
+        self._catalogue = runtime.catalogue
+        self._in_settings = {definition.id: definition for definition in named_in(runtime.settings)}
+        self._opened: dict[ProviderDefinition, Provider] = {}
+        """Those of changed definitions stay, since a call may still be running on one."""
+        self.cooldowns = Cooldowns(runtime)
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        for provider in self._providers.values():
+        for provider in self._opened.values():
             await provider.close()
 
+    def enabled(self) -> dict[str, ProviderDefinition]:
+        """By id, in order of preference. A stored one replaces the settings' of the same id."""
+        known = self._in_settings | dict(self._catalogue.all(ProviderDefinition))
+        return {name: definition for name, definition in known.items() if definition.is_enabled}
+
     async def model_for(self, turn: "Turn") -> Model:
-        provider_id, name = asked_for(turn)
-        provider = self.choose(provider_id, name)
-        window = turn.bot.context_window or self._settings.context_budget_default_window
+        return await self.model(turn, *asked_for(turn))
+
+    async def model(self, turn: "Turn", provider_id: str, name: str) -> Model:
+        """This model, with the bot's parameters. The local fleet answers if it is named, or nothing else is set up."""
         params = turn.bot.model_params
-        return Model(provider, name or await _default_model(provider), window, params.max_tokens, params.temperature)
+        if turn.request.model_params:
+            params = ModelParams.model_validate(params.model_dump() | turn.request.model_params)
+        enabled = self.enabled()
+        is_local = provider_id == FLEET and FLEET not in enabled if provider_id else not enabled
+        if is_local and (local := await turn.seams.local_model(turn, name, params)):
+            return local
+        provider = self.choose(provider_id, name)
+        window = turn.bot.context_window or provider.definition.context_window
+        name = name or await _default_model(provider)
+        return Model(provider, name, window or self._settings.context_budget_default_window, params)
 
     def choose(self, provider_id: str, model: str) -> Provider:
+        enabled = self.enabled()
         if provider_id:
-            if provider := self._providers.get(provider_id.lower()):
-                return provider
-            raise ModelError(f"The provider {provider_id!r} is not set up.", _HOW_TO_ADD)
-        if not self._providers:
+            if named := enabled.get(provider_id) or enabled.get(provider_id.lower()):
+                return self._open(named)
+            raise self._missing(provider_id)
+        if not enabled:
             raise ModelError("No model provider is set up.", _HOW_TO_ADD)
-        # A gateway may serve any name. Between the two makers, the name tells.
-        maker = "anthropic" if not model or model.startswith("claude") else "openai"
-        return self._providers.get("litellm") or self._providers.get(maker) or next(iter(self._providers.values()))
+        return self._open(min(enabled.values(), key=lambda definition: _rank(definition, model)))
+
+    async def test(self, provider_id: str, model: str = "") -> ProviderTest:
+        """List a provider's models and, since some list them for any key, ask one for a word."""
+        definition = self.enabled().get(provider_id) or self._catalogue.get(ProviderDefinition, provider_id)
+        provider, models = self._open(definition), []
+        with suppress(ModelError):
+            models = await provider.models()
+        name = model or await _default_model(provider)
+        asked = Model(provider, name, self._settings.context_budget_default_window, ModelParams(max_tokens=16))
+        try:
+            await provider.complete(asked, Prompt("Be brief.", [UserMessage("Say OK.")], []), "", unheard, ())
+        except ModelError as error:
+            return ProviderTest(False, f"{error.cause} {error.next_step}", models)
+        return ProviderTest(True, f"{name} answered.", models)
+
+    def _open(self, definition: ProviderDefinition) -> Provider:
+        if not (provider := self._opened.get(definition)):
+            provider = self._opened[definition] = provider_of(definition, self._settings.llm_timeout)
+        return provider
+
+    def _missing(self, provider_id: str) -> ModelError:
+        if provider_id in self._catalogue.all(ProviderDefinition):
+            return ModelError(f"The provider {provider_id!r} is switched off.", "Set its is_enabled, or use another.")
+        for error in self._catalogue.errors():
+            if f"provider {provider_id!r}" in error.cause:
+                return ModelError(error.cause, error.next_step)
+        hint = did_you_mean(provider_id, list(self.enabled())) or _HOW_TO_ADD
+        return ModelError(f"The provider {provider_id!r} is not set up.", hint)
+
+
+def unheard(type: str, **fields: object) -> None:
+    """Takes the events of a call that nobody watches."""
+
+
+def _rank(definition: ProviderDefinition, model: str) -> tuple[bool, bool, bool]:
+    """One that lists the model comes first. A gateway may serve any name. Between the makers, the name tells."""
+    kind = definition.provider_type
+    fits = not model or (kind in ("anthropic", "bedrock")) == ("claude" in model)
+    return model not in definition.models, definition.id != "litellm", not fits
 
 
 async def _default_model(provider: Provider) -> str:
     """A server of the user's own is asked what it has. One that cannot say usually ignores the name."""
-    if not provider.default_model and isinstance(provider, OpenAIChat):
+    if not provider.default_model:
         with suppress(ModelError):
             provider.default_model = next((name for name in await provider.models() if "embed" not in name), "")
     return provider.default_model or "default"

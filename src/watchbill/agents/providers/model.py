@@ -1,34 +1,52 @@
 """A model on a provider, the prompt that it takes, and the ways in which a call fails."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 import msgspec
 
-from watchbill.agents.messages import AssistantMessage, Spoken, ToolResult, UserMessage
+from watchbill.agents.catalogue.bot import ModelParams
+from watchbill.agents.messages import AssistantMessage, Attachment, Spoken, ToolResult
 from watchbill.base.errors import WatchbillError
-from watchbill.base.prices import cost_usd
 
 if TYPE_CHECKING:
     from watchbill.agents.providers.provider import Provider
 
+Json = dict[str, Any]
+
 DEFAULT_MAX_TOKENS = 16_384
+NO_TEXT = "(no text)"
+"""Stands for an empty message, which providers refuse."""
+
 _BYTES_PER_TOKEN = 3.2
+_ATTACHMENT_TOKENS = 1600  # Providers scale a larger image down to about this.
 _SMALLEST_WINDOW = 1024
+
+Reason = Literal["rate_limited", "server_error", "timeout", "connection_error", "bad_request", "bad_answer", "set_up"]
 
 
 class ModelError(WatchbillError):
+    """`complaint` is what the provider said, whole."""
+
     http_status = 502
 
-    def __init__(self, cause: str, next_step: str = "", *, transient: bool = False, retry_after: float = 0) -> None:
+    def __init__(
+        self, cause: str, next_step: str = "", reason: Reason = "set_up", *, retry_after: float = 0, complaint: str = ""
+    ) -> None:
         super().__init__(cause, next_step)
-        self.transient = transient
+        self.reason = reason
         self.retry_after = retry_after
+        self.complaint = complaint
+
+    @property
+    def transient(self) -> bool:
+        return self.reason in ("rate_limited", "server_error", "timeout", "connection_error")
 
 
 class PromptTooLongError(ModelError):
-    pass
+    def __init__(self, cause: str, next_step: str = "") -> None:
+        super().__init__(cause, next_step, "bad_request")
 
 
 class Emit(Protocol):
@@ -47,6 +65,10 @@ class Prompt:
     messages: list[Spoken]
     tools: list[ToolSchema]
     allow_tools: bool = True
+    cache_key: str = ""
+    """What the prompts that share its prefix have in common. Without one, no cache is written."""
+    media: dict[str, str] = field(default_factory=dict)
+    """The images and audio that the model is shown, in base64, by attachment id."""
 
     @cached_property
     def message_tokens(self) -> int:
@@ -56,16 +78,29 @@ class Prompt:
     def tokens(self) -> int:
         return self.message_tokens + int(len(msgspec.json.encode([self.system, self.tools])) / _BYTES_PER_TOKEN)
 
+    def shown(self, message: Spoken) -> list[Attachment]:
+        if not self.media or isinstance(message, AssistantMessage):
+            return []
+        return [attachment for attachment in message.attachments if attachment.id in self.media]
+
+    def data_url(self, attachment: Attachment) -> str:
+        return f"data:{attachment.mime_type};base64,{self.media[attachment.id]}"
+
+    @property
+    def has_audio(self) -> bool:
+        return bool(self.media) and any(
+            attachment.kind == "audio" for message in self.messages for attachment in self.shown(message)
+        )
+
 
 def estimate_tokens(message: Spoken) -> int:
     """On the high side for prose and code. Counting bytes keeps it near for other scripts too."""
-    if isinstance(message, UserMessage):
-        text = message.for_model
-    elif isinstance(message, ToolResult):
-        text = message.output
-    else:
-        text = message.text + "".join([call.name + call.arguments for call in message.calls])
-    return text_tokens(text) + 10
+    if isinstance(message, AssistantMessage):
+        return text_tokens(message.text + "".join([call.name + call.arguments for call in message.calls])) + 10
+    tokens = text_tokens(message.output if isinstance(message, ToolResult) else message.for_model) + 10
+    if message.attachments:
+        tokens += _ATTACHMENT_TOKENS * sum(attachment.kind in ("image", "audio") for attachment in message.attachments)
+    return tokens
 
 
 def text_tokens(text: str) -> int:
@@ -77,16 +112,20 @@ class Model:
     provider: "Provider"
     name: str
     stated_window: int
-    max_tokens: int | None = None
-    temperature: float | None = None
+    params: ModelParams = field(default_factory=ModelParams)
+
+    @property
+    def address(self) -> str:
+        return f"{self.provider.id}/{self.name}"
 
     @property
     def window(self) -> int:
-        return min(self.stated_window, self.provider.learnt_windows.get(self.name, self.stated_window))
+        return min(self.stated_window, self.provider.lessons[self.name].window or self.stated_window)
 
     @property
     def answer_tokens(self) -> int:
-        return min(self.max_tokens or DEFAULT_MAX_TOKENS, self.window // (2 if self.max_tokens else 4))
+        limit = self.params.max_tokens
+        return min(limit or DEFAULT_MAX_TOKENS, self.window // (2 if limit else 4))
 
     @property
     def room(self) -> int:
@@ -102,13 +141,5 @@ class Model:
         """Learn from a prompt that the provider found too long. False if no smaller window is worth a try."""
         window = min(refused.tokens, self.window * 3 // 4)
         if window >= _SMALLEST_WINDOW:
-            self.provider.learnt_windows[self.name] = window
+            self.provider.lessons[self.name].window = window
         return window >= _SMALLEST_WINDOW
-
-    async def complete(self, prompt: Prompt, run_id: str, emit: Emit) -> AssistantMessage:
-        """One call. Its text and reasoning are emitted as they arrive."""
-        answer = await self.provider.complete(self, prompt, run_id, emit)
-        answer.model, answer.provider, answer.run_id = self.name, self.provider.id, run_id
-        if answer.usage:
-            answer.cost_usd = cost_usd(self.name, answer.usage, self.provider.id)
-        return answer

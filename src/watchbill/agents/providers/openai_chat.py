@@ -1,127 +1,161 @@
-"""OpenAI's chat completions, as OpenAI, LiteLLM, vLLM, Ollama and llama.cpp speak them."""
+"""OpenAI's chat completions, as OpenAI, Gemini, DeepSeek, OpenRouter, LiteLLM, vLLM and llama.cpp speak them."""
 
-from dataclasses import dataclass, field
-from uuid import uuid4
+from collections.abc import Iterator
+from itertools import groupby
 
-from watchbill.agents.messages import AssistantMessage, Spoken, ToolCall, ToolResult, UserMessage
-from watchbill.agents.providers.model import Emit, Model, ModelError, Prompt
-from watchbill.agents.providers.provider import NO_TEXT, Chunks, Json, Provider
-from watchbill.base.text import storable
+from watchbill.agents.messages import AssistantMessage, Attachment, Spoken, ToolCall, ToolResult, UserMessage
+from watchbill.agents.providers.anthropic_messages import CACHE_HERE
+from watchbill.agents.providers.model import NO_TEXT, Json, Model, Prompt
+from watchbill.agents.providers.provider import Chunks, Wire
+from watchbill.agents.providers.speech import Speech
+from watchbill.agents.providers.written_calls import call_id
 from watchbill.base.tokens import Tokens
 
-OPENAI_URL = "https://api.openai.com/v1"
+_PARAMS = {"temperature", "frequency_penalty", "presence_penalty", "reasoning_effort"}
+_SIGNED_LISTS = ("reasoning_details", "thinking_blocks")  # OpenRouter's and LiteLLM's.
 
 
-@dataclass
-class OpenAIChat(Provider):
-    sdk_name = "openai"
-    client_name = "AsyncOpenAI"
-    path = "/chat/completions"
-
-    _tools_need_no_reasoning: set[str] = field(default_factory=set, init=False)
-
-    async def complete(self, model: Model, prompt: Prompt, run_id: str, emit: Emit) -> AssistantMessage:
-        """On this route, OpenAI's models from GPT-5.6 on take tools only with reasoning switched off, and say so."""
-        try:
-            return await super().complete(model, prompt, run_id, emit)
-        except ModelError as error:
-            if "reasoning_effort to 'none'" not in error.cause:
-                raise
-            self._tools_need_no_reasoning.add(model.name)
-            return await super().complete(model, prompt, run_id, emit)
-
-    def body(self, model: Model, prompt: Prompt) -> Json:
-        body: Json = {
-            "model": model.name,
-            "messages": [{"role": "system", "content": prompt.system}, *map(_wire, prompt.messages)],
-            "stream": True,
-            "stream_options": {"include_usage": True},
-        }
-        if prompt.tools:
-            body["tools"] = [{"type": "function", "function": tool} for tool in prompt.tools]
-            if not prompt.allow_tools:
-                body["tool_choice"] = "none"
-            if model.name in self._tools_need_no_reasoning:
-                body["reasoning_effort"] = "none"
-        if model.max_tokens:
-            # OpenAI's reasoning models refuse the old name, and many other servers know no other.
-            body["max_completion_tokens" if self.url == OPENAI_URL else "max_tokens"] = model.answer_tokens
-        if model.temperature is not None:
-            body["temperature"] = model.temperature
-        return body
-
-    async def read(self, chunks: Chunks, emit: Emit) -> AssistantMessage | None:
-        text: list[str] = []
-        calls = _Calls()
-        usage = finish_reason = None
-        async for chunk in chunks:
-            usage = chunk.get("usage") or usage
-            for choice in chunk.get("choices") or ():
-                finish_reason = choice.get("finish_reason") or finish_reason
-                delta = choice.get("delta") or {}
-                if piece := delta.get("content") or delta.get("refusal"):
-                    text.append(piece)
-                    emit("text_delta", delta=storable(piece))
-                if thought := delta.get("reasoning_content") or delta.get("reasoning"):
-                    emit("thinking", delta=storable(thought))
-                for fragment in delta.get("tool_calls") or ():
-                    calls.add(fragment)
-        if not finish_reason:
-            return None
-        return AssistantMessage(
-            "".join(text).strip(), calls.whole(), usage=usage and _tokens(usage), cut_off=finish_reason == "length"
-        )
-
-    async def models(self) -> list[str]:
-        client = await self.client()
-        with self.errors_explained():
-            return [model["id"] for model in (await client.get("/models", cast_to=object))["data"]]
+def _body(model: Model, prompt: Prompt) -> Json:
+    messages = [{"role": "system", "content": prompt.system}, *_messages(prompt)]
+    if prompt.cache_key and "claude" in model.name:  # Behind a gateway too, Claude caches only what is marked.
+        for message in messages[0], messages[-1]:
+            _mark_for_cache(message)
+    body: Json = {"model": model.name, "messages": messages, "stream": True, "stream_options": {"include_usage": True}}
+    if prompt.tools:
+        body["tools"] = [{"type": "function", "function": tool} for tool in prompt.tools]
+        if not prompt.allow_tools:
+            body["tool_choice"] = "none"
+    if model.params.max_tokens:
+        body["max_tokens"] = model.answer_tokens
+    return body | model.params.model_dump(include=_PARAMS, exclude_none=True)
 
 
-class _Calls:
-    """Streamed fragments of tool calls. Some servers give every call index 0, so a new id also starts a new call."""
+def _mark_for_cache(message: Json) -> None:
+    if content := message["content"]:
+        parts = [{"type": "text", "text": content}] if isinstance(content, str) else content
+        message["content"] = [*parts[:-1], parts[-1] | CACHE_HERE]
+
+
+def _messages(prompt: Prompt) -> Iterator[Json]:
+    if not prompt.media:
+        yield from (_message(message, prompt) for message in prompt.messages)
+        return
+    for are_results, group in groupby(prompt.messages, lambda message: isinstance(message, ToolResult)):
+        messages = list(group)
+        yield from (_message(message, prompt) for message in messages)
+        if are_results and (shown := [attachment for result in messages for attachment in prompt.shown(result)]):
+            yield _user("From the tool results above:", shown, prompt)  # A result can hold only text.
+
+
+def _message(message: Spoken, prompt: Prompt) -> Json:
+    if isinstance(message, UserMessage):
+        return _user(message.for_model, prompt.shown(message), prompt)
+    if isinstance(message, ToolResult):
+        return {"role": "tool", "tool_call_id": message.call_id, "content": message.output}
+    kept = message.reasoning[0] if message.reasoning else {}
+    if not message.calls:
+        return {"role": "assistant", "content": message.text or NO_TEXT, **kept.get("message", {})}
+    calls = [
+        {"id": call.id, "type": "function", "function": function_of(call), **kept.get("calls", {}).get(call.id, {})}
+        for call in message.calls
+    ]
+    return {"role": "assistant", "content": message.text or None, "tool_calls": calls, **kept.get("message", {})}
+
+
+def function_of(call: ToolCall) -> Json:
+    """Servers that parse the history fail on arguments that are not JSON."""
+    return {"name": call.name, "arguments": call.arguments if call.parsed() else "{}"}
+
+
+def _user(text: str, shown: list[Attachment], prompt: Prompt) -> Json:
+    parts = [
+        {"type": "image_url", "image_url": {"url": prompt.data_url(attachment)}}
+        if attachment.kind == "image"
+        else {"type": "input_audio", "input_audio": {"data": prompt.media[attachment.id], "format": attachment.format}}
+        for attachment in shown
+    ]
+    return {"role": "user", "content": [{"type": "text", "text": text}, *parts] if parts else text}
+
+
+async def _read(chunks: Chunks, speech: Speech) -> AssistantMessage | None:
+    parts = _Parts()
+    usage = finish_reason = None
+    async for chunk in chunks:
+        usage = chunk.get("usage") or usage
+        for choice in chunk.get("choices") or ():
+            finish_reason = choice.get("finish_reason") or finish_reason
+            delta = choice.get("delta") or {}
+            if thought := delta.get("reasoning_content") or delta.get("reasoning"):
+                speech.think(thought)
+            if piece := delta.get("content") or delta.get("refusal"):
+                speech.say(piece)
+            parts.add(delta)
+    if finish_reason in (None, "error"):
+        return None
+    answer = AssistantMessage("", parts.calls, reasoning=parts.reasoning(), cut_off=finish_reason == "length")
+    if usage:
+        answer.usage = tokens_of(usage, "prompt_tokens", "completion_tokens")
+        answer.cost_usd = usage["cost"] if isinstance(usage.get("cost"), float) else None  # What OpenRouter charged.
+    return answer
+
+
+class _Parts:
+    """Streamed fragments of tool calls, and of the reasoning that the provider wants back."""
 
     def __init__(self) -> None:
-        self._calls: list[ToolCall] = []
+        self.calls: list[ToolCall] = []
         self._open: dict[int | None, ToolCall] = {}
+        self._of_message: Json = {}
+        self._of_calls: Json = {}
 
-    def add(self, fragment: Json) -> None:
+    def add(self, delta: Json) -> None:
+        for fragment in delta.get("tool_calls") or ():
+            self._add_to_call(fragment)
+        if thought := delta.get("reasoning_content"):
+            self._of_message["reasoning_content"] = self._of_message.get("reasoning_content", "") + thought
+        for name in _SIGNED_LISTS:
+            for fragment in delta.get(name) or ():
+                _join(self._of_message.setdefault(name, []), fragment)
+
+    def reasoning(self) -> list[Json]:
+        kept = self._of_message or self._of_calls
+        return [{"type": "chat", "message": self._of_message, "calls": self._of_calls}] if kept else []
+
+    def _add_to_call(self, fragment: Json) -> None:
+        """Some servers give every call index 0, so a new id also starts a new call."""
         call = self._open.get(fragment.get("index"))
         if call is None or (fragment.get("id") or call.id) != call.id:
-            call = self._open[fragment.get("index")] = ToolCall(fragment.get("id") or "", "", "")
-            self._calls.append(call)
+            call = self._open[fragment.get("index")] = ToolCall(fragment.get("id") or call_id(), "", "")
+            self.calls.append(call)
         function = fragment.get("function") or {}
         call.name = call.name or function.get("name") or ""
         call.arguments += function.get("arguments") or ""
-
-    def whole(self) -> list[ToolCall]:
-        for call in self._calls:
-            call.id = call.id or f"call_{uuid4().hex[:24]}"
-        return self._calls
+        if signature := fragment.get("extra_content"):  # Gemini's.
+            self._of_calls[call.id] = {"extra_content": signature}
 
 
-def _wire(message: Spoken) -> Json:
-    if isinstance(message, UserMessage):
-        return {"role": "user", "content": message.for_model}
-    if isinstance(message, ToolResult):
-        return {"role": "tool", "tool_call_id": message.call_id, "content": message.output}
-    if not message.calls:
-        return {"role": "assistant", "content": message.text or NO_TEXT}
-    # Servers that parse the history fail on arguments that are not JSON.
-    calls = [
-        {
-            "id": call.id,
-            "type": "function",
-            "function": {"name": call.name, "arguments": call.arguments if call.parsed() else "{}"},
+def _join(blocks: list[Json], fragment: Json) -> None:
+    """A block's text comes in pieces, and its signature ends it."""
+    last = blocks[-1] if blocks else {}
+    same = all(last.get(key) == fragment.get(key) for key in ("type", "index"))
+    if same and not last.get("signature") and "data" not in fragment:
+        texts = {
+            key: (last.get(key) or "") + fragment[key] for key in ("text", "summary", "thinking") if fragment.get(key)
         }
-        for call in message.calls
-    ]
-    return {"role": "assistant", "content": message.text or None, "tool_calls": calls}
+        last |= {key: value for key, value in fragment.items() if value} | texts
+    else:
+        blocks.append(fragment)
 
 
-def _tokens(usage: Json) -> Tokens:
-    details = usage.get("prompt_tokens_details") or {}
-    read = details.get("cached_tokens") or 0
+def tokens_of(usage: Json, prompt: str, answer: str) -> Tokens:
+    """Both of OpenAI's protocols count alike, under these two names."""
+    details = usage.get(f"{prompt}_details") or {}
+    read = details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens") or 0
     written = details.get("cache_write_tokens") or usage.get("cache_creation_input_tokens") or 0
-    uncached = max(0, (usage.get("prompt_tokens") or 0) - read - written)
-    return Tokens(uncached, usage.get("completion_tokens") or 0, read, written)
+    asked = usage.get(prompt) or 0
+    # Gemini counts reasoning only in the total.
+    output = max(usage.get(answer) or 0, (usage.get("total_tokens") or 0) - asked)
+    return Tokens(max(0, asked - read - written), output, read, written)
+
+
+CHAT = Wire("/chat/completions", _body, _read)

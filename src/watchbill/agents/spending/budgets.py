@@ -98,4 +98,4 @@ class Budgets:
 
 
 def _priced(model: Model, tokens: Tokens, usd: float | None = None) -> Spend:
-    return Spend.of(tokens.total, cost_usd(model.name, tokens, model.provider.id) if usd is None else usd)
+    return Spend.of(tokens.total, cost_usd(model.name, tokens, model.provider.seller) if usd is None else usd)

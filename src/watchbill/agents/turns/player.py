@@ -10,6 +10,7 @@ from watchbill.agents.context import compaction
 from watchbill.agents.database.connection import DatabaseError
 from watchbill.agents.folders import Folders
 from watchbill.agents.messages import Status, TurnEnd
+from watchbill.agents.providers.hearing import listen
 from watchbill.agents.providers.model import ModelError
 from watchbill.agents.spending.budgets import BudgetError
 from watchbill.agents.tools.dispatch import abandon_calls, recover_calls
@@ -56,6 +57,7 @@ async def play(hold: Hold) -> None:
         outcome = _explained(error)
     finally:
         _announce(turn, outcome)
+        turn.runtime.traces.note_end(turn)
         turn.finish(outcome)
     try:
         await _afterwards(turn, outcome)
@@ -116,6 +118,7 @@ async def _answer(turn: Turn) -> Reply:
         raise WatchbillError("The process that played this turn ended before the turn did.")
     await recover_calls(turn)
     await prepare(turn)
+    await listen(turn)
     return await tool_loop.play(turn)
 
 

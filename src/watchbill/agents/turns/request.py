@@ -5,7 +5,7 @@ from uuid import UUID
 
 from msgspec import Struct
 
-from watchbill.agents.messages import AssistantMessage, Command, UserMessage
+from watchbill.agents.messages import AssistantMessage, Attachment, Command, UserMessage
 from watchbill.base.errors import UsageError
 
 MAX_MESSAGE_CHARS = 1_000_000
@@ -24,6 +24,12 @@ class TurnRequest(Struct, omit_defaults=True):
     bot_id: str = "default"
     model: str = ""
     provider_id: str = ""
+    fallback_models: list[dict[str, str]] = []
+    """Each is `{model, provider_id}`. They replace the channel's and the bot's."""
+    model_params: dict[str, Any] = {}
+    """These replace the bot's of the same names."""
+    attachments: list[Attachment] = []
+    audio_native: bool | None = None
     cwd: str = ""
     """The folder that the tools work in; by default the bot's own."""
     max_iterations: int | None = None
@@ -61,13 +67,13 @@ class TurnRequest(Struct, omit_defaults=True):
     """The turn's own reply goes there too, since no client waits for it."""
 
     def validate(self) -> None:
-        if not self.text.strip():
+        if not self.text.strip() and not self.attachments:
             raise UsageError("The message is empty.", "Send some text.")
         if len(self.text) > MAX_MESSAGE_CHARS:
             raise UsageError(f"The message is longer than {MAX_MESSAGE_CHARS:,} characters.", "Put it in a file.")
 
     def as_message(self) -> UserMessage:
-        return UserMessage(self.text, metadata=self.metadata)
+        return UserMessage(self.text, metadata=self.metadata, attachments=self.attachments)
 
     def as_post(self) -> AssistantMessage:
         return AssistantMessage(self.text, metadata=self.metadata)

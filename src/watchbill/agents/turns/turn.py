@@ -1,6 +1,7 @@
 """A turn in progress: what tools and seams work with, and what a caller watches."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
 
 Event = dict[str, Any]
 """One line of the chat stream: a `type`, the `session_id`, and that type's fields."""
+
+_NOT_TRACED = frozenset({"text_delta", "thinking", "thinking_content", "model_pull", "tool_start", "tool_result"})
 
 
 class TurnCancelledError(ConflictError):
@@ -59,7 +62,10 @@ class Turn:
         self.ended = False
         """Its end is stored, or on its way to the database."""
         self.compacting = False
-        self.traces: list[Event] = []
+        self.began = time.time()
+        self.heard = ""
+        """The words of the user's audio."""
+        self.traces: list[tuple[float, Event]] = []
         self._events: list[Event] = []
         self._news = asyncio.Event()
         self._outcome: Reply | WatchbillError | None = None
@@ -117,10 +123,17 @@ class Turn:
     def emit(self, type: str, **fields: object) -> None:
         self._events.append({"type": type, **fields, "session_id": self.session_id})
         self._news.set()
+        if type not in _NOT_TRACED:
+            self.trace(type, **fields)
+
+    def hear(self, words: str) -> None:
+        if not self.heard:
+            self.heard = words
+            self.emit("transcript", text=words)
 
     def trace(self, type: str, **fields: object) -> None:
         """Note something for the turn's trace alone."""
-        self.traces.append({"type": type, **fields})
+        self.traces.append((time.time(), {"type": type, **fields}))
 
     def finish(self, outcome: Reply | WatchbillError) -> None:
         self._outcome = outcome

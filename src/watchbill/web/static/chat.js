@@ -27,9 +27,9 @@ const shown = {
   model_pull: showPull,
   queued: () => add("note", "Waiting for an earlier turn of this channel."),
   warning: ({ message }) => add("note", message),
-  llm_retry({ reason }) {
+  llm_retry({ message }) {
     log().querySelector(".live:last-child")?.remove();
-    add("note", `Trying again. ${reason}`);
+    add("note", `Trying again. ${message}`);
   },
 };
 

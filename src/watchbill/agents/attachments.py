@@ -1,0 +1,122 @@
+"""Images, audio and files that come with a message. The log names them, and their bytes are stored apart."""
+
+import base64
+import hashlib
+import re
+from dataclasses import dataclass
+from itertools import zip_longest
+from typing import TYPE_CHECKING
+from uuid import UUID, uuid5
+
+import msgspec
+
+from watchbill.agents.database.connection import Database
+from watchbill.agents.folders import Folders
+from watchbill.agents.messages import AssistantMessage, Attachment, AttachmentKind, Spoken, UserMessage
+from watchbill.agents.providers.model import Prompt
+from watchbill.base.errors import NotFoundError, UsageError
+from watchbill.base.files import write_atomic
+
+if TYPE_CHECKING:
+    from watchbill.agents.turns.turn import Turn
+
+MOST_ATTACHMENTS = 20
+"""In one message, and of images in one prompt."""
+
+_MOST_BYTES_SHOWN = 20 * 2**20
+_SIGNATURES = {b"\x89PNG": "image/png", b"\xff\xd8\xff": "image/jpeg", b"GIF8": "image/gif", b"RIFF": "image/webp"}
+_WRITE_IT_DOWN = "Begin your answer with the audio's exact words, between [transcript] and [/transcript]."
+
+_KEEP = """
+INSERT INTO attachments VALUES (%(id)s, %(channel)s, %(name)s, %(mime_type)s, %(data)s) ON CONFLICT DO NOTHING
+"""
+
+
+@dataclass(frozen=True)
+class Upload:
+    kind: AttachmentKind
+    name: str
+    mime_type: str
+    data: bytes
+    url: str = ""
+    """Where a file is that came without its bytes. It is never fetched."""
+
+    @classmethod
+    def image(cls, encoded: str, mime_type: str = "image/jpeg", name: str = "") -> "Upload":
+        """Its bytes tell its type, since providers refuse an image that is labelled as another."""
+        data = decoded(encoded, "An image")
+        mime_type = next((kind for start, kind in _SIGNATURES.items() if data.startswith(start)), mime_type)
+        if not mime_type.startswith("image/"):
+            raise UsageError(f"An attachment is {mime_type}, which is no image.", "Send it in file_metadata.")
+        return cls("image", name or "image", mime_type, data)
+
+    @classmethod
+    def audio(cls, encoded: str, audio_format: str) -> "Upload":
+        ending = audio_format.lower().removeprefix("audio/").partition(";")[0].strip(". ").replace("mpeg", "mp3")
+        if not ending.isalnum():
+            raise UsageError(f"{audio_format!r} is no audio format.", "Name one such as wav, mp3 or m4a.")
+        return cls("audio", f"audio.{ending}", f"audio/{ending}", decoded(encoded, "The audio"))
+
+
+def decoded(text: str, what: str) -> bytes:
+    """From base64 as tools give it: wrapped, unpadded, or as a data URL."""
+    bare = "".join((text.partition(",")[2] if text.startswith("data:") else text).split()).rstrip("=")
+    try:
+        data = base64.b64decode(bare + "=" * (-len(bare) % 4), altchars=b"-_", validate=True)
+    except ValueError:
+        data = b""
+    if not data:
+        raise UsageError(f"{what} is empty, or is not base64.", "Send its bytes in base64.")
+    return data
+
+
+async def keep(database: Database, channel_id: UUID, upload: Upload, folders: Folders) -> Attachment:
+    """Store it, once however often it is sent. A file is also put where the bot's tools can read it."""
+    name = upload.name[:200]
+    key = uuid5(channel_id, f"{name} {upload.url} {hashlib.sha256(upload.data).hexdigest()}")
+    attachment = Attachment(str(key), upload.kind, name, upload.mime_type, len(upload.data), upload.url)
+    if upload.data:
+        values = {"id": key, "channel": channel_id, "name": name, "mime_type": upload.mime_type, "data": upload.data}
+        await database.rows(_KEEP, values)
+        plain_name = re.sub(r"[^\w.-]+", "_", name)[-60:]
+        path = folders.own / "attachments" / f"{key.hex[:8]}-{plain_name}"
+        if upload.kind == "file" and folders.holds(path):
+            write_atomic(path, upload.data)
+            attachment.place = path.relative_to(folders.own).as_posix()
+    return attachment
+
+
+async def load(database: Database, attachment_id: UUID) -> Upload:
+    statement = "SELECT name, mime_type, data FROM attachments WHERE id = %(id)s"
+    if rows := await database.rows(statement, {"id": attachment_id}):
+        return Upload("file", *rows[0])
+    raise NotFoundError(f"There is no attachment {attachment_id}.", "A message names its attachments.")
+
+
+async def show_media(turn: "Turn", prompt: Prompt) -> None:
+    """Give the prompt the newest images, and this turn's audio. Earlier audio is there as the words that were heard."""
+    attached = [
+        a for message in prompt.messages if not isinstance(message, AssistantMessage) for a in message.attachments
+    ]
+    if not attached:
+        return
+    present = turn.request.attachments
+    wanted: list[UUID] = []
+    room = _MOST_BYTES_SHOWN
+    for attachment in reversed(attached):
+        if attachment.kind == "image" or (attachment.kind == "audio" and attachment in present):
+            room -= attachment.size
+            if attachment in present or (room >= 0 and len(wanted) < MOST_ATTACHMENTS):
+                wanted.append(UUID(attachment.id))
+    rows = await turn.runtime.database.rows("SELECT id, data FROM attachments WHERE id = ANY(%(ids)s)", {"ids": wanted})
+    prompt.media = {str(key): base64.b64encode(data).decode() for key, data in rows}
+    pairs = zip_longest(prompt.messages, prompt.messages[1:])
+    prompt.messages = [_with_words(message, after, prompt) for message, after in pairs]
+
+
+def _with_words(message: Spoken, after: Spoken | None, prompt: Prompt) -> Spoken:
+    if not isinstance(message, UserMessage) or not (audio := [a for a in message.attachments if a.kind == "audio"]):
+        return message
+    heard = after.heard if isinstance(after, AssistantMessage) else ""
+    words = _WRITE_IT_DOWN if audio[0].id in prompt.media else heard
+    return msgspec.structs.replace(message, text=f"{message.text}\n{words}".strip())

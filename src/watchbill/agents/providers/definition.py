@@ -1,0 +1,93 @@
+"""A provider as the user describes it: through the API, or in the settings."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, PositiveInt, model_validator
+
+from watchbill.agents.catalogue.item import Item
+from watchbill.agents.catalogue.values import Folded, Names
+from watchbill.agents.providers.settings import ProviderSettings
+from watchbill.agents.settings import Key, Settings, Url
+
+FLEET = "fleet"
+OPENAI_URL = "https://api.openai.com/v1"
+
+ProviderType = Literal[
+    "openai", "openai_compatible", "litellm", "ollama", "anthropic", "anthropic_compatible", "bedrock"
+]
+
+_USUAL_URLS = {
+    "openai": OPENAI_URL,
+    "ollama": "http://localhost:11434",
+    "anthropic": "https://api.anthropic.com",
+    "bedrock": "https://bedrock-runtime.{region}.amazonaws.com",
+}
+
+
+class ProviderDefinition(Item, frozen=True):
+    kind = "providers"
+    noun = "provider"
+    route = "/admin/providers"
+    secret_fields = ("api_key", "aws_secret_access_key")
+
+    provider_type: Annotated[ProviderType, Folded]
+    display_name: str = ""
+    base_url: Url | Literal[""] = ""
+    api_key: Key = ""
+    is_enabled: bool = True
+    models: Names = ()
+    """A bot that names one of these, and no provider, is answered here."""
+    default_model: str = ""
+    context_window: int | None = Field(default=None, ge=1024)
+    rpm_limit: PositiveInt | None = None
+    tpm_limit: PositiveInt | None = None
+
+    aws_region: str = Field(default="", pattern=r"^[a-z0-9-]*$")
+    aws_profile: str = ""
+    aws_access_key_id: Key = ""
+    aws_secret_access_key: Key = ""
+
+    @model_validator(mode="after")
+    def _usable(self) -> Self:
+        if not self.base_url and self.provider_type not in _USUAL_URLS:
+            raise ValueError("base_url is needed for this provider_type")
+        if self.provider_type == "bedrock" and not self.aws_region:
+            raise ValueError("aws_region is needed for Bedrock")
+        if bool(self.aws_access_key_id) != bool(self.aws_secret_access_key):
+            raise ValueError("aws_access_key_id and aws_secret_access_key go together")
+        if self.api_key and (self.aws_access_key_id or self.aws_profile):
+            raise ValueError("give either api_key or AWS credentials")
+        return self
+
+    def public(self) -> dict[str, object]:
+        return super().public() | {"provider_type": self.provider_type.replace("_", "-")}
+
+    @property
+    def url(self) -> str:
+        """As its SDK wants it, however much of a route's address was pasted."""
+        url = (self.base_url or _USUAL_URLS[self.provider_type].format(region=self.aws_region)).rstrip("/")
+        if self.provider_type.startswith("anthropic"):
+            return url.removesuffix("/messages").removesuffix("/v1")
+        url = url.removesuffix("/chat/completions")
+        return f"{url.removesuffix('/v1')}/v1" if self.provider_type == "ollama" else url
+
+
+def named_in(settings: Settings) -> list[ProviderDefinition]:
+    """The providers that the settings name, in order of preference."""
+    own = settings.section(ProviderSettings)
+    found = []
+
+    def add(name: str, kind: str, url: str, key: str, **more: str) -> None:
+        fields = {"id": name, "provider_type": kind, "base_url": url, "api_key": key, "source_type": "system"}
+        found.append(ProviderDefinition.model_validate(fields | more))
+
+    if settings.litellm_base_url:
+        add("litellm", "litellm", settings.litellm_base_url, settings.litellm_api_key)
+    if settings.anthropic_api_key:
+        add("anthropic", "anthropic", settings.anthropic_base_url, settings.anthropic_api_key)
+    if own.bedrock_region:
+        add("bedrock", "bedrock", own.bedrock_base_url, own.bedrock_api_key, aws_region=own.bedrock_region)
+    if settings.openai_base_url or settings.openai_api_key:
+        kind = "openai" if settings.openai_base_url.rstrip("/") in ("", OPENAI_URL) else "openai_compatible"
+        add("openai", kind, settings.openai_base_url, settings.openai_api_key)
+    return found

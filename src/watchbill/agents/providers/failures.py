@@ -1,0 +1,121 @@
+"""A failed call in words: its cause, whether it may pass, and the setting to look at."""
+
+import re
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from email.utils import parsedate_to_datetime
+from typing import Any
+from urllib.parse import urlsplit
+
+from watchbill.agents.providers.definition import ProviderDefinition
+from watchbill.agents.providers.model import ModelError, PromptTooLongError, Reason
+from watchbill.base.text import storable
+
+_TOO_LONG = re.compile(
+    r"context.(length|size|window)|(prompt|input) is too long|maximum.{0,20}tokens|too many tokens", re.I
+)
+_RATE_LIMITED = re.compile(r"rate.limit|throttling", re.I)
+_WRAPPED_REFUSAL = re.compile(r"bad.?request|invalid_request|validationException|code: 400", re.I)
+
+
+class StreamError(Exception):
+    """An error that arrived as an event of a stream. Its one argument is the error's JSON."""
+
+
+class Failures:
+    def __init__(self, definition: ProviderDefinition) -> None:
+        address, name = urlsplit(definition.url), definition.id
+        self._who = f"The provider {name} at {address.scheme}://{address.netloc.rpartition('@')[2]}"
+        self._secrets = [key for key in (definition.api_key, definition.aws_secret_access_key) if len(key) >= 8]
+        in_settings = definition.source_type == "system"
+        self._key = f"{name.upper()}_API_KEY" if in_settings else "its api_key"
+        self._url = f"{name.upper()}_BASE_URL" if in_settings else "its base_url"
+        if definition.provider_type == "bedrock" and not definition.api_key:
+            self._key = "its AWS credentials"
+
+    @contextmanager
+    def explained(self, sdk: Any) -> Iterator[None]:
+        import aiohttp
+        import httpx2
+
+        try:
+            yield
+        except sdk.APIStatusError as error:
+            raise self._refusal(error.status_code, error.body, _retry_after(error.response.headers)) from error
+        except (sdk.APIConnectionError, httpx2.TransportError, aiohttp.ClientError, TimeoutError) as error:
+            raise self._silence(error) from error
+        except sdk.APIError as error:
+            raise self._refusal(200, error.body) from error
+        except StreamError as error:
+            raise self._refusal(200, error.args[0]) from error
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            cause = f"{self._who} answered in a form that is not understood ({error!r})."
+            raise ModelError(cause, f"Check {self._url}.", "bad_answer") from error
+
+    def broken_off(self) -> ModelError:
+        return ModelError(f"{self._who} broke off its answer.", f"Try again, or check {self._url}.", "connection_error")
+
+    def unauthorised(self, problem: str = "refused the key") -> ModelError:
+        return ModelError(f"{self._who} {problem}.", f"Check {self._key}.")
+
+    def _silence(self, error: BaseException) -> ModelError:
+        """The SDKs report some refused connections as time-outs, so the underlying cause decides."""
+        import aiohttp
+
+        causes = [error]
+        while earlier := causes[-1].__cause__:
+            causes.append(earlier)
+        if type(error) is TimeoutError or any(isinstance(cause, aiohttp.SocketTimeoutError) for cause in causes):
+            advice = f"Check {self._url}, or raise LLM_TIMEOUT."
+            return ModelError(f"{self._who} did not answer in time.", advice, "timeout")
+        advice = f"Check that it is running, and that {self._url} is right."
+        return ModelError(f"{self._who} cannot be reached, or dropped the connection.", advice, "connection_error")
+
+    def _refusal(self, status: int, body: object, retry_after: float = 0) -> ModelError:
+        """`status` is 200 for an error that arrived within a stream."""
+        if status == 401:  # Providers quote the key in this message.
+            return self.unauthorised()
+        text = " ".join(storable(_message(body)).split())
+        for secret in self._secrets:
+            text = text.replace(secret, "[REDACTED]")
+        cause = f"{self._who} answered {status if status != 200 else 'with an error'}: {text[:300]}"
+        reason = _reason(status, complaint := str(body))
+        if status == 413 or (reason != "rate_limited" and _TOO_LONG.search(complaint)):
+            return PromptTooLongError(cause, "Shorten the message, or use a model with a larger window.")
+        if reason in ("rate_limited", "server_error"):
+            advice = f"Try again in {retry_after:,.0f} seconds." if retry_after >= 1 else "Try again later."
+        elif reason == "bad_request":
+            advice = "Check the model's name, and that it takes what was sent."
+        else:
+            advice = f"Check the model's name (DEFAULT_MODEL, or the bot's), {self._url} and {self._key}."
+        return ModelError(cause, advice, reason, retry_after=retry_after, complaint=complaint)
+
+
+def _reason(status: int, complaint: str) -> Reason:
+    if status == 402 or "insufficient_quota" in complaint:  # Waiting does not mend an empty account.
+        return "bad_request"
+    if status == 429 or (status == 200 and _RATE_LIMITED.search(complaint)):
+        return "rate_limited"
+    if status in (200, 408, 409) or status >= 500:
+        return "bad_request" if _WRAPPED_REFUSAL.search(complaint) else "server_error"
+    return "bad_request" if status in (400, 415, 422) else "set_up"
+
+
+def _message(body: object) -> str:
+    while body and isinstance(body, dict | list):
+        inner = body[0] if isinstance(body, list) else body.get("error") or body.get("message") or body.get("detail")
+        body = inner or str(body)
+    return str(body)
+
+
+def _retry_after(headers: Mapping[str, str]) -> float:
+    """Seconds, from milliseconds, seconds or a date."""
+    given = headers.get("retry-after", "")
+    with suppress(ValueError):
+        return max(0.0, float(headers.get("retry-after-ms", "")) / 1000)
+    with suppress(ValueError):
+        return max(0.0, float(given))
+    with suppress(ValueError):
+        return max(0.0, parsedate_to_datetime(given).timestamp() - time.time())
+    return 0

@@ -1,0 +1,38 @@
+"""Tool calls that a model wrote into its text as bare JSON, as small models do."""
+
+import json
+import re
+from collections.abc import Container
+from uuid import uuid4
+
+from watchbill.agents.messages import ToolCall
+
+_CODE_OR_CALL = re.compile(
+    r'```.*?(?:```|\Z)|`[^`\n]*`|(?:<tool_call>\s*)?(?P<call>\{)\s*"(?:name|arguments|parameters)"\s*:', re.S
+)
+_CLOSING_TAG = re.compile(r"(?:\s*</tool_call>)?")
+
+
+def call_id() -> str:
+    return f"call_{uuid4().hex[:24]}"
+
+
+def written_calls(text: str, granted: Container[str]) -> tuple[str, list[ToolCall]]:
+    """The text without them, and the calls. One within code is an example, and stays."""
+    kept, calls, start, position = [], [], 0, 0
+    while "{" in text and (found := _CODE_OR_CALL.search(text, position)):
+        position = found.end()
+        if not found["call"]:
+            continue
+        try:
+            value, position = json.JSONDecoder().raw_decode(text, found.start("call"))
+        except (ValueError, RecursionError):
+            continue
+        name, arguments = value.get("name"), value.get("arguments", value.get("parameters"))
+        if len(value) == 2 and isinstance(name, str) and name in granted and isinstance(arguments, dict | str):
+            written = arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
+            calls.append(ToolCall(call_id(), name, written))
+            kept.append(text[start : found.start()])
+            closing = _CLOSING_TAG.match(text, position)
+            start = position = closing.end() if closing else position
+    return "".join([*kept, text[start:]]).strip(), calls

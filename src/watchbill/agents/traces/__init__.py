@@ -1,0 +1,1 @@
+"""What turns did and cost: written off the path of the reply, read by reports, and kept for a bounded time."""
