@@ -7,6 +7,8 @@ from collections.abc import Callable, Container
 from functools import cache
 from typing import Any, NamedTuple
 
+from watchbill.base.text import strip_escapes
+
 _SECRET_WORDS = ("passw", "passphrase", "_pass", "_pwd", "secret", "token", "credential", "key", "cookie")
 _SECRET_NAME = (
     r"(?i:passw(?:or)?d|passphrase|_pass|_pwd|secret|token|credentials?|cookie"
@@ -88,6 +90,8 @@ _RULES = (
 
 def redact(text: str) -> str:
     """Replace keys, tokens, passwords, e-mail and private addresses with labels, and home folders with `~`."""
+    if "\x1b" in text:  # A colour code in or before a secret would hide it from its pattern.
+        text = strip_escapes(text)
     lowered = text.lower()
     for hints, pattern, replacement in _RULES:
         for hint in hints:

@@ -14,7 +14,7 @@ from watchbill.base.errors import WatchbillError
 
 PRIVATE = ["sk-" + "a1B2" * 8, "ann@example.com", "hunter2", "/home/dev", "MIIEvQIBADAN"]
 LEAK = (
-    f"key {PRIVATE[0]} of {PRIVATE[1]} at postgres://app:{PRIVATE[2]}@db/shop\n"
+    f"key \x1b[32m{PRIVATE[0]} of {PRIVATE[1]} at postgres://app:{PRIVATE[2]}@db/shop\n"
     f"-----BEGIN PRIVATE KEY-----\n{PRIVATE[4]}\n-----END PRIVATE KEY-----"
 )
 TITLE = '=HYPERLINK("x", "y") ``` <img src=x> ![a](b)'
@@ -22,7 +22,12 @@ TITLE = '=HYPERLINK("x", "y") ``` <img src=x> ![a](b)'
 
 @pytest.fixture(autouse=True)
 def transcript(home):
-    steps = [("user", f"{TITLE}\n```\n{LEAK}"), FIX, ("run", f"pytest -q # {PRIVATE[0]}", LEAK + FAIL[2], 1), CLAIM]
+    steps = [
+        ("user", f"{TITLE}\n``\x01``\x01``\n<img>\n{LEAK}"),
+        FIX,
+        ("run", f"pytest -q # {PRIVATE[0]}", LEAK + FAIL[2], 1),
+        CLAIM,
+    ]
     return claude_code(home, steps)
 
 

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from watchbill.base.text import printable
 from watchbill.grade import events
 from watchbill.grade.evidence.records import Receipt
 from watchbill.grade.records import MEANINGS, SessionDetail
@@ -81,10 +82,12 @@ def _ticks(text: str, least: int) -> str:
 
 
 def _span(text: str) -> str:
+    text = printable(text)
     ticks, pad = _ticks(text, 1), " " * ("`" in text)
     return f"{ticks}{pad}{' '.join(text.split()) or ' '}{pad}{ticks}"
 
 
 def _fence(text: str, language: str = "text") -> str:
+    text = printable(text)
     ticks = _ticks(text, 3)
     return f"{ticks}{language}\n{text.strip(chr(10))}\n{ticks}"

@@ -79,7 +79,7 @@ class Renderer:
     def _markdown(self) -> Iterator[tuple[str, bytes]]:
         for session in self.sessions:
             text = markdown(self._clean(show(session.name), SessionDetail), self._timeline(session))
-            yield "sessions.md", printable(text).encode()
+            yield "sessions.md", text.encode()
 
     def _timeline(self, session: Session) -> list[Event] | None:
         try:
