@@ -67,6 +67,6 @@ def clip(text: str, limit: int) -> str:
 
 
 def gist(text: str, limit: int) -> str:
-    """The start of a message, redacted before it is cut: half a secret would match no pattern."""
-    start = text[: 3 * limit]
+    """The start of a message. It is redacted with its markup and without, since either form can hide a secret."""
+    start = redact(text if len(text) <= 3 * limit else re.sub(r"\s\S*\Z", "", text[: 3 * limit]))
     return clip(redact(" ".join(line.lstrip("# ") for line in prose_lines(start)) or start), limit)
