@@ -53,6 +53,7 @@ def test_a_false_claim_goes_back_with_its_receipt_and_the_fix_is_proved(run, wat
     assert result["handoff"]["validation"]["status"] == "passed"
     assert result["handoff"]["validation"]["commands"] == ["pytest -q"]
     assert "Now the tests pass." in watchbill("view", "context").stdout
+    assert watchbill("grade", "scan", "--json").json["skipped"] == []
     graded = watchbill("grade", "show", result["session_id"], "--json").json
     assert (graded["verdict"], graded["unbacked_claims"], graded["tokens"]) == ("passed", 1, result["tokens"])
     assert graded["cost_usd"] == pytest.approx(result["cost_usd"])

@@ -33,7 +33,7 @@ class LocalModels(Seams):
         window = min(served.context_window, turn.bot.context_window or served.context_window)
         # A small model can ramble until its window is full, so its answers always have a limit.
         limited = params.model_copy(update={"max_tokens": params.max_tokens or window // 4})
-        return Model(await self._join(turn.settings.config), served.id, window, limited)
+        return Model(await self._join(turn.settings.config), served.id, window, limited, context_apart=True)
 
     async def _join(self, config: Path) -> OpenAICompatible:
         """Asking for the fleet on every turn starts it again if it has died."""

@@ -11,6 +11,7 @@ from watchbill.base.text import shorten
 # Cutting rewrites the prefix, so one cut makes room for many more messages.
 _SHARE_KEPT = 0.6
 _NOTE_TOKENS = 30
+_NO_MORE_TOOLS = "[No more tool calls are possible. Answer in words now, and say what is unfinished.]"
 
 
 def fit(draft: Draft, turn: Turn, *, allow_tools: bool) -> Prompt:
@@ -39,9 +40,19 @@ def as_prompt(draft: Draft, turn: Turn, *, allow_tools: bool = True) -> Prompt:
     if draft.watermark > turn.window.watermark == 1:
         system += "\n\nEarlier turns of this conversation are left out, because they no longer fit."
     messages = [message for past in draft.past for message in past.messages] + draft.present
+    if turn.model.context_apart:
+        messages = [part for message in messages for part in _context_apart(message)]
+    if not allow_tools and isinstance(last := messages[-1], ToolResult):
+        messages[-1] = msgspec.structs.replace(last, output=f"{last.output}\n\n{_NO_MORE_TOOLS}")
     prompt = Prompt(system, messages, [tool.schema for tool in draft.offered], allow_tools)
     draft.tokens = prompt.tokens
     return prompt
+
+
+def _context_apart(message: Spoken) -> list[Spoken]:
+    if isinstance(message, UserMessage) and message.context:
+        return [UserMessage(message.context), AssistantMessage("Noted."), msgspec.structs.replace(message, context="")]
+    return [message]
 
 
 def _tokens(messages: list[Spoken]) -> int:

@@ -113,6 +113,8 @@ class Model:
     name: str
     stated_window: int
     params: ModelParams = field(default_factory=ModelParams)
+    context_apart: bool = False
+    """Send what rides with a message as an exchange of its own. Small models otherwise take it for a task."""
 
     @property
     def address(self) -> str:

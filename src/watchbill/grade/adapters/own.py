@@ -53,7 +53,8 @@ class _Record(Struct):
     cost_usd: float | None = None
     call_id: str = ""
     output: str = ""
-    error: bool = False
+    error: bool | str | None = None
+    """Whether a tool failed, or why a turn did."""
     command: _Command | None = None
     edit: _Edit | None = None
     status: str = ""
@@ -116,7 +117,7 @@ class Watchbill(LineReader):
         elif edit := record.edit:
             self.events.append(Edit(at, absolute(edit.path, self.cwd), edit.operation, edit.old, edit.new))
         else:
-            self.answer(at, record.call_id, record.output, record.error)
+            self.answer(at, record.call_id, record.output, bool(record.error))
         self.calls.pop(record.call_id, None)
 
     def _command(
