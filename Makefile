@@ -37,4 +37,5 @@ $(READY): requirements.txt pyproject.toml | $(BIN)/uv
 	@echo "Installing watchbill into .venv"
 	@$(BIN)/uv pip install --quiet --python $(BIN)/python --require-hashes -r requirements.txt
 	@$(BIN)/uv pip install --quiet --python $(BIN)/python --no-deps -e .
+	@$(BIN)/python -m compileall -q src
 	@touch $@
