@@ -24,10 +24,18 @@ def test_the_official_clients_read_its_answers_streamed_or_whole():
         with messages.stream(messages=[HELLO], **request) as stream:
             for message in (stream.get_final_message(), messages.create(messages=[HELLO], **request)):
                 assert (message.content[0].text, message.content[1].input) == (ANSWER.text, {"berth": "C4"})
+        responses = openai.OpenAI(base_url=f"{model.url}/v1", api_key="k").responses
+        with responses.stream(model="m", input="Hello") as stream:
+            for response in (stream.get_final_response(), responses.create(model="m", input=[HELLO])):
+                assert (response.output_text, response.output[1].arguments) == (ANSWER.text, '{"berth": "C4"}')
 
 
 def ask_openai(url, messages):
     openai.OpenAI(base_url=f"{url}/v1", api_key="k").chat.completions.create(model="m", messages=messages)
+
+
+def ask_responses(url, messages):
+    openai.OpenAI(base_url=f"{url}/v1", api_key="k").responses.create(model="m", input=messages)
 
 
 def ask_anthropic(url, messages):
@@ -41,6 +49,11 @@ def ask_anthropic(url, messages):
             ask_openai,
             {"role": "assistant", "tool_calls": [{"id": "c", "function": {"name": "f", "arguments": "{}"}}]},
             {"role": "tool", "tool_call_id": "c", "content": "r"},
+        ),
+        (
+            ask_responses,
+            {"type": "function_call", "call_id": "c", "name": "f", "arguments": "{}"},
+            {"type": "function_call_output", "call_id": "c", "output": "r"},
         ),
         (
             ask_anthropic,

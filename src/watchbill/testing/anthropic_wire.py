@@ -1,13 +1,12 @@
 """Anthropic's Messages API, from the server's side."""
 
-import hashlib
 import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 from uuid import uuid4
 
-from watchbill.testing.script import Answer, Asked, Json, RefusalError, Said, output_tokens, pieces, text_of
+from watchbill.testing.script import Answer, Asked, Json, RefusalError, Said, output_tokens, pieces, signature, text_of
 
 _ERROR_TYPES = {400: "invalid_request_error", 401: "authentication_error", 429: "rate_limit_error"}
 
@@ -36,20 +35,16 @@ def _said(message: Json) -> list[Said]:
             raise RefusalError("Text content blocks must contain non-whitespace text.")
         if block["type"] == "tool_use" and not isinstance(block["input"], dict):
             raise RefusalError("tool_use.input: Input should be a valid dictionary")
-        if block["type"] == "thinking" and block["signature"] != _signature(block["thinking"]):
+        if block["type"] == "thinking" and block["signature"] != signature(block["thinking"]):
             raise RefusalError("Invalid signature in thinking block.")
     if role == "assistant":
         return [Said(role, text_of(blocks), [block["id"] for block in blocks if block["type"] == "tool_use"])]
     return [
-        Said("tool", text_of(block.get("content")), [block["tool_use_id"]])
+        Said.of("tool", block.get("content"), [block["tool_use_id"]])
         if block["type"] == "tool_result"
-        else Said("user", block.get("text", ""))
+        else Said.of("user", [block])
         for block in blocks
     ]
-
-
-def _signature(thinking: str) -> str:
-    return hashlib.sha256(thinking.encode()).hexdigest()
 
 
 def too_long(tokens: int, window: int) -> str:
@@ -63,7 +58,7 @@ def error(status: int, message: str) -> Json:
 def whole(asked: Asked, answer: Answer) -> Json:
     content: list[Json] = []
     if answer.thinking:
-        content.append({"type": "thinking", "thinking": answer.thinking, "signature": _signature(answer.thinking)})
+        content.append({"type": "thinking", "thinking": answer.thinking, "signature": signature(answer.thinking)})
     if answer.text:
         content.append({"type": "text", "text": answer.text})
     for call in answer.calls:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from uuid import uuid4
 
-from watchbill.testing.script import Answer, Asked, Json, RefusalError, Said, output_tokens, pieces, text_of
+from watchbill.testing.script import Answer, Asked, Json, RefusalError, Said, output_tokens, pieces, signature, text_of
 
 
 def read(body: Json) -> Asked:
@@ -18,11 +18,23 @@ def read(body: Json) -> Asked:
             continue
         for call in calls or ():
             json.loads(call["function"]["arguments"])
+        if calls:
+            _check_reasoning(body["model"], message)
         ids = [message["tool_call_id"]] if role == "tool" else [call["id"] for call in calls or ()]
-        messages.append(Said(role, text_of(message.get("content")), ids))
+        messages.append(Said.of(role, message.get("content"), ids))
     if body.get("tools") == [] or ("tool_choice" in body and not body.get("tools")):
         raise RefusalError("'tools' may not be empty, and 'tool_choice' needs it.")
     return Asked(body, "\n".join(system), messages, [tool["function"]["name"] for tool in body.get("tools") or ()])
+
+
+def _check_reasoning(model: str, message: Json) -> None:
+    """Models of these two makers want their reasoning back with their calls."""
+    first = message["tool_calls"][0]
+    if model.startswith("deepseek") and not message.get("reasoning_content"):
+        raise RefusalError("The reasoning_content in the thinking mode must be passed back to the API.")
+    given = first.get("extra_content", {}).get("google", {}).get("thought_signature")
+    if model.startswith("gemini") and given not in (signature(first["id"]), "skip_thought_signature_validator"):
+        raise RefusalError("Function call is missing a thought_signature in functionCall parts.")
 
 
 def too_long(tokens: int, window: int) -> str:
@@ -34,10 +46,12 @@ def error(status: int, message: str) -> Json:
 
 
 def whole(asked: Asked, answer: Answer) -> Json:
-    calls = [
+    calls: list[Json] = [
         {"id": f"call_{uuid4().hex[:24]}", "type": "function", "function": {"name": c.name, "arguments": c.arguments}}
         for c in answer.calls
     ]
+    if calls and asked.body["model"].startswith("gemini"):
+        calls[0]["extra_content"] = {"google": {"thought_signature": signature(calls[0]["id"])}}
     message: Json = {"role": "assistant", "content": answer.text or None} | ({"tool_calls": calls} if calls else {})
     finish = "length" if answer.out_of_tokens else "tool_calls" if calls else "stop"
     prompt, completion = asked.tokens, output_tokens(answer)

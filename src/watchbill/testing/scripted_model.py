@@ -1,9 +1,11 @@
-"""A model server on loopback that answers from a script, in both wire protocols, and refuses what real ones refuse."""
+"""A model server on loopback that answers from a script, in each wire protocol, and refuses what real ones refuse."""
 
 import asyncio
 import json
+import re
 import threading
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
 from types import ModuleType
 from typing import Self
@@ -11,8 +13,8 @@ from typing import Self
 from aiohttp import web
 
 from watchbill.base.http_server import listen, url_of
-from watchbill.testing import anthropic_wire, openai_wire
-from watchbill.testing.script import Answer, Asked, RefusalError, check_pairs
+from watchbill.testing import anthropic_wire, bedrock_wire, openai_wire, responses_wire
+from watchbill.testing.script import Answer, Asked, Json, RefusalError, Said, check_pairs
 
 Step = str | Answer | Callable[[Asked], str | Answer]
 
@@ -40,6 +42,9 @@ class ScriptedModel:
         app = web.Application(client_max_size=2**26)
         app.router.add_post("/v1/chat/completions", partial(self._handle, openai_wire))
         app.router.add_post("/v1/messages", partial(self._handle, anthropic_wire))
+        app.router.add_post("/v1/responses", partial(self._handle, responses_wire))
+        app.router.add_post("/model/{model}/{action:invoke.*}", partial(self._handle, bedrock_wire))
+        app.router.add_post("/v1/audio/transcriptions", self._transcribe)
         app.router.add_get("/v1/models", self._models)
         listener = listen("127.0.0.1", 0)
         self.url = url_of(listener)
@@ -65,32 +70,52 @@ class ScriptedModel:
         return web.json_response({"object": "list", "data": [{"id": "scripted", "object": "model"}]})
 
     async def _handle(self, wire: ModuleType, request: web.Request) -> web.StreamResponse:
-        offered = request.headers.get("x-api-key") or request.headers.get("authorization", "").removeprefix("Bearer ")
-        if self.key and offered != self.key:
-            return _error(wire, Answer(f"Incorrect API key provided: {offered}", status=401))
+        if refusal := self._wrong_key(request):
+            return _error(wire, refusal)
         try:
-            asked = self._accept(wire, await request.read())
+            asked = self._accept(wire, request, json.loads(await request.read()))
         except (RefusalError, ValueError, LookupError, TypeError) as error:
             self.refusals.append(str(error) if isinstance(error, RefusalError) else f"Malformed request: {error!r}")
             return _error(wire, Answer(self.refusals[-1], status=400))
-        step = self.script.pop(0) if self.script else self.otherwise
-        said = step(asked) if callable(step) else step
-        answer = Answer(said) if isinstance(said, str) else said
-        await asyncio.sleep(answer.seconds)
+        answer = await self._next(asked)
         if answer.status != 200:
             return _error(wire, answer)
         if not asked.body.get("stream"):
             return web.json_response(wire.whole(asked, answer))
-        return await _stream(request, list(wire.stream(asked, answer)), broken=answer.broken)
+        return await _stream(request, list(wire.stream(asked, answer)), answer)
 
-    def _accept(self, wire: ModuleType, data: bytes) -> Asked:
-        asked: Asked = wire.read(json.loads(data))
+    async def _transcribe(self, request: web.Request) -> web.Response:
+        """The step's text is what was heard."""
+        form = await request.post()
+        body = {"model": form["model"], "filename": getattr(form["file"], "filename", None)}
+        asked = Asked(body, "", [Said("user", "", media=["audio"])], [], request.path)
+        answer = self._wrong_key(request) or await self._next(asked)
+        return web.json_response({"text": answer.text}) if answer.status == 200 else _error(openai_wire, answer)
+
+    def _wrong_key(self, request: web.Request) -> Answer | None:
+        """Of a request that is signed for AWS, only the access key's id is looked at."""
+        offered = request.headers.get("x-api-key") or request.headers.get("authorization", "").removeprefix("Bearer ")
+        offered = re.sub(r"^AWS4-HMAC-SHA256 Credential=([^/]*).*", r"\1", offered)
+        return Answer(f"Incorrect API key provided: {offered}", status=401) if self.key not in ("", offered) else None
+
+    async def _next(self, asked: Asked) -> Answer:
+        self.asked.append(asked)
+        step = self.script.pop(0) if self.script else self.otherwise
+        said = step(asked) if callable(step) else step
+        answer = Answer(said) if isinstance(said, str) else said
+        await asyncio.sleep(answer.seconds)
+        return answer
+
+    def _accept(self, wire: ModuleType, request: web.Request, body: Json) -> Asked:
+        if route := request.match_info:  # Bedrock's path says these.
+            body |= {"model": route["model"], "stream": route["action"] != "invoke"}
+        headers = {name.lower(): value for name, value in request.headers.items()}
+        asked: Asked = replace(wire.read(body), path=request.path, headers=headers)
         if not asked.messages or not asked.body["model"]:
             raise RefusalError("A request needs a model and a message.")
         check_pairs(asked.messages)
         if asked.tokens > self.window:
             raise RefusalError(wire.too_long(asked.tokens, self.window))
-        self.asked.append(asked)
         return asked
 
 
@@ -99,11 +124,15 @@ def _error(wire: ModuleType, answer: Answer) -> web.Response:
     return web.json_response(wire.error(answer.status, answer.text), status=answer.status, headers=headers)
 
 
-async def _stream(request: web.Request, events: list[str], *, broken: bool) -> web.StreamResponse:
-    response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+async def _stream(request: web.Request, events: list[str] | list[bytes], answer: Answer) -> web.StreamResponse:
+    framed = isinstance(events[0], bytes)
+    response = web.StreamResponse()
+    response.content_type = "application/vnd.amazon.eventstream" if framed else "text/event-stream"
     await response.prepare(request)
-    for event in events[: len(events) // 2] if broken else events:
-        await response.write(event.encode())
-    if broken and request.transport:
+    for event in events[: len(events) // 2] if answer.broken or answer.stalls else events:
+        await response.write(event if isinstance(event, bytes) else event.encode())
+    if answer.stalls:
+        await asyncio.Event().wait()
+    if answer.broken and request.transport:
         request.transport.close()
     return response
