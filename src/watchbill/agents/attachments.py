@@ -10,6 +10,7 @@ from uuid import UUID, uuid5
 
 import msgspec
 
+from watchbill.agents.catalogue.bot import Bot
 from watchbill.agents.database.connection import Database
 from watchbill.agents.folders import Folders
 from watchbill.agents.messages import AssistantMessage, Attachment, AttachmentKind, Spoken, UserMessage
@@ -18,6 +19,7 @@ from watchbill.base.errors import NotFoundError, UsageError
 from watchbill.base.files import write_atomic
 
 if TYPE_CHECKING:
+    from watchbill.agents.runtime import Runtime
     from watchbill.agents.turns.turn import Turn
 
 MOST_ATTACHMENTS = 20
@@ -84,6 +86,15 @@ async def keep(database: Database, channel_id: UUID, upload: Upload, folders: Fo
             write_atomic(path, upload.data)
             attachment.place = path.relative_to(folders.own).as_posix()
     return attachment
+
+
+async def keep_image(turn: "Turn", encoded: str, mime_type: str) -> Attachment:
+    """One that a tool gave, in base64."""
+    return await keep(turn.runtime.database, turn.channel.id, Upload.image(encoded, mime_type), turn.folders)
+
+
+async def keep_all(runtime: "Runtime", bot: Bot, channel_id: UUID, uploads: list[Upload]) -> list[Attachment]:
+    return [await keep(runtime.database, channel_id, upload, Folders.of(bot, runtime.settings)) for upload in uploads]
 
 
 async def load(database: Database, attachment_id: UUID) -> Upload:

@@ -101,6 +101,12 @@ def redact(text: str) -> str:
     return text
 
 
+def secret_kinds(text: str) -> list[str]:
+    """The kinds of credential that the text seems to hold, such as `api_key`. Mere randomness does not count."""
+    labels = re.compile(r"\[REDACTED_(?!EMAIL|IP|HIGH_ENTROPY)(\w+)\]")
+    return [label.lower() for label in Counter(labels.findall(redact(text))) - Counter(labels.findall(text))]
+
+
 def redact_json(value: Any, keep: Container[str] = ()) -> Any:
     """`redact`, for every string in a JSON value but those under the keys to `keep`."""
     once = cache(redact)  # Half the strings of an assessment are repeats.

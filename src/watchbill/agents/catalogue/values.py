@@ -42,7 +42,8 @@ class SkillEntry(Reference, frozen=True):
 
 
 class Fallback(Typed, frozen=True):
-    model: str
+    model: str = ""
+    """Without one, the provider's default."""
     provider_id: str = ""
 
     @model_validator(mode="before")

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime
@@ -92,6 +93,7 @@ class Recorder:
         )
 
     def note_end(self, turn: "Turn") -> None:
+        _complete_tool_calls(turn)
         end = turn.messages[-1] if turn.messages else None
         turn.trace(
             "turn",
@@ -161,3 +163,22 @@ class Recorder:
         if isinstance(value, dict):
             return {storable(str(key)): self._safe(inner) for key, inner in value.items()}
         return list(map(self._safe, value)) if isinstance(value, list | tuple) else value
+
+
+def _complete_tool_calls(turn: "Turn") -> None:
+    """A call notes only its id and its time. The rest is in the log, where some servers' ids come more than once."""
+    logged: dict[str, list[Event]] = defaultdict(list)
+    open_calls: dict[str, Event] = {}
+    answers = 0
+    for message in turn.messages:
+        if isinstance(message, AssistantMessage):
+            answers += 1
+            for call in message.calls:
+                arguments = call.arguments if (parsed := call.parsed()) is None else parsed
+                open_calls[call.id] = {"tool_name": call.name, "iteration": answers, "arguments": arguments}
+                logged[call.id].append(open_calls[call.id])
+        elif isinstance(message, ToolResult) and message.call_id in open_calls:
+            open_calls[message.call_id]["error" if message.error else "result"] = message.output
+    for _, event in reversed(turn.traces):  # A turn that was taken over has noted only its later calls.
+        if event["type"] == "tool_call" and logged[event["call_id"]]:
+            event |= logged[event["call_id"]].pop()

@@ -79,7 +79,8 @@ class TracedCall:
     created_at: datetime
     duration_ms: int | None
     tool_name: str
-    tool_type: str
+    tool_type: str | None
+    """Null for a tool that does not exist."""
     server_name: str | None
     iteration: int
     arguments: Any
@@ -123,12 +124,8 @@ FROM (
 
 _TOOL_CALLS = f"""
 SELECT correlation_id, session_id, bot_id, created_at, duration_ms, event_name, data ->> 'tool_type',
-    data ->> 'server_name', (
-        SELECT count(*) FROM trace_events
-        WHERE correlation_id = call.correlation_id AND id < call.id AND event_type = 'token_usage'
-            AND event_name = 'answer'
-    ), data -> 'arguments', data ->> 'result', data ->> 'error'
-FROM trace_events call
+    data ->> 'server_name', (data -> 'iteration')::int, data -> 'arguments', data ->> 'result', data ->> 'error'
+FROM trace_events
 WHERE event_type = 'tool_call' AND (%(tool)s::text IS NULL OR event_name = %(tool)s) AND {_FILTER}
 ORDER BY created_at DESC LIMIT %(limit)s
 """
