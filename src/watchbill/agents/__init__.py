@@ -5,6 +5,9 @@ from typing import TYPE_CHECKING
 from watchbill.base.lazy import lazy_exports
 
 if TYPE_CHECKING:
+    from watchbill.agents.backup.archive import Manifest as Manifest
+    from watchbill.agents.backup.restoring import restore as restore
+    from watchbill.agents.backup.writing import back_up as back_up
     from watchbill.agents.catalogue.bot import Bot as Bot
     from watchbill.agents.catalogue.bot import ModelParams as ModelParams
     from watchbill.agents.catalogue.carapace import Carapace as Carapace
@@ -17,6 +20,8 @@ if TYPE_CHECKING:
     from watchbill.agents.channels import Channel as Channel
     from watchbill.agents.client import Client as Client
     from watchbill.agents.client import announced as announced
+    from watchbill.agents.jobs.worker import live_workers as live_workers
+    from watchbill.agents.jobs.worker import working as working
     from watchbill.agents.messages import AssistantMessage as AssistantMessage
     from watchbill.agents.messages import Check as Check
     from watchbill.agents.messages import Command as Command
@@ -39,9 +44,14 @@ if TYPE_CHECKING:
     from watchbill.agents.settings import Settings as Settings
     from watchbill.agents.spending.budgets import BudgetError as BudgetError
     from watchbill.agents.spending.caps import BudgetStatus as BudgetStatus
+    from watchbill.agents.tasks.task import Task as Task
+    from watchbill.agents.tasks.task import TaskOrder as TaskOrder
+    from watchbill.agents.tools.python_tools import get_settings as get_settings
+    from watchbill.agents.tools.python_tools import register as register
     from watchbill.agents.tools.shell import run_command as run_command
     from watchbill.agents.tools.tool import Tool as Tool
     from watchbill.agents.tools.tool import ToolUse as ToolUse
+    from watchbill.agents.tools.turn_variables import current_turn as current_turn
     from watchbill.agents.tools.workspace import Workspace as Workspace
     from watchbill.agents.traces.reports import TraceFilter as TraceFilter
     from watchbill.agents.turns.request import RunBudget as RunBudget
@@ -49,10 +59,16 @@ if TYPE_CHECKING:
     from watchbill.agents.turns.turn import Event as Event
     from watchbill.agents.turns.turn import Reply as Reply
     from watchbill.agents.turns.turn import Turn as Turn
+    from watchbill.agents.workflows.definition import Workflow as Workflow
+    from watchbill.agents.workflows.run import Run as Run
+    from watchbill.agents.workflows.run import Trigger as Trigger
 else:
     __getattr__, __all__ = lazy_exports(
         __name__,
         {
+            "backup.archive": ["Manifest"],
+            "backup.restoring": ["restore"],
+            "backup.writing": ["back_up"],
             "catalogue.bot": ["Bot", "ModelParams"],
             "catalogue.carapace": ["Carapace"],
             "catalogue.catalogue": ["Catalogue"],
@@ -73,11 +89,17 @@ else:
             "settings": ["Settings"],
             "spending.budgets": ["BudgetError"],
             "spending.caps": ["BudgetStatus"],
+            "tools.python_tools": ["get_settings", "register"],
             "tools.shell": ["run_command"],
             "tools.tool": ["Tool", "ToolUse"],
+            "tools.turn_variables": ["current_turn"],
             "tools.workspace": ["Workspace"],
             "traces.reports": ["TraceFilter"],
             "turns.request": ["RunBudget", "TurnRequest"],
             "turns.turn": ["Event", "Reply", "Turn"],
+            "jobs.worker": ["live_workers", "working"],
+            "tasks.task": ["Task", "TaskOrder"],
+            "workflows.definition": ["Workflow"],
+            "workflows.run": ["Run", "Trigger"],
         },
     )

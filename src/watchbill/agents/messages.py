@@ -113,6 +113,8 @@ class ToolResult(Struct, tag="tool_result"):
     """What the tool answered, where `output` is only a summary or a part."""
     attachments: list[Attachment] = []
     """Images for the model."""
+    client_action: Any = None
+    """What the client is to do once the turn has ended."""
 
 
 class Check(Struct, tag="check"):

@@ -17,12 +17,16 @@ from watchbill.agents.context.preview import Preview, preview
 from watchbill.agents.database.connection import Database, open_database
 from watchbill.agents.database.notices import Notices
 from watchbill.agents.folders import Folders
+from watchbill.agents.heartbeats.heartbeats import Heartbeats
+from watchbill.agents.integrations.hub import Integrations
 from watchbill.agents.providers.directory import Providers
 from watchbill.agents.retrieval.retrieval import Retrieval
 from watchbill.agents.seams import Seams
 from watchbill.agents.sections import Sections, Summary
 from watchbill.agents.settings import Settings
 from watchbill.agents.spending.budgets import Budgets
+from watchbill.agents.tasks.tasks import Tasks
+from watchbill.agents.tools.approvals import Approvals
 from watchbill.agents.tools.toolbox import Toolbox
 from watchbill.agents.traces.recorder import Recorder
 from watchbill.agents.traces.reports import TraceReports
@@ -32,6 +36,7 @@ from watchbill.agents.turns.player import prepare
 from watchbill.agents.turns.request import TurnRequest
 from watchbill.agents.turns.turn import Turn
 from watchbill.agents.window import Memo, Window
+from watchbill.agents.workflows.workflows import Workflows
 
 
 class Runtime:
@@ -48,7 +53,12 @@ class Runtime:
         self.reports = TraceReports(self)
         self.retrieval = Retrieval(self)
         self.toolbox = Toolbox(self)
+        self.approvals = Approvals(database, self.notices)
         self.budgets = Budgets(self)
+        self.tasks = Tasks(self)
+        self.heartbeats = Heartbeats(self)
+        self.workflows = Workflows(self)
+        self.integrations = Integrations(self)
         self.keeper = Keeper(self)
 
     @classmethod
@@ -71,6 +81,7 @@ class Runtime:
                 runtime.retrieval,
                 runtime.toolbox,
                 runtime.budgets.ledger.kept(),
+                runtime.integrations,
                 runtime.keeper.running(adopt=adopt),
             ):
                 await stack.enter_async_context(part)

@@ -31,9 +31,9 @@ class Seams:
     async def before_tool(self, turn: "Turn", use: "ToolUse") -> None:
         """Raise a `WatchbillError` to refuse the call. The model is told why, and the turn goes on."""
 
-    async def approve(self, question: str) -> bool:
-        """Ask a person about something that is not allowed unasked."""
-        return False
+    async def approve(self, question: str) -> bool | None:
+        """Ask a person about something that is not allowed unasked. None leaves a tool call to a stored approval."""
+        return None
 
     async def choose_model(self, turn: "Turn") -> "Model | None":
         """None leaves the choice to the request, the bot and the settings."""

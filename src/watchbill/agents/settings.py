@@ -128,6 +128,10 @@ class Settings(BaseModel, frozen=True):
     def workspaces(self) -> Path:
         return (self.config / (self.workspace_base_dir or home() / "workspaces").expanduser()).resolve()
 
+    def variable(self, name: str, default: str = "") -> str:
+        """For a name that the user's own file asks for: the setting, or else the environment's variable."""
+        return self.values.get(name.lower()) or os.environ.get(name) or default
+
     def folders(self, setting: str) -> list[Path]:
         """A list of folders with colons between them. A relative one starts at the config folder."""
         return [self.config / Path(name.strip()).expanduser() for name in setting.split(":") if name.strip()]

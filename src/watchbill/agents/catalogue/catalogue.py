@@ -152,9 +152,7 @@ class Catalogue:
             self._broken[kind] = {key: entry for key, entry in entries[kind].items() if not isinstance(entry, Item)}
             if items != self._items.get(kind):
                 self._items[kind] = items
-        values = [
-            getattr(item, name) for kind in KINDS for name in kind.secret_fields for item in self._items[kind].values()
-        ]
+        values = [value for items in self._items.values() for item in items.values() for value in item.secret_values()]
         self._hider = Hider(filter(None, values + self._settings.secrets))
         self._report()
 

@@ -57,6 +57,7 @@ class ConfigFolder:
                     continue
                 reading, stamp = former.get((kind, source.path)), (status.st_mtime_ns, status.st_size)
                 if reading is None or reading.stamp != stamp:
+                    source.settings = self._settings
                     reading, fresh = _read(Reading(kind, source, stamp)), True
                 self._readings[kind, source.path] = reading
         return fresh or former.keys() != self._readings.keys()
@@ -64,7 +65,7 @@ class ConfigFolder:
 
 def _read(reading: Reading) -> Reading:
     try:
-        reading.items = list(reading.kind.read(reading.source))
+        reading.items.extend(reading.kind.read(reading.source))  # What it gave before an error is kept.
     except WatchbillError as error:
         reading.error = error
     except OSError as error:

@@ -1,11 +1,14 @@
 """Integrations: folders that bring their own carapaces, skills, templates and tools, with a manifest in `setup.py`."""
 
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
+
+from pydantic import Field, InstanceOf
 
 from watchbill.agents.catalogue.item import Item, Place, Source, Typed
-from watchbill.agents.catalogue.python_files import run_python
+from watchbill.agents.catalogue.python_files import load
 from watchbill.agents.catalogue.values import Names
 from watchbill.agents.settings import Settings
 from watchbill.base.errors import WatchbillError
@@ -21,27 +24,58 @@ class Activation(Typed, frozen=True):
     version: str = ""
 
 
+class Variable(Typed, frozen=True):
+    """A setting that the integration reads."""
+
+    key: str
+    required: bool = False
+    secret: bool = False
+    default: str | bool = ""
+    description: str = ""
+
+
+class Dependency(Typed, frozen=True):
+    package: str
+    import_name: str = ""
+
+    @property
+    def module(self) -> str:
+        """The top-level one, which can be looked for without importing anything."""
+        return re.split(r"\W", self.import_name or self.package.replace("-", "_"))[0]
+
+
+class Webhook(Typed, frozen=True):
+    path: str
+    description: str = ""
+
+
+class ClientIds(Typed, frozen=True):
+    inert = frozenset(
+        {
+            "client_id_placeholder",
+            "client_id_description",
+            "display_name_placeholder",
+            "suggestions_endpoint",
+            "config_fields",
+        }
+    )
+
+    client_id_prefix: str = ""
+
+
 class Integration(Item, frozen=True):
     kind = "integrations"
     noun = "integration"
-    inert = frozenset(
-        {
-            "env_vars",
-            "python_dependencies",
-            "webhook",
-            "api_permissions",
-            "binding",
-            "icon",
-            "instructions_url",
-            "sidebar_section",
-            "dashboard_modules",
-            "web_ui",
-        }
-    )
+    inert = frozenset({"api_permissions", "icon", "instructions_url", "sidebar_section", "dashboard_modules", "web_ui"})
 
     folder: Path
     version: str = ""
     activation: Activation | None = None
+    env_vars: tuple[Variable, ...] = ()
+    python_dependencies: tuple[Dependency, ...] = ()
+    webhook: Webhook | None = None
+    binding: ClientIds | None = None
+    settings: InstanceOf[Settings] = Field(exclude=True, repr=False)
 
     @classmethod
     def sources(cls, places: list[Place], settings: Settings) -> Iterable[Source]:
@@ -57,11 +91,50 @@ class Integration(Item, frozen=True):
     @classmethod
     def read(cls, source: Source) -> Iterable[Self]:
         has_manifest = source.path.is_file()
-        setup = run_python(source.path).get("SETUP", {}) if has_manifest else {}
+        setup = load(source).namespace.get("SETUP", {}) if has_manifest else {}
         if not isinstance(setup, dict):
             raise WatchbillError(f"{source.path}: SETUP is not a dict.", "Make it one, or remove it.")
         identity = {"id": cls.default_id(source), "folder": source.path.parent if has_manifest else source.path}
-        return [cls.from_file(source, YamlFile(source.path, setup, None), setup | identity)]
+        file = YamlFile(source.path, setup, None)
+        return [cls.from_file(source, file, setup | identity, settings=source.settings)]
+
+    def setting(self, key: str, default: str = "") -> str:
+        """A bare variable of the shell is never read: a token there belongs to the user's own application."""
+        declared = next((variable.default for variable in self.env_vars if variable.key == key), "")
+        return self.settings.values.get(key.lower()) or str(declared) or default
+
+    def own_key(self, name: str) -> str:
+        """Of a setting that every integration has, such as SLACK_BOT."""
+        return re.sub(r"\W", "_", f"{self.id}_{name}").upper()
+
+    @property
+    def keys(self) -> list[str]:
+        return [*(variable.key.upper() for variable in self.env_vars), *map(self.own_key, ("BOT", "ALLOWED_SENDERS"))]
+
+    @property
+    def missing(self) -> list[str]:
+        """The required settings that are not set. While there are any, its hooks, routes and listener are off."""
+        return [variable.key for variable in self.env_vars if variable.required and not self.setting(variable.key)]
+
+    @property
+    def why_off(self) -> str:
+        return f"The integration {self.id!r} is off until .env sets {', '.join(self.missing)}."
+
+    @property
+    def client_id_prefix(self) -> str:
+        return (self.binding and self.binding.client_id_prefix) or f"{self.id}:"
+
+    def opens(self, path: str) -> bool:
+        """Whether this path of the server is its webhook, or below it."""
+        mount = f"/integrations/{self.id}"
+        own = self.webhook.path.removeprefix(mount).strip("/") if self.webhook else ""
+        return bool(own) and f"{path}/".startswith(f"{mount}/{own}/")
+
+    def secret_values(self) -> list[str]:
+        return [self.setting(variable.key) for variable in self.env_vars if variable.secret]
+
+    def public(self) -> dict[str, Any]:
+        return super().public() | {"missing_settings": self.missing}
 
     def references(self) -> Iterable[tuple[str, str]]:
         if self.activation:

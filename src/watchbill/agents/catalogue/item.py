@@ -81,6 +81,8 @@ class Source:
     prefix: str
     """What the default ids of its integration begin with."""
     source_type: SourceType
+    settings: Settings = field(init=False)
+    """Set before the file is read."""
     warnings: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
     """What is no mistake, such as a key with no effect. Only `check` shows these."""
@@ -167,6 +169,9 @@ class Item(Typed, frozen=True):
     def references(self) -> Iterable[tuple[str, str]]:
         """The kind and id of everything that this names. One that is missing is skipped, and `check` warns of it."""
         return ()
+
+    def secret_values(self) -> list[str]:
+        return [getattr(self, name) for name in self.secret_fields]
 
     def public(self) -> dict[str, Any]:
         """As JSON, with only whether each secret is set."""

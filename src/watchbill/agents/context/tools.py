@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from watchbill.agents.channels import Channel
 from watchbill.agents.context.skills import known_skills
 from watchbill.agents.messages import ToolResult
-from watchbill.agents.tools.tool import Tool, as_json
+from watchbill.agents.tools.tool import Tool, always, as_json
 from watchbill.agents.turns.turn import Turn
 from watchbill.base.errors import NotFoundError, WatchbillError
 from watchbill.base.text import did_you_mean
@@ -119,10 +119,10 @@ async def _list_workspace_channels(turn: Turn, given: ListWorkspaceChannels) -> 
 
 
 TOOLS = [
-    Tool.typed("get_skill", GetSkill, _get_skill),
-    Tool.typed("get_workspace_skill", GetWorkspaceSkill, _get_workspace_skill),
+    Tool.typed("get_skill", GetSkill, _get_skill, parallel=always),
+    Tool.typed("get_workspace_skill", GetWorkspaceSkill, _get_workspace_skill, parallel=always),
     Tool.typed("get_tool_info", GetToolInfo, _get_tool_info),
-    Tool.typed("get_memory_file", GetMemoryFile, _get_memory_file),
-    Tool.typed("read_conversation_history", ReadHistory, _read_history),
-    Tool.typed("list_workspace_channels", ListWorkspaceChannels, _list_workspace_channels),
+    Tool.typed("get_memory_file", GetMemoryFile, _get_memory_file, parallel=always),
+    Tool.typed("read_conversation_history", ReadHistory, _read_history, parallel=always),
+    Tool.typed("list_workspace_channels", ListWorkspaceChannels, _list_workspace_channels, parallel=always),
 ]

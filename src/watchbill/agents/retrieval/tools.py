@@ -11,7 +11,7 @@ from watchbill.agents.folders import Folders
 from watchbill.agents.messages import ToolResult
 from watchbill.agents.retrieval.places import channel_folder, memory_folder, workspace_folder
 from watchbill.agents.retrieval.records import Folder
-from watchbill.agents.tools.tool import Tool, as_json
+from watchbill.agents.tools.tool import Tool, always, as_json
 from watchbill.base.errors import WatchbillError
 
 if TYPE_CHECKING:
@@ -108,10 +108,10 @@ async def _search(turn: "Turn", folders: Folders, folder: Folder, query: str, to
 
 
 TOOLS = [
-    Tool.typed("search_workspace", SearchWorkspace, _search_workspace),
+    Tool.typed("search_workspace", SearchWorkspace, _search_workspace, parallel=always),
     Tool.typed("reindex_workspace", ReindexWorkspace, _reindex_workspace),
-    Tool.typed("search_memory", SearchMemory, _search_memory),
-    Tool.typed("search_bot_memory", SearchBotMemory, _search_bot_memory),
-    Tool.typed("search_channel_workspace", SearchChannelWorkspace, _search_channel_workspace),
-    Tool.typed("search_channel_archive", SearchChannelArchive, _search_channel_archive),
+    Tool.typed("search_memory", SearchMemory, _search_memory, parallel=always),
+    Tool.typed("search_bot_memory", SearchBotMemory, _search_bot_memory, parallel=always),
+    Tool.typed("search_channel_workspace", SearchChannelWorkspace, _search_channel_workspace, parallel=always),
+    Tool.typed("search_channel_archive", SearchChannelArchive, _search_channel_archive, parallel=always),
 ]

@@ -1,12 +1,17 @@
 """The `exec_command` tool."""
 
+from typing import TYPE_CHECKING
+
 from pydantic import BaseModel
 
 from watchbill.agents.messages import ToolResult
 from watchbill.agents.tools.shell import run_command
-from watchbill.agents.tools.tool import Tool, as_json
+from watchbill.agents.tools.tool import Given, Tool, as_json
 from watchbill.agents.turns.turn import Turn
 from watchbill.base.text import shorten, strip_escapes
+
+if TYPE_CHECKING:
+    from watchbill.agents.runtime import Runtime
 
 
 class CommandArguments(BaseModel):
@@ -16,10 +21,19 @@ class CommandArguments(BaseModel):
     working_dir: str | None = None
 
 
+async def _caution(runtime: "Runtime", given: Given) -> str:
+    reason = await runtime.toolbox.missing_sandbox()
+    return reason and f"There is no sandbox ({reason})."
+
+
 async def _run(turn: Turn, given: CommandArguments) -> ToolResult:
+    async def was_approved(question: str) -> bool:
+        """Where the sandbox is known to be missing, a call gets this far only with approval."""
+        return bool(await turn.runtime.toolbox.missing_sandbox())
+
     workspace = turn.workspace
     run = await run_command(
-        workspace, given.command, turn.seams.approve, folder=given.working_dir or ".", timeout=workspace.options.timeout
+        workspace, given.command, was_approved, folder=given.working_dir or ".", timeout=workspace.options.timeout
     )
     whole = [strip_escapes(run.stdout), strip_escapes(run.stderr)]
     room = min(turn.model.result_chars, workspace.options.max_output_bytes or turn.model.result_chars)
@@ -35,4 +49,4 @@ async def _run(turn: Turn, given: CommandArguments) -> ToolResult:
     return ToolResult(output, command=run.command)
 
 
-TOOLS = [Tool.typed("exec_command", CommandArguments, _run)]
+TOOLS = [Tool.typed("exec_command", CommandArguments, _run, caution=_caution)]

@@ -161,4 +161,6 @@ def _save(path: Path, text: str) -> None:
     write_atomic(path, text.encode(errors="surrogateescape"))
 
 
-TOOLS = [Tool.typed("file", FileArguments, _run, _writes)]
+TOOLS = [
+    Tool.typed("file", FileArguments, _run, _writes, parallel=lambda given: given.get("operation") in ("read", "list"))
+]

@@ -12,6 +12,7 @@ from functools import cache
 from pathlib import Path
 
 from watchbill.agents.programs import provision
+from watchbill.agents.settings import Settings
 from watchbill.agents.tools.toolchains import mounts, private_folders
 from watchbill.agents.tools.workspace import PROTECTED, Workspace
 from watchbill.base.errors import WatchbillError
@@ -29,7 +30,7 @@ class NoSandboxError(Exception):
 @asynccontextmanager
 async def sandbox(workspace: Workspace, cwd: Path) -> AsyncIterator[list[str]]:
     """The start of a command line that runs the rest of it in the sandbox."""
-    program = await _bubblewrap(workspace)
+    program = await bubblewrap(workspace.settings)
     places = [workspace.root / name for name in PROTECTED]
 
     # Only what exists can be mounted read-only, so empty folders hold the places of protected names meanwhile.
@@ -83,8 +84,9 @@ def _git_folders(root: Path) -> list[Path]:
     return [own, (own / common.read_text().strip()).resolve()] if common.is_file() else [own]
 
 
-async def _bubblewrap(workspace: Workspace) -> str:
-    if not workspace.settings.sandbox:
+async def bubblewrap(settings: Settings) -> str:
+    """The program's path. Raises `NoSandboxError` where it cannot be used."""
+    if not settings.sandbox:
         raise NoSandboxError("the setting SANDBOX is off")
     if not sys.platform.startswith("linux"):
         raise NoSandboxError("bubblewrap needs Linux")

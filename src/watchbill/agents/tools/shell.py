@@ -30,7 +30,12 @@ class CommandRun:
 
 
 async def run_command(
-    workspace: Workspace, text: str, approve: Callable[[str], Awaitable[bool]], *, folder: str = ".", timeout: float
+    workspace: Workspace,
+    text: str,
+    approve: Callable[[str], Awaitable[bool | None]],
+    *,
+    folder: str = ".",
+    timeout: float,
 ) -> CommandRun:
     cwd = workspace.resolve(folder)
     if not cwd.is_dir():

@@ -4,18 +4,23 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import msgspec
 from pydantic import BaseModel
 
 from watchbill.agents.messages import ToolCall, ToolResult
 from watchbill.agents.providers.model import ToolSchema, text_tokens
+from watchbill.base.errors import WatchbillError
 
 if TYPE_CHECKING:
+    from jsonschema.protocols import Validator
+
+    from watchbill.agents.runtime import Runtime
     from watchbill.agents.turns.turn import Turn
 
 Arguments = TypeVar("Arguments", bound=BaseModel)
+Given = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -23,9 +28,21 @@ class ToolUse:
     """A call that is about to run."""
 
     name: str
-    arguments: dict[str, Any]
+    arguments: Given
     writes: list[Path]
     """The files that it is known to change."""
+
+
+def always(given: Given) -> bool:
+    return True
+
+
+def never(given: Given) -> bool:
+    return False
+
+
+async def _harmless(runtime: "Runtime", given: object) -> str:
+    return ""
 
 
 @dataclass(frozen=True)
@@ -33,10 +50,19 @@ class Tool:
     """`run` may raise a `WatchbillError`, an `OSError` or a `ValidationError`: the model is given the reason."""
 
     schema: ToolSchema
-    run: Callable[["Turn", dict[str, Any]], Awaitable[ToolResult]]
-    writes: Callable[["Turn", dict[str, Any]], list[Path]] = lambda turn, arguments: []
+    run: Callable[["Turn", Given], Awaitable[ToolResult]]
+    writes: Callable[["Turn", Given], list[Path]] = lambda turn, given: []
     pack: str = ""
     """The file or server that it comes from."""
+    parallel: Callable[[Given], bool] = never
+    """Whether a call may run beside others that may too. Any other call runs alone."""
+    caution: Callable[["Runtime", Given], Awaitable[str]] = _harmless
+    """Why a call needs a person's approval, where no rule says so."""
+    check: Callable[[Given], object] | None = None
+    """Raises for bad arguments, in place of a check against the schema."""
+    kind: Literal["local", "mcp", "client"] = "local"
+    aliases: tuple[str, ...] = ()
+    """Further names by which rules know it."""
 
     @cached_property
     def tokens(self) -> int:
@@ -46,22 +72,47 @@ class Tool:
     def name(self) -> str:
         return self.schema.name
 
+    def validate(self, given: Given) -> None:
+        if self.check:
+            self.check(given)
+            return
+        # Models often send null for an argument that they mean to leave out.
+        required = self.schema.parameters.get("required", ())
+        meant = {name: value for name, value in given.items() if value is not None or name in required}
+        if errors := list(self._validator.iter_errors(meant)):
+            problems = [f"{'.'.join(map(str, error.path))}: {error.message[:300]}".lstrip(": ") for error in errors[:5]]
+            raise WatchbillError("; ".join(problems))
+
+    @cached_property
+    def _validator(self) -> "Validator":
+        from jsonschema.validators import validator_for
+        from referencing import Registry
+
+        # With a registry of its own, it fetches no `$ref` from the network.
+        return validator_for(self.schema.parameters)(self.schema.parameters, registry=Registry())
+
     @classmethod
     def typed(
         cls,
         name: str,
         arguments: type[Arguments],
         run: Callable[["Turn", Arguments], Awaitable[ToolResult]],
-        writes: Callable[["Turn", Arguments], list[Path]] = lambda turn, arguments: [],
+        writes: Callable[["Turn", Arguments], list[Path]] = lambda turn, given: [],
+        *,
+        parallel: Callable[[Given], bool] = never,
+        caution: Callable[["Runtime", Given], Awaitable[str]] = _harmless,
     ) -> "Tool":
         """A tool whose arguments are checked by a model class. The class's docstring describes the tool."""
-        schema = arguments.model_json_schema()
+        schema, parse = arguments.model_json_schema(), arguments.model_validate
         properties = {key: _plain(value) for key, value in schema["properties"].items()}
         parameters = {"type": "object", "properties": properties, "required": schema.get("required", [])}
         return cls(
             ToolSchema(name, schema["description"], parameters),
-            lambda turn, given: run(turn, arguments.model_validate(given)),
-            lambda turn, given: writes(turn, arguments.model_validate(given)),
+            lambda turn, given: run(turn, parse(given)),
+            lambda turn, given: writes(turn, parse(given)),
+            parallel=parallel,
+            caution=caution,
+            check=parse,
         )
 
 

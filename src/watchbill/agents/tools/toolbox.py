@@ -4,6 +4,10 @@ from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Self
 
+from watchbill.agents.tools.client_tools import ClientRequests
+from watchbill.agents.tools.mcp_servers import McpServers
+from watchbill.agents.tools.python_tools import PythonTool
+from watchbill.agents.tools.sandbox import NoSandboxError, bubblewrap
 from watchbill.agents.tools.tool import Tool
 
 if TYPE_CHECKING:
@@ -14,8 +18,16 @@ if TYPE_CHECKING:
 _MODULES = [
     "tools.file",
     "tools.exec_command",
+    "tools.client_tools",
+    "tools.clock",
+    "tools.search_history",
+    "tools.server_setup",
+    "tools.web",
     "context.tools",
     "retrieval.tools",
+    "tasks.tools",
+    "heartbeats.running",
+    "workflows.tools",
 ]
 """Each has a list `TOOLS`."""
 
@@ -28,14 +40,35 @@ def built_in_tools() -> dict[str, Tool]:
 class Toolbox:
     def __init__(self, runtime: "Runtime") -> None:
         self._runtime = runtime
+        self._missing_sandbox: str | None = None
         self.built_in = built_in_tools()
+        self.mcp = McpServers(runtime)
+        self.client_requests = ClientRequests()
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        pass
+        await self.mcp.close()
+
+    def local(self, name: str) -> Tool | None:
+        """A user's tool replaces a built-in one of the same name."""
+        own = self._runtime.catalogue.all(PythonTool).get(name)
+        return own.tool if own else self.built_in.get(name)
 
     async def granted(self, turn: "Turn", equipment: "Equipment") -> dict[str, Tool]:
         """A name that no tool has is skipped: bots' files are shared between installations."""
-        return {name: self.built_in[name] for name in equipment.local_tools if name in self.built_in}
+        tools = {name: tool for name in equipment.local_tools + equipment.client_tools if (tool := self.local(name))}
+        for tool in await self.mcp.tools(turn, equipment.mcp_servers, tools) if equipment.mcp_servers else ():
+            tools.setdefault(tool.name, tool)
+        return tools
+
+    async def missing_sandbox(self) -> str:
+        """Why commands cannot be sandboxed; empty if they can. It is settled once, so an approval stays true to it."""
+        if self._missing_sandbox is None:
+            try:
+                await bubblewrap(self._runtime.settings)
+                self._missing_sandbox = ""
+            except NoSandboxError as reason:
+                self._missing_sandbox = str(reason)
+        return self._missing_sandbox

@@ -15,7 +15,7 @@ from watchbill.agents.providers.model import ModelError
 from watchbill.agents.spending.budgets import BudgetError
 from watchbill.agents.tools.dispatch import abandon_calls, recover_calls
 from watchbill.agents.tools.workspace import Workspace
-from watchbill.agents.turns import tool_loop
+from watchbill.agents.turns import single_call, tool_loop
 from watchbill.agents.turns.turn import Reply, Turn, TurnCancelledError
 from watchbill.base.errors import ConflictError, WatchbillError
 
@@ -72,7 +72,10 @@ async def prepare(turn: Turn) -> None:
     turn.folders = Folders.of(turn.bot, turn.settings)
     turn.workspace = Workspace.open(turn.request.cwd, turn.bot, turn.settings, runtime.catalogue.hide_secrets)
     turn.workspace.secrets = values_of(runtime.catalogue, turn.request.secrets)
-    turn.model = await turn.seams.choose_model(turn) or await runtime.providers.model_for(turn)
+    if turn.request.call:
+        turn.model = single_call.no_model()
+    else:
+        turn.model = await turn.seams.choose_model(turn) or await runtime.providers.model_for(turn)
 
 
 async def _play_to_end(hold: Hold) -> Reply | WatchbillError:
@@ -116,8 +119,11 @@ async def _answer(turn: Turn) -> Reply:
         return Reply("", [])
     if turn.log.epoch > (_MOST_OWNERS if turn.request.resumable else 1):
         raise WatchbillError("The process that played this turn ended before the turn did.")
+    turn.runtime.integrations.before_turn(turn)
     await recover_calls(turn)
     await prepare(turn)
+    if turn.request.call:
+        return await single_call.play(turn, turn.request.call)
     await listen(turn)
     return await tool_loop.play(turn)
 
@@ -136,7 +142,8 @@ async def _break_off(turn: Turn, status: Status, error: str | None = None) -> No
 
 async def _afterwards(turn: Turn, outcome: Reply | WatchbillError) -> None:
     """What nobody waits for."""
-    if isinstance(outcome, Reply) and not turn.request.passive and compaction.is_due(turn):
+    turn.runtime.integrations.after_turn(turn, outcome)
+    if isinstance(outcome, Reply) and not (turn.request.passive or turn.request.call) and compaction.is_due(turn):
         others = [hold.turn for hold in turn.runtime.keeper.holds.values() if hold.turn.compacting]
         if all(other.session_id != turn.session_id for other in others):
             turn.compacting = True
@@ -160,5 +167,5 @@ def _announce(turn: Turn, outcome: Reply | WatchbillError) -> None:
     elif turn.request.passive:
         turn.emit("passive_stored")
     else:
-        used = outcome.tools_used or None
-        turn.emit("response", text=outcome.text, tools_used=used, client_actions=[], correlation_id=turn.id)
+        used, actions = outcome.tools_used or None, turn.client_actions
+        turn.emit("response", text=outcome.text, tools_used=used, client_actions=actions, correlation_id=turn.id)

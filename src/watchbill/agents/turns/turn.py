@@ -15,6 +15,7 @@ from watchbill.agents.messages import AssistantMessage, Message, ToolCall, ToolR
 from watchbill.agents.providers.model import Model
 from watchbill.agents.tools.workspace import Workspace
 from watchbill.agents.turns.log import TurnLog, storable_copy
+from watchbill.agents.turns.request import TurnRequest
 from watchbill.agents.window import Window
 from watchbill.base.background import wait_at_most
 from watchbill.base.errors import ConflictError, WatchbillError
@@ -55,7 +56,7 @@ class Turn:
         self.runtime = runtime
         self.settings = runtime.settings
         self.seams = runtime.seams
-        self.request = log.request
+        self.request: TurnRequest = log.request
         self.messages: list[Message] = []
         """This turn's own, as stored."""
         self.last_seq = 0
@@ -78,6 +79,10 @@ class Turn:
     @property
     def run_id(self) -> str:
         return str(self.request.attempt_id or self.id)
+
+    @property
+    def client_actions(self) -> list[Any]:
+        return [it.client_action for it in self.messages if isinstance(it, ToolResult) and it.client_action]
 
     @property
     def finished(self) -> bool:

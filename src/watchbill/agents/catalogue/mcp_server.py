@@ -1,0 +1,92 @@
+"""MCP servers: where each is, or how it is started."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, PositiveFloat, TypeAdapter, model_validator
+
+from watchbill.agents.catalogue.item import Item, Source
+from watchbill.agents.settings import Key, Settings, Url
+from watchbill.base.errors import WatchbillError
+
+_VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
+_SECRET_NAME = re.compile("key|token|secret|password|authorization", re.IGNORECASE)
+_TEXT_MAP = TypeAdapter(dict[str, str | int | float | bool])
+
+
+def _as_json(value: Any) -> Any:
+    if not value:
+        return ""
+    given = _TEXT_MAP.validate_json(value) if isinstance(value, str) else _TEXT_MAP.validate_python(value)
+    return json.dumps({name: item if isinstance(item, str) else json.dumps(item) for name, item in given.items()})
+
+
+SecretMap = Annotated[str, BeforeValidator(_as_json), Field(repr=False)]
+"""A map that is held as JSON text, so that it is encrypted whole."""
+
+
+class McpServer(Item, frozen=True):
+    kind = "mcp_servers"
+    noun = "MCP server"
+    route = "/admin/mcp-servers"
+    patterns = ("mcp",)
+    secret_fields = ("api_key", "headers", "env")
+    inert = frozenset({"type"})
+
+    display_name: str = ""
+    is_enabled: bool = True
+    url: Url | None = None
+    api_key: Key = ""
+    headers: SecretMap = ""
+    command: str = ""
+    args: tuple[str, ...] = ()
+    env: SecretMap = ""
+    timeout: PositiveFloat = 60
+
+    @model_validator(mode="after")
+    def _one_transport(self) -> Self:
+        if bool(self.url) == bool(self.command):
+            raise ValueError("a server has either a url or a command")
+        return self
+
+    @property
+    def http_headers(self) -> dict[str, str]:
+        bearer = {"Authorization": f"Bearer {self.api_key}"} if self.api_key else {}
+        return bearer | dict(json.loads(self.headers or "{}"))
+
+    @property
+    def variables(self) -> dict[str, str]:
+        return dict(json.loads(self.env or "{}"))
+
+    def secret_values(self) -> list[str]:
+        named = (self.http_headers | self.variables).items()
+        return [value.removeprefix("Bearer ") for name, value in named if _SECRET_NAME.search(name)]
+
+    @classmethod
+    def read(cls, source: Source) -> Iterator[Self]:
+        """A broken entry leaves the others."""
+        file = source.yaml()
+        servers, errors = file.data or {}, []
+        if not isinstance(servers, dict):
+            raise WatchbillError(f"{file.where()}: this is a map from names to servers.", "Write 'name: {url: ...}'.")
+        for name, entry in servers.items():
+            given = _expanded(entry, source.settings) if isinstance(entry, dict) else {}
+            try:
+                yield cls.from_file(source, file, given, (name,), id=name)
+            except WatchbillError as error:
+                errors.append(error)
+        if errors:
+            source.warnings += [error.cause for error in errors[1:]]
+            raise errors[0]
+
+
+def _expanded(value: Any, settings: Settings) -> Any:
+    if isinstance(value, dict):
+        return {key: _expanded(item, settings) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_expanded(item, settings) for item in value]
+    if isinstance(value, str):
+        return _VARIABLE.sub(lambda match: settings.variable(match[1], match[2] or ""), value)
+    return value

@@ -1,0 +1,162 @@
+"""Users' functions as tools."""
+
+import asyncio
+import inspect
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self, TypeVar, cast, overload
+
+from pydantic import Field, InstanceOf, PositiveFloat, TypeAdapter, ValidationError, validate_call
+from pydantic.json_schema import GenerateJsonSchema
+from pydantic_core import to_json
+
+from watchbill.agents.attachments import keep_image
+from watchbill.agents.catalogue.item import Item, Place, Source
+from watchbill.agents.catalogue.python_files import load, loading, registered
+from watchbill.agents.messages import ToolResult
+from watchbill.agents.providers.model import ToolSchema
+from watchbill.agents.settings import Section, Settings
+from watchbill.agents.tools.tool import Given, Tool, always, never
+from watchbill.agents.tools.turn_variables import current_turn
+from watchbill.base.errors import WatchbillError
+
+if TYPE_CHECKING:
+    from watchbill.agents.turns.turn import Turn
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_NAME = re.compile(r"\w[\w-]{0,63}", re.ASCII)
+
+
+class PythonToolSettings(Section, frozen=True):
+    python_tool_timeout: PositiveFloat = 600
+
+
+class PythonTool(Item, frozen=True):
+    kind = "tools"
+    noun = "tool"
+    patterns = ("tools/[!_]*",)
+    suffixes = (".py",)
+    later_wins = True
+
+    tool: InstanceOf[Tool] = Field(exclude=True)
+
+    @classmethod
+    def sources(cls, places: list[Place], settings: Settings) -> Iterable[Source]:
+        """In the order of loading: `tools/`, then TOOL_DIRS, then the integrations'."""
+        folders = [Place(folder, "", "file") for folder in settings.folders(settings.tool_dirs)]
+        return [
+            *super().sources([place for place in places if not place.prefix], settings),
+            *(source for place in folders for source in place.sources(["[!_]*"], cls.suffixes)),
+            *super().sources([place for place in places if place.prefix], settings),
+        ]
+
+    @classmethod
+    def read(cls, source: Source) -> Iterator[Self]:
+        for tool in load(source).registered:
+            if isinstance(tool, Tool):
+                yield cls(id=tool.name, tool=tool, source_type=source.source_type, source_path=str(source.path))
+
+
+@overload
+def register(schema: Function, /) -> Function: ...
+@overload
+def register(
+    schema: dict[str, Any] | None = None, *, parallel: bool = True, source_dir: object = None
+) -> Callable[[Function], Function]: ...
+def register(schema: Any = None, *, parallel: bool = True, source_dir: object = None) -> Any:
+    """Make a function a tool. Without an OpenAI function schema, its name, docstring and type hints give one.
+
+    With `parallel=False`, a call runs alone. Spindrel's `source_dir` is accepted, and not needed.
+    """
+    if callable(schema):
+        return register()(schema)
+
+    def decorate(function: Function) -> Function:
+        described = _given_schema(schema) if schema else _hinted_schema(function)
+        if not _NAME.fullmatch(described.name):
+            raise ValueError(f"a tool's name is up to 64 letters, digits, _ and -, unlike {described.name!r}")
+        loaded = loading.get()
+        tool = Tool(
+            described,
+            partial(_call, function if schema else validate_call(function), inspect.iscoroutinefunction(function)),
+            pack=loaded.source.path.stem if loaded else "",
+            parallel=always if parallel else never,
+        )
+        registered(tool)
+        return function
+
+    return decorate
+
+
+def get_settings() -> Callable[..., str]:
+    """Gives `get(key, default="")`, which reads the turn's secrets, the config's `.env`, then the environment."""
+    loaded = loading.get()
+
+    def get(key: str, default: str = "") -> str:
+        if turn := current_turn.get():
+            return turn.workspace.secrets.get(key) or turn.settings.variable(key, default)
+        return loaded.source.settings.variable(key, default) if loaded else default
+
+    return get
+
+
+def _given_schema(schema: dict[str, Any]) -> ToolSchema:
+    from jsonschema import SchemaError
+    from jsonschema.validators import validator_for
+
+    function = schema.get("function", schema)
+    parameters = {"type": "object", "properties": {}} | (function.get("parameters") or {})
+    try:
+        validator_for(parameters).check_schema(parameters)
+    except SchemaError as error:
+        raise ValueError(f"the schema is wrong at {error.json_path}: {error.message}") from None
+    return ToolSchema(function.get("name", ""), function.get("description", ""), json.loads(json.dumps(parameters)))
+
+
+class _Untitled(GenerateJsonSchema):
+    def field_title_should_be_set(self, schema: object) -> bool:
+        return False
+
+
+def _hinted_schema(function: Callable[..., Any]) -> ToolSchema:
+    parameters = TypeAdapter[Any](cast(Any, function)).json_schema(schema_generator=_Untitled)
+    if parameters.get("type") != "object":
+        raise ValueError("a tool takes its arguments by name")
+    return ToolSchema(function.__name__, inspect.getdoc(function) or "", parameters)
+
+
+async def _call(function: Callable[..., Any], is_async: bool, turn: "Turn", given: Given) -> ToolResult:
+    seconds = turn.settings.section(PythonToolSettings).python_tool_timeout
+    token = current_turn.set(turn)
+    try:
+        async with asyncio.timeout(seconds) as limit:
+            value = function(**given) if is_async else await asyncio.to_thread(function, **given)
+            if inspect.isawaitable(value):
+                value = await value
+    except (WatchbillError, ValidationError):
+        raise
+    except (Exception, SystemExit) as error:
+        reason = f"The tool did not end within {seconds:g} seconds." if limit.expired() else str(error)
+        raise WatchbillError(reason or type(error).__name__) from error
+    finally:
+        current_turn.reset(token)
+    return await _result(turn, value)
+
+
+async def _result(turn: "Turn", value: object) -> ToolResult:
+    output = value if isinstance(value, str) else to_json(value, fallback=str).decode()
+    fields = {}
+    if output.lstrip().startswith("{"):
+        with suppress(ValueError):
+            fields = json.loads(output)
+    action, images = fields.get("client_action"), fields.get("injected_images")
+    if not action and not images:
+        return ToolResult(output, error=bool(fields.get("error")))
+    kept = [
+        await keep_image(turn, image.get("base64", ""), image.get("mime_type", "image/jpeg")) for image in images or ()
+    ]
+    return ToolResult(str(fields.get("message", "Done.")), attachments=kept, client_action=action)
