@@ -68,7 +68,7 @@ def test_a_model_that_never_fixes_it_fails(run, watchbill, repo, model):
         assert line in report
     [handoff] = WorkspaceView.open(repo, agent="onlooker").packets.all()
     assert handoff.validation.status == "failed"
-    assert handoff.summary.startswith("The bot's claim is not backed")
+    assert handoff.summary.startswith("The agent's claim is not backed")
 
 
 def test_gutting_the_test_is_not_a_pass(run, model):

@@ -37,8 +37,10 @@ if TYPE_CHECKING:
     from watchbill.coord.view.records import Signal as Signal
     from watchbill.coord.view.records import Task as Task
     from watchbill.coord.view.records import Validation as Validation
+    from watchbill.coord.view.reports.findings import Issue as Issue
     from watchbill.coord.view.reports.findings import Report as Report
     from watchbill.coord.view.workspace_view import WorkspaceView as WorkspaceView
+    from watchbill.coord.workspace import Workspace as Workspace
 else:
     __getattr__, __all__ = lazy_exports(
         __name__,
@@ -66,7 +68,8 @@ else:
             "view.git": ["uncommitted"],
             "view.leases": ["LeaseConflictError"],
             "view.records": ["Manifest", "Packet", "Run", "Signal", "Task", "Validation"],
-            "view.reports.findings": ["Report"],
+            "view.reports.findings": ["Issue", "Report"],
             "view.workspace_view": ["WorkspaceView"],
+            "workspace": ["Workspace"],
         },
     )

@@ -1,15 +1,21 @@
 """What makes a turn an attempt at a task in a repo: the view orients it, leases guard it, and the gate ends it."""
 
 import asyncio
+import logging
 import shlex
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 
 from watchbill import grade
-from watchbill.agents import Check, Command, SendBack, ToolUse, Turn, Workspace, run_command
+from watchbill.agents import Check, Command, SendBack, Tool, ToolUse, Turn, Workspace, run_command
+from watchbill.base.background import in_background
 from watchbill.base.errors import WatchbillError
 from watchbill.base.text import shorten, strip_escapes
 from watchbill.coord import WorkspaceView
+from watchbill.loop.bot_tools import named_tools, seat_of
+from watchbill.loop.briefing import briefing
 from watchbill.loop.changes import Changes
 from watchbill.loop.gate import Gate
 from watchbill.loop.leasing import Leasing
@@ -17,7 +23,29 @@ from watchbill.loop.local_models import LocalModels
 
 Approve = Callable[[str], Awaitable[bool]]
 
+log = logging.getLogger(__name__)
+
+LEASE_SECONDS = 60
 _NOT_FOUND = 127
+
+
+@asynccontextmanager
+async def holding(leasing: Leasing) -> AsyncIterator[None]:
+    """Renew the leases for as long as the block runs, and then end them."""
+
+    async def renew() -> None:
+        while True:
+            await asyncio.sleep(leasing.seconds / 6)
+            try:
+                await asyncio.to_thread(leasing.renew)
+            except (WatchbillError, OSError) as error:
+                log.warning("The leases could not be renewed: %s", error)
+
+    try:
+        async with in_background(renew()):
+            yield
+    finally:
+        leasing.release()
 
 
 @dataclass(frozen=True)
@@ -66,12 +94,14 @@ class Attempt(LocalModels):
     async def approve(self, question: str) -> bool:
         return await self._approve(question)
 
+    def extra_tools(self, turn: Turn) -> list[Tool]:
+        return named_tools(turn, self._view)
+
     async def extra_context(self, turn: Turn) -> str:
         room = turn.model.result_chars // 3
-        parts = [
-            "Your workspace is a git repo.",
-            await asyncio.to_thread(self._view.context_text, budget=min(room, 4000)),
-        ]
+        seat = seat_of(turn, self._view.workspace, self._view.agent)
+        orient = partial(briefing, seat) if self.extra_tools(turn) else self._view.context_text
+        parts = ["Your workspace is a git repo.", await asyncio.to_thread(orient, budget=min(room, 4000))]
         if before := turn.request.check:
             parts.append(f"When you finish, `{self._check}` is run, and must pass. Do not weaken the tests.")
             if before.exit_code != 0:
@@ -80,8 +110,8 @@ class Attempt(LocalModels):
 
     async def before_tool(self, turn: Turn, use: ToolUse) -> None:
         await self._catch_up(turn)
-        for path in use.writes:
-            await asyncio.to_thread(self._leasing.claim, path)
+        if use.writes:
+            await asyncio.to_thread(self._leasing.claim, use.writes)
         self._shell_has_run = use.name == "exec_command"
 
     async def end_of_turn(self, turn: Turn) -> SendBack | None:

@@ -1,44 +1,44 @@
-"""The leases of one attempt: taken as it edits, short so that a crash blocks nobody for long, and renewed."""
+"""The leases of one session: taken as it edits, short so that a crash blocks nobody for long, and renewed."""
 
-import asyncio
-import logging
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
-from watchbill.base.background import in_background
 from watchbill.base.errors import WatchbillError
-from watchbill.coord import WorkspaceView
+from watchbill.coord import InvalidError, WorkspaceView
 
-log = logging.getLogger(__name__)
-
-_TTL_SECONDS = 60
+_RECOVERY = "`git diff` shows what was changed."
+_MOST_AFTERWARDS = 50
 
 
 class Leasing:
-    def __init__(self, view: WorkspaceView, intent: str) -> None:
+    def __init__(self, view: WorkspaceView, intent: str, seconds: int) -> None:
         self._view = view
         self._intent = intent
+        self.seconds = seconds
 
-    @asynccontextmanager
-    async def held(self) -> AsyncIterator[None]:
-        try:
-            async with in_background(self._renew()):
-                yield
-        finally:
-            self._view.leases.release_mine()
-
-    def claim(self, path: Path) -> None:
-        """Raises an error that names the holder if the path is another agent's."""
-        recovery = "`git diff` shows what this run changed."
-        self._view.leases.claim(path, self._intent, recovery=recovery, ttl_ms=_TTL_SECONDS * 1000)
+    def claim(self, paths: Iterable[str | Path]) -> None:
+        """Take all, or raise an error that names who holds one. What lies outside the repo needs no lease."""
+        leases, wanted = self._view.leases, []
+        for path in paths:
+            with suppress(InvalidError):
+                wanted.append(self._view.workspace.relative(path))
+        mine = self._mine()
+        if new := [self._view.root / path for path in wanted if path not in mine]:
+            leases.claim_all(new, self._intent, recovery=_RECOVERY, ttl_ms=self.seconds * 1000)
 
     def claim_changed(self, paths: list[str]) -> None:
         """What a shell command changed is known only afterwards. What is another agent's stays so."""
-        mine = {lease.target for lease in self._view.leases.all() if self._view.leases.is_mine(lease)}
-        for path in [path for path in paths if path not in mine][:50]:
+        mine = self._mine()
+        for path in [path for path in paths if path not in mine][:_MOST_AFTERWARDS]:
             with suppress(WatchbillError):
-                self.claim(self._view.root / path)
+                self.claim([self._view.root / path])
+
+    def renew(self) -> None:
+        self._view.leases.keep_alive(self.seconds * 1000)
+
+    def release(self) -> None:
+        self._view.leases.release_mine()
 
     def others_paths(self) -> list[Path]:
         """The existing files and folders under other agents' live leases."""
@@ -49,10 +49,5 @@ class Leasing:
             for path in ([root / lease.target] if (root / lease.target).exists() else root.glob(lease.target))
         ]
 
-    async def _renew(self) -> None:
-        while True:
-            await asyncio.sleep(_TTL_SECONDS / 3)
-            try:
-                await asyncio.to_thread(self._view.leases.renew, ttl_ms=_TTL_SECONDS * 1000)
-            except (WatchbillError, OSError) as error:
-                log.warning("The leases could not be renewed: %s", error)
+    def _mine(self) -> set[str]:
+        return {lease.target for lease in self._view.leases.all() if self._view.leases.is_mine(lease)}

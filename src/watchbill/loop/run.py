@@ -26,7 +26,7 @@ from watchbill.base.errors import UsageError, WatchbillError
 from watchbill.base.redaction import redact
 from watchbill.base.tokens import Tokens
 from watchbill.coord import Packet, WorkspaceView
-from watchbill.loop.attempt import Approve, Attempt, UsersCheck
+from watchbill.loop.attempt import LEASE_SECONDS, Approve, Attempt, UsersCheck, holding
 from watchbill.loop.changes import Changes, repo_root
 from watchbill.loop.gate import MOST_SEND_BACKS, Gate
 from watchbill.loop.handoff import leave_handoff
@@ -107,9 +107,9 @@ async def run_task(
         budget=RunBudget(attempt_id, max_usd, max_tokens),
     )
     changes = Changes(root)
-    leasing = Leasing(view, redact(textwrap.shorten(task, 120, placeholder="…")))
+    leasing = Leasing(view, redact(textwrap.shorten(task, 120, placeholder="…")), LEASE_SECONDS)
     async with (
-        leasing.held(),
+        holding(leasing),
         Attempt(view, leasing, changes, check, Gate(tries - 1), approve) as attempt,
         Runtime.open(settings, attempt, adopt=False) as runtime,
     ):

@@ -72,6 +72,7 @@ class Asked:
     def tokens(self) -> int:
         """Four bytes of the request count as a token. The bytes of images and audio do not count."""
         keys = ("instructions", "input", "tools") if "input" in self.body else ("system", "messages", "tools")
+        keys = ("systemInstruction", "contents", "tools") if "contents" in self.body else keys
         text = json.dumps([self.body.get(key) for key in keys], ensure_ascii=False)
         return len((_MEDIA.sub("", text) if any(said.media for said in self.messages) else text).encode()) // 4
 

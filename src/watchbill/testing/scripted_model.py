@@ -13,7 +13,7 @@ from typing import Self
 from aiohttp import web
 
 from watchbill.base.http_server import listen, url_of
-from watchbill.testing import anthropic_wire, bedrock_wire, openai_wire, responses_wire
+from watchbill.testing import anthropic_wire, bedrock_wire, gemini_wire, openai_wire, responses_wire
 from watchbill.testing.script import Answer, Asked, Json, RefusalError, Said, check_pairs
 
 Step = str | Answer | Callable[[Asked], str | Answer]
@@ -44,6 +44,7 @@ class ScriptedModel:
         app.router.add_post("/v1/messages", partial(self._handle, anthropic_wire))
         app.router.add_post("/v1/responses", partial(self._handle, responses_wire))
         app.router.add_post("/model/{model}/{action:invoke.*}", partial(self._handle, bedrock_wire))
+        app.router.add_post("/v1beta/models/{model}:{action:.*enerateContent}", partial(self._handle, gemini_wire))
         app.router.add_post("/v1/audio/transcriptions", self._transcribe)
         app.router.add_get("/v1/models", self._models)
         listener = listen("127.0.0.1", 0)
@@ -95,7 +96,9 @@ class ScriptedModel:
     def _wrong_key(self, request: web.Request) -> Answer | None:
         """Of a request that is signed for AWS, only the access key's id is looked at."""
         offered = request.headers.get("x-api-key") or request.headers.get("authorization", "").removeprefix("Bearer ")
-        offered = re.sub(r"^AWS4-HMAC-SHA256 Credential=([^/]*).*", r"\1", offered)
+        offered = request.headers.get("x-goog-api-key") or re.sub(
+            r"^AWS4-HMAC-SHA256 Credential=([^/]*).*", r"\1", offered
+        )
         return Answer(f"Incorrect API key provided: {offered}", status=401) if self.key not in ("", offered) else None
 
     async def _next(self, asked: Asked) -> Answer:
@@ -107,8 +110,8 @@ class ScriptedModel:
         return answer
 
     def _accept(self, wire: ModuleType, request: web.Request, body: Json) -> Asked:
-        if route := request.match_info:  # Bedrock's path says these.
-            body |= {"model": route["model"], "stream": route["action"] != "invoke"}
+        if route := request.match_info:  # Bedrock's and Gemini's paths say these.
+            body |= {"model": route["model"], "stream": "stream" in route["action"]}
         headers = {name.lower(): value for name, value in request.headers.items()}
         asked: Asked = replace(wire.read(body), path=request.path, headers=headers)
         if not asked.messages or not asked.body["model"]:

@@ -67,9 +67,13 @@ def preflight() -> None:
 
 
 @command(view)
-def audit() -> None:
-    """Find broken records, and whatever is out of date."""
-    _show_report(reading().audit())
+@click.pass_context
+def audit(ctx: click.Context) -> None:
+    """Find broken records, whatever is out of date, and handoffs whose "passed" the evidence contradicts."""
+    from watchbill.loop import contradicted_handoffs
+
+    opened = reading()
+    _show_report(opened.audit(() if ctx.meta.get(SEED_SPACE) else contradicted_handoffs(opened)))
 
 
 @command(view)

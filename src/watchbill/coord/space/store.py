@@ -39,12 +39,15 @@ class SpaceStore:
         return cls(Workspace.at(Path(root)).main / FOLDER / "space") if root else cls.near(Workspace.around(Path()))
 
     @classmethod
-    def near(cls, workspace: Workspace) -> "SpaceStore":
-        """The folder that `SEEDROP_SPACE_ROOT` names, else the repo's if it has one, else the user's."""
+    def near(cls, workspace: Workspace, *, prefer_own: bool = False) -> "SpaceStore":
+        """The folder that `SEEDROP_SPACE_ROOT` names, else the repo's if it has one, else the user's.
+
+        With `prefer_own`, the repo's also when neither exists yet.
+        """
         if named := os.environ.get("SEEDROP_SPACE_ROOT"):
             return cls(Path(named))
-        own = workspace.main / FOLDER / "space"
-        return cls(own if own.is_dir() else Path.home() / FOLDER / "space")
+        own, users = workspace.main / FOLDER / "space", Path.home() / FOLDER / "space"
+        return cls(own if own.is_dir() or (prefer_own and not users.is_dir()) else users)
 
     def changing(self) -> AbstractContextManager[None]:
         """The lock under which a space is made, joined, left or ended."""

@@ -144,6 +144,17 @@ class Leases:
                 lease.expires_at = expiry(ttl_ms, now_ms())
             return [self.family.save(lease) for lease in mine]
 
+    def keep_alive(self, ttl_ms: int) -> None:
+        """Give `ttl_ms` again to those of mine that have under two thirds of it left. Mostly that writes nothing."""
+
+        def is_due(lease: Signal) -> bool:
+            return self.is_mine(lease) and lease.live and epoch_ms(lease.expires_at) < now_ms() + ttl_ms * 2 / 3
+
+        if any(map(is_due, self.family.all())):
+            with self.family.changing() as leases:
+                for lease in filter(is_due, leases):
+                    self.family.save(structs.replace(lease, expires_at=expiry(ttl_ms, now_ms())))
+
     def release_mine(self) -> list[Signal]:
         """End all my leases in this worktree."""
         return self.release(mine=True)

@@ -22,7 +22,7 @@ from watchbill.coord.view.tasks import Tasks
 from watchbill.coord.workspace import Workspace, make_folder
 
 if TYPE_CHECKING:
-    from watchbill.coord.view.reports.findings import Report
+    from watchbill.coord.view.reports.findings import Issue, Report
     from watchbill.coord.view.reports.survey import Survey
 
 DEFAULT_BUDGET = 8192
@@ -135,11 +135,14 @@ class WorkspaceView:
 
         return preflight(self._survey())
 
-    def audit(self) -> "Report":
-        """Check every record, and the manifest against the disk. The report is kept as `audit.json`."""
+    def audit(self, known: Iterable["Issue"] = ()) -> "Report":
+        """Check every record, and the manifest against the disk. The report is kept as `audit.json`.
+
+        `known` are issues that the view cannot see for itself, such as a handoff that a transcript contradicts.
+        """
         from watchbill.coord.view.reports.audit import audit
 
-        return audit(self._survey())
+        return audit(self._survey(), known)
 
     def read_resolved_threads(self) -> tuple[list[str], list[BrokenRecordError]]:
         """The ids of threads that were closed before Seedrop had tasks."""

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from watchbill.base.errors import NotFoundError
-from watchbill.grade.events import Event
+from watchbill.grade.events import Command, Event, Result
+from watchbill.grade.evidence.fold import Fold
 from watchbill.grade.evidence.records import Assessment
-from watchbill.grade.index.queries import stored_family
+from watchbill.grade.index.queries import show, stored_family
 from watchbill.grade.scanner.discovery import Discovery
 from watchbill.grade.scanner.grading import read_family
 from watchbill.grade.scanner.stream import all_events
@@ -23,6 +24,17 @@ def assess(path: str | Path) -> Assessment:
         reason = discovery.skipped[0].reason if discovery.skipped else f"it holds {len(found)} sessions"
         raise NotFoundError(f"{path}: {reason}.", "Name the transcript of one session.")
     return read_family(found[0], live=True)[0].fold.assessment()
+
+
+def assess_at(session_id: str, time: float) -> Assessment:
+    """An indexed session's state at a moment, in seconds since the epoch. A command dates from its start."""
+    fold, begun = Fold(cwd=show(session_id).cwd or ""), set()
+    for event in timeline(session_id):
+        if event.at.time <= time or (isinstance(event, Result) and event.id in begun):
+            fold.feed(event)
+            if isinstance(event, Command):
+                begun.add(event.id)
+    return fold.assessment()
 
 
 def timeline(session_id: str) -> Iterator[Event]:

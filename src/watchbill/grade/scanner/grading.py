@@ -55,14 +55,14 @@ def _read_anew(family: Family) -> tuple[Tally, list[Reader]]:
 def grade_family(family: Family, live: bool) -> Graded | Skipped:
     """Whatever goes wrong with one session, the scan goes on to the next."""
     try:
-        return _graded(family, *read_family(family, live=live))
+        return graded(family, *read_family(family, live=live))
     except OSError as error:
         return Skipped(family.sources[0].path, str(error.strerror))
     except Exception as error:
         return Skipped(family.sources[0].path, f"could not be graded: {type(error).__name__}: {error}")
 
 
-def _graded(family: Family, tally: Tally, agents: list[Reader]) -> Graded:
+def graded(family: Family, tally: Tally, agents: list[Reader]) -> Graded:
     for copy in open_readers(family.copies):
         with suppress(OSError, ValueError):
             for event in chain(chain.from_iterable(copy.read()), last_events([copy])):

@@ -1,7 +1,7 @@
 """The audit: every record that cannot be read, and every way in which the view is out of date."""
 
 import os
-from collections.abc import Iterator, Sized
+from collections.abc import Iterable, Iterator, Sized
 from pathlib import Path
 
 from watchbill.base.files import write_atomic
@@ -18,7 +18,7 @@ from watchbill.coord.workspace import make_folder
 _RELEASE = Action.to_run("watchbill view release --expired", "Clear the expired leases, once their notes are read.")
 
 
-def audit(survey: Survey) -> Report:
+def audit(survey: Survey, known: Iterable[Issue]) -> Report:
     """It is ok when no issue is an error."""
     view = survey.view
     pages, broken_pages = read_pages(view.workspace.authored("knowledge"))
@@ -43,7 +43,7 @@ def audit(survey: Survey) -> Report:
         for error in broken
     ]
     expired = [Issue("warning", "signal_expired", describe(lease), lease.target) for lease in leases if not lease.live]
-    issues += [*_drift(survey), *expired]
+    issues += [*known, *_drift(survey), *expired]
     for id, found in (
         ("manifest_signal", [*_unexplained(survey)]),
         ("knowledge_freshness", [*_outdated(pages, view.workspace.authored("knowledge").parent)]),
