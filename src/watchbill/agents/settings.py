@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, TypeVar, cast
+from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
 
 from pydantic import (
@@ -42,8 +43,10 @@ def _header_safe(key: str) -> str:
 
 
 def _web_address(url: str) -> str:
-    if not url.lower().startswith(("http://", "https://")):
+    if url and not url.lower().startswith(("http://", "https://")):
         raise ValueError("the address must begin with http:// or https://")
+    if url and (not urlsplit(url).hostname or urlsplit(url).port == 0):  # These raise for a malformed one.
+        raise ValueError("the address has no host, or no port")
     return url
 
 

@@ -201,3 +201,26 @@ async def test_audio_that_nobody_can_hear_is_a_clear_error(talk, model):
         await talk.say("", attachments=await attach(talk, Upload.audio("AAAA", "wav")), audio_native=True)
     model.script.append("Hello.")
     assert await talk.say("Hi") == "Hello."
+
+
+@chat_only
+async def test_one_refused_value_does_not_cost_other_bots_the_parameter(talk, model):
+    too_hot = Answer("'temperature' is above the maximum of 2.", status=400)
+    model.otherwise = lambda asked: too_hot if asked.body.get("temperature", 0) > 2 else "Fine."
+    for temperature in (9, 0.5):
+        await talk.say("Hello", model_params={"temperature": temperature})
+    assert [asked.body.get("temperature") for asked in model.asked] == [9, None, 0.5]
+
+
+async def test_a_tools_images_are_shown_after_all_the_results(talk, model, files):
+    source = f"""
+from app.tools.registry import register
+
+@register({{"type": "function", "function": {{"name": "camera", "description": "Look.", "parameters": {{}}}}}})
+async def camera():
+    return {{"message": "The pier.", "injected_images": [{{"mime_type": "image/png", "base64": "{PNG}"}}]}}
+"""
+    files({"tools/camera.py": source, "bots/default.yaml": "local_tools: [camera, file]"})
+    model.script += [Answer(calls=call("camera").calls + LOOK), "Calm."]
+    assert await talk.say("Look") == "Calm."
+    assert [kind for said in model.asked[1].messages[2:] for kind in said.media] == ["image"]

@@ -55,7 +55,7 @@ async def test_bedrock_is_set_up_by_settings_with_a_key_of_its_own(database, mod
 @pytest.mark.parametrize("settings", [{"LLM_TIMEOUT": 0.5, "LLM_MAX_RETRIES": 0}])
 async def test_a_provider_that_is_gone_hung_or_busy_for_long_is_named(talk, model, api):
     model.script += [Answer("Late.", seconds=600), Answer("Slow down", status=429, retry_after=7200)]
-    for cause in ("did not answer in time", "Slow down\nTry again in 7,200 seconds"):
+    for cause in ("did not answer in time", "Slow down.\nTry again in 7,200 seconds"):
         with pytest.raises(ModelError, match=cause):
             await talk.say("Hello")
     with socket.socket() as unused:
@@ -85,8 +85,9 @@ async def test_a_provider_is_added_tested_and_switched_off_at_run_time(talk, mod
     for provider_id, cause in [("b", "switched off"), ("mian", "Did you mean 'main'")]:
         with pytest.raises(ModelError, match=cause):
             await talk.say("Four", provider_id=provider_id)
-    refused = await api.post("/admin/providers", json={"id": "c", "provider_type": "litellm"})
-    assert (refused.status_code, "base_url is needed" in refused.text) == (400, True)
+    for url, cause in [("", "base_url is needed"), ("localhost:1", "must begin with"), ("http://[bad", "Invalid")]:
+        refused = await api.post("/admin/providers", json={"id": "c", "provider_type": "litellm", "base_url": url})
+        assert (refused.status_code, cause in refused.text) == (400, True)
 
 
 @pytest.mark.parametrize("settings", [{"LLM_MAX_RETRIES": 1, "LLM_FALLBACK_MODEL": "last"}])

@@ -32,7 +32,7 @@ class ProviderDefinition(Item, frozen=True):
 
     provider_type: Annotated[ProviderType, Folded]
     display_name: str = ""
-    base_url: Url | Literal[""] = ""
+    base_url: Url = ""
     api_key: Key = ""
     is_enabled: bool = True
     models: Names = ()

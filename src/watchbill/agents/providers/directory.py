@@ -93,7 +93,7 @@ class Providers:
         try:
             await provider.complete(asked, Prompt("Be brief.", [UserMessage("Say OK.")], []), "", unheard, ())
         except ModelError as error:
-            return ProviderTest(False, f"{error.cause} {error.next_step}", models)
+            return ProviderTest(False, error.one_line, models)
         return ProviderTest(True, f"{name} answered.", models)
 
     def _open(self, definition: ProviderDefinition) -> Provider:

@@ -79,7 +79,7 @@ class Failures:
         text = " ".join(storable(_message(body)).split())
         for secret in self._secrets:
             text = text.replace(secret, "[REDACTED]")
-        cause = f"{self._who} answered {status if status != 200 else 'with an error'}: {text[:300]}"
+        cause = f"{self._who} answered {status if status != 200 else 'with an error'}: {text[:300].rstrip('.')}."
         reason = _reason(status, complaint := str(body))
         if status == 413 or (reason != "rate_limited" and _TOO_LONG.search(complaint)):
             return PromptTooLongError(cause, "Shorten the message, or use a model with a larger window.")

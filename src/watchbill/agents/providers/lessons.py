@@ -5,7 +5,7 @@ refused request is mended, sent again, and mended in advance from then on.
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -17,15 +17,12 @@ from watchbill.agents.providers.model import Json, Model, Prompt
 
 _STALE_REASONING = re.compile(r"invalid.{0,20}signature|signature.{0,20}(in|not )valid|encrypted.content", re.I)
 _NO_MEDIA = re.compile(r"image|audio|vision|multi.?modal", re.I)
-_MOST_STALE = 100_000
+_MOST_REFUSED = 100_000
 
 
-def _without(*keys: str) -> Callable[[Json], None]:
-    def mend(body: Json) -> None:
-        for key in keys:
-            body.pop(key, None)
-
-    return mend
+def _no_tools(body: Json) -> None:
+    for key in ("tools", "tool_choice"):
+        body.pop(key, None)
 
 
 def _newer_limit(body: Json) -> None:
@@ -80,23 +77,23 @@ _MENDS = [
     _Mend("reasoning_content_not_supported", r"reasoning_content", _no_reasoning_content),
     _Mend("max_tokens_not_supported", r"max_completion_tokens", _newer_limit),
     _Mend("summary_not_supported", r"reasoning.summar", _no_summary),
-    _Mend("adaptive_thinking_not_supported", r"adaptive|output_config|effort parameter", _thinking_budget),
-    _Mend(
-        "reasoning_effort_not_supported",
-        r"reasoning.effort|support thinking|thinking.type",
-        _without("reasoning_effort", "reasoning", "thinking"),
-    ),
+    _Mend("adaptive_thinking_not_supported", r"adaptive|support the effort|output_config: extra", _thinking_budget),
     _Mend(
         "tools_not_supported",
         r"not support (tool|function)|(tools?|function)( use| calling)? (is|are) not supported|support tool use"
         r"|enable-auto-tool-choice",
-        _without("tools", "tool_choice"),
-    ),
-    *(
-        _Mend(f"{name}_not_supported", name, _without(name))
-        for name in ("temperature", "frequency_penalty", "presence_penalty", "stream_options", "prompt_cache_key")
+        _no_tools,
     ),
 ]
+
+_PARAMETERS = {
+    "reasoning_effort": r"reasoning.effort|support thinking",
+    "reasoning": r"reasoning.effort",
+    "thinking": r"thinking.type",
+    "output_config": r"output_config.effort",
+    **{name: name for name in ("temperature", "frequency_penalty", "presence_penalty", "stream_options")},
+}
+"""A request can do without these. The fault may lie in one bot's value, so only that value is left out again."""
 
 
 @dataclass
@@ -105,8 +102,8 @@ class Lessons:
 
     window: int | None = None
     _mends: list[_Mend] = field(default_factory=list)
-    _stale: set[int] = field(default_factory=set)
-    _text_only: bool = False
+    _refused: set[int] = field(default_factory=set)
+    """The marks of parameters' values, of reasoning and of attachments."""
 
     def mend_prompt(self, prompt: Prompt, model: Model) -> Prompt:
         """Reasoning goes back only to the model that wrote it."""
@@ -116,45 +113,60 @@ class Lessons:
             else message
             for message in prompt.messages
         ]
-        return replace(prompt, messages=messages, media=_asked_about(prompt) if self._text_only else prompt.media)
+        spared = {key for key in _earlier_media(prompt) if self._was_refused(key)}
+        media = {key: data for key, data in prompt.media.items() if key not in spared}
+        return replace(prompt, messages=messages, media=media)
 
     def mend_body(self, body: Json) -> Json:
         for mend in self._mends:
             mend.apply(body)
-        return body
+        return {
+            key: value for key, value in body.items() if key not in _PARAMETERS or not self._was_refused([key, value])
+        }
 
     def learn(self, complaint: str, prompt: Prompt, body: Json) -> str | None:
         """The reason to send the refused request again, if it would now be another."""
-        reasoned = [
-            message for message in prompt.messages if isinstance(message, AssistantMessage) and message.reasoning
+        # Signatures are bound to all that came before them, which pruning and compaction change.
+        reasoning = [
+            each.reasoning for each in prompt.messages if isinstance(each, AssistantMessage) and each.reasoning
         ]
-        if reasoned and _STALE_REASONING.search(complaint):
-            # Signatures are bound to all that came before them, which pruning and compaction change.
-            if len(self._stale) > _MOST_STALE:
-                self._stale.clear()
-            self._stale.update(map(_mark, reasoned))
+        if _STALE_REASONING.search(complaint) and self._refuse(reasoning):
             return "stale_reasoning"
-        if _NO_MEDIA.search(complaint) and prompt.media != _asked_about(prompt):
-            self._text_only = True
+        if _NO_MEDIA.search(complaint) and self._refuse(_earlier_media(prompt)):
             return "media_not_supported"
         for mend in _MENDS:
             if re.search(mend.complaint, complaint, re.I):
                 mend.apply(mended := deepcopy(body))
                 if mended != body:
-                    self._mends += [] if mend in self._mends else [mend]
+                    if mend not in self._mends:  # A call beside this one may have taught it.
+                        self._mends.append(mend)
                     return mend.reason
+        for key, pattern in _PARAMETERS.items():
+            if key in body and re.search(pattern, complaint, re.I) and self._refuse([[key, body[key]]]):
+                return f"{key}_not_supported"
         return None
 
     def _is_wanted(self, message: AssistantMessage, model: Model) -> bool:
         own = (message.provider, message.model) == (model.provider.id, model.name)
-        return own and not model.provider.is_local and not (self._stale and _mark(message) in self._stale)
+        return own and not model.provider.is_local and not self._was_refused(message.reasoning)
+
+    def _refuse(self, things: Collection[object]) -> bool:
+        if len(self._refused) > _MOST_REFUSED:
+            self._refused.clear()
+        self._refused.update(map(_mark, things))
+        return bool(things)
+
+    def _was_refused(self, thing: object) -> bool:
+        return bool(self._refused) and _mark(thing) in self._refused
 
 
-def _mark(message: AssistantMessage) -> int:
-    return hash(msgspec.json.encode(message.reasoning, order="sorted"))
+def _mark(thing: object) -> int:
+    return hash(msgspec.json.encode(thing, order="sorted"))
 
 
-def _asked_about(prompt: Prompt) -> dict[str, str]:
-    """The media of the newest request. An answer that had not seen those would mislead, so they are never left out."""
+def _earlier_media(prompt: Prompt) -> set[str]:
+    """All but those of the newest request. An answer that had not seen those would mislead."""
+    if not prompt.media:
+        return set()
     request = next(message for message in reversed(prompt.messages) if isinstance(message, UserMessage))
-    return {attachment.id: prompt.media[attachment.id] for attachment in prompt.shown(request)}
+    return prompt.media.keys() - {attachment.id for attachment in prompt.shown(request)}

@@ -88,7 +88,7 @@ async def _read(chunks: Chunks, speech: Speech) -> AssistantMessage | None:
             if thought := delta.get("reasoning_content") or delta.get("reasoning"):
                 speech.think(thought)
             if piece := delta.get("content") or delta.get("refusal"):
-                speech.say(piece)
+                _say(piece, speech)
             parts.add(delta)
     if finish_reason in (None, "error"):
         return None
@@ -97,6 +97,16 @@ async def _read(chunks: Chunks, speech: Speech) -> AssistantMessage | None:
         answer.usage = tokens_of(usage, "prompt_tokens", "completion_tokens")
         answer.cost_usd = usage["cost"] if isinstance(usage.get("cost"), float) else None  # What OpenRouter charged.
     return answer
+
+
+def _say(content: str | list[Json], speech: Speech) -> None:
+    """Mistral's reasoning models stream a list of parts."""
+    if isinstance(content, str):
+        speech.say(content)
+        return
+    for part in content:
+        speech.think("".join(thought.get("text", "") for thought in part.get("thinking", ())))
+        speech.say(part.get("text", ""))
 
 
 class _Parts:
@@ -122,16 +132,21 @@ class _Parts:
         return [{"type": "chat", "message": self._of_message, "calls": self._of_calls}] if kept else []
 
     def _add_to_call(self, fragment: Json) -> None:
-        """Some servers give every call index 0, so a new id also starts a new call."""
-        call = self._open.get(fragment.get("index"))
-        if call is None or (fragment.get("id") or call.id) != call.id:
+        call, function = self._open.get(fragment.get("index")), fragment.get("function") or {}
+        if call is None or _starts_another(call, fragment.get("id"), function):
             call = self._open[fragment.get("index")] = ToolCall(fragment.get("id") or call_id(), "", "")
             self.calls.append(call)
-        function = fragment.get("function") or {}
         call.name = call.name or function.get("name") or ""
         call.arguments += function.get("arguments") or ""
         if signature := fragment.get("extra_content"):  # Gemini's.
             self._of_calls[call.id] = {"extra_content": signature}
+
+
+def _starts_another(call: ToolCall, new_id: str | None, function: Json) -> bool:
+    """Some servers give every call index 0, and some of those give no ids."""
+    if new_id:
+        return new_id != call.id
+    return bool(function.get("name") and function.get("arguments") and call.arguments) and call.parsed() is not None
 
 
 def _join(blocks: list[Json], fragment: Json) -> None:

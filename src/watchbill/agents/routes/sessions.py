@@ -11,7 +11,7 @@ from watchbill.agents.channels import Channel
 from watchbill.agents.messages import AssistantMessage, Entry, ToolResult, UserMessage
 from watchbill.agents.routes.access import Admitted
 from watchbill.agents.routes.channels import Found
-from watchbill.agents.routes.wire import Body, Limit, event_stream, reply
+from watchbill.agents.routes.wire import STREAMED, Body, EventStream, Limit, event_stream, reply
 from watchbill.agents.runtime import Runtime
 from watchbill.agents.turns.log import open_turns
 from watchbill.agents.turns.request import TurnRequest
@@ -69,7 +69,7 @@ async def search_messages(channel: Found, runtime: Admitted, q: str = "", limit:
     return reply(await runtime.channels.search(channel.id, storable(q), limit))
 
 
-@router.get("/channels/{channel_id}/stream")
+@router.get("/channels/{channel_id}/stream", response_class=EventStream, responses=STREAMED)
 async def follow_channel(channel_id: UUID, runtime: Admitted, request: Request) -> Response:
     """The events of the turn that this server is playing in the channel, from its start. 204 if there is none."""
     turn = runtime.playing(channel_id)
@@ -135,4 +135,4 @@ def _as_message(session_id: UUID, entry: Entry) -> dict[str, object] | None:
         case _:
             return None
     place = {"id": uuid5(entry.turn, name), "session_id": session_id, "seq": entry.seq, "correlation_id": entry.turn}
-    return place | fields | {"created_at": entry.time, "attachments": []}
+    return place | fields | {"created_at": entry.time, "attachments": getattr(entry.message, "attachments", [])}

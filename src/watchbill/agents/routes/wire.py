@@ -1,6 +1,6 @@
 """Bodies and replies."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from typing import Annotated, Any
 
 import msgspec
@@ -8,11 +8,16 @@ from fastapi import Query, Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, model_validator
 
-from watchbill.agents.turns.turn import Turn
+from watchbill.agents.turns.turn import Event, Turn
 from watchbill.base.text import storable_json
 
-_KEEPALIVE_SECONDS = 15
+KEEPALIVE_SECONDS = 15
+
 _JSON_LINES = "application/x-ndjson"
+
+STREAMED: dict[int | str, dict[str, Any]] = {
+    200: {"description": "Events, each a JSON object with a `type`.", "content": {_JSON_LINES: {}}}
+}
 
 
 class Body(BaseModel):
@@ -40,14 +45,22 @@ def reply(value: object, status: int = 200) -> Response:
     return Response(msgspec.json.encode(value), status, media_type="application/json")
 
 
-def event_stream(turn: Turn, request: Request) -> Response:
+class EventStream(StreamingResponse):
+    media_type = "text/event-stream"
+
+    def __init__(self, content: AsyncIterator[bytes], status_code: int = 200, media_type: str | None = None) -> None:
+        super().__init__(content, status_code, {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}, media_type)
+
+
+def event_stream(turn: Turn, request: Request, first: Sequence[Event] = ()) -> Response:
     """The turn's events, as server-sent events or, if the client asks for them, as JSON lines."""
     as_lines = _JSON_LINES in request.headers.get("accept", "")
     frame, keepalive = (b"%b\n", b'{"type":"keepalive"}\n') if as_lines else (b"data: %b\n\n", b": keepalive\n\n")
 
     async def body() -> AsyncIterator[bytes]:
-        async for events in turn.events(silence=_KEEPALIVE_SECONDS):
+        for event in first:
+            yield frame % msgspec.json.encode(event)
+        async for events in turn.events(silence=KEEPALIVE_SECONDS):
             yield b"".join([frame % msgspec.json.encode(event) for event in events]) or keepalive
 
-    headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
-    return StreamingResponse(body(), headers=headers, media_type=_JSON_LINES if as_lines else "text/event-stream")
+    return EventStream(body(), media_type=_JSON_LINES if as_lines else None)

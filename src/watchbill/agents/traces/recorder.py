@@ -122,12 +122,11 @@ class Recorder:
         """Store all that waits. A trace is not worth failing for, so one that cannot be stored is dropped."""
         async with self._writing:
             waiting, self._waiting = self._waiting, []
-            rows = [origin | self._row(when, event) for origin, events in waiting for when, event in events]
             try:
-                if rows:
+                if rows := [origin | self._row(when, event) for origin, events in waiting for when, event in events]:
                     await self._database.rows(_INSERT, {"rows": msgspec.json.encode(rows, enc_hook=str).decode()})
                     await self._prune()
-            except (DatabaseError, psycopg.DataError) as error:
+            except (DatabaseError, psycopg.DataError, RecursionError) as error:
                 log.warning("Some traces were not stored. %s", error)
 
     async def _write_as_they_come(self) -> None:

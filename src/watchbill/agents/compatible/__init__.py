@@ -1,0 +1,1 @@
+"""The OpenAI-compatible API, for chat clients that know no other."""
