@@ -46,6 +46,7 @@ if TYPE_CHECKING:
     from watchbill.agents.spending.caps import BudgetStatus as BudgetStatus
     from watchbill.agents.tasks.task import Task as Task
     from watchbill.agents.tasks.task import TaskOrder as TaskOrder
+    from watchbill.agents.tools.process import capture as capture
     from watchbill.agents.tools.python_tools import get_settings as get_settings
     from watchbill.agents.tools.python_tools import register as register
     from watchbill.agents.tools.shell import run_command as run_command
@@ -89,6 +90,7 @@ else:
             "settings": ["Settings"],
             "spending.budgets": ["BudgetError"],
             "spending.caps": ["BudgetStatus"],
+            "tools.process": ["capture"],
             "tools.python_tools": ["get_settings", "register"],
             "tools.shell": ["run_command"],
             "tools.tool": ["Tool", "ToolUse"],

@@ -74,7 +74,12 @@ UPDATE channels SET name = coalesce(%(name)s, name), bot_id = coalesce(%(bot_id)
 WHERE id = %(id)s RETURNING {CHANNEL_COLUMNS}
 """
 
+# A channel with bindings names an integration, so that a turn in any other need not look for them.
 _BIND = """
+WITH named AS (
+    UPDATE channels SET config = jsonb_build_object('integration', %(integration_type)s::text) || config
+    WHERE id = %(id)s
+)
 INSERT INTO channel_integrations VALUES (%(client_id)s, %(id)s, %(integration_type)s, %(config)s, %(display_name)s)
 ON CONFLICT (client_id) DO UPDATE SET dispatch_config = excluded.dispatch_config, display_name = excluded.display_name
 WHERE channel_integrations.channel_id = excluded.channel_id RETURNING 1

@@ -1,19 +1,29 @@
-"""The agent server, joined to the local fleet and the grader."""
+"""The agent server and the worker, joined to the local fleet and the grader."""
 
+import asyncio
+import logging
 from collections.abc import Callable
 
 from fastapi import FastAPI
 
-from watchbill.agents import Runtime, SendBack, Settings, Turn, announced, create_app
+from watchbill.agents import Runtime, SendBack, Settings, Tool, Turn, announced, create_app, live_workers, working
+from watchbill.base.background import in_background
+from watchbill.base.errors import WatchbillError
 from watchbill.base.http_server import listen, serve, url_of
+from watchbill.loop.bot_tools import named_tools
 from watchbill.loop.grading import grading_in_background
 from watchbill.loop.local_models import LocalModels
+
+log = logging.getLogger(__name__)
 
 
 class _Served(LocalModels):
     def __init__(self, grade_soon: Callable[[], None]) -> None:
         super().__init__()
         self._grade_soon = grade_soon
+
+    def extra_tools(self, turn: Turn) -> list[Tool]:
+        return named_tools(turn)
 
     async def end_of_turn(self, turn: Turn) -> SendBack | None:
         self._grade_soon()
@@ -28,8 +38,25 @@ async def serve_agents(settings: Settings, host: str, port: int, on_ready: Calla
             grading_in_background() as grade_soon,
             _Served(grade_soon) as seams,
             Runtime.open(settings, seams) as runtime,
+            runtime.integrations.listening(),
         ):
             app = create_app(runtime)
             with announced(url, settings.admin_api_key or settings.server_key()):
                 on_ready(app, url)
-                await serve(app, listener)
+                async with in_background(_keep_working(runtime)):  # The server does not wait for its worker.
+                    await serve(app, listener)
+
+
+async def work(settings: Settings, on_ready: Callable[[int], None]) -> None:
+    """Be a worker until cancelled. `on_ready` gets the number of live workers."""
+    async with _Served(lambda: None) as seams, Runtime.open(settings, seams) as runtime, working(runtime):
+        on_ready(len(await live_workers(runtime)))
+        await asyncio.Future()
+
+
+async def _keep_working(runtime: Runtime) -> None:
+    try:
+        async with working(runtime):
+            await asyncio.Future()
+    except WatchbillError as error:
+        log.error("This server runs no tasks. %s", error)

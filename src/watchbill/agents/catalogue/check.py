@@ -1,13 +1,15 @@
 """What a config folder holds, and what is wrong with it. This needs no database."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from msgspec import Struct
 
 from watchbill.agents.catalogue.catalogue import Catalogue
+from watchbill.agents.catalogue.integration import Integration
 from watchbill.agents.catalogue.item import Item
 from watchbill.agents.catalogue.kinds import KINDS
+from watchbill.agents.integrations.code import Code
 from watchbill.agents.settings import Settings
 from watchbill.agents.tools.toolbox import built_in_tools
 from watchbill.base.errors import WatchbillError
@@ -24,7 +26,9 @@ class CheckReport(Struct):
     warnings: list[str]
 
 
-def check_config(config: Path | None = None) -> CheckReport:
+def check_config(config: Path | None = None, extra_tools: Iterable[str] = ()) -> CheckReport:
+    """`extra_tools` are the names of those that a turn's seams can add."""
+    built_in = built_in_tools()  # Their modules declare settings too.
     try:
         settings = Settings.load(config)
     except WatchbillError as error:
@@ -32,12 +36,16 @@ def check_config(config: Path | None = None) -> CheckReport:
     catalogue = Catalogue(settings)
     own = {kind.kind: [item for item in catalogue.all(kind).values() if item.source_type != "system"] for kind in KINDS}
     known = {kind.kind: list(catalogue.all(kind)) for kind in KINDS}
-    known["tools"] = [*known.get("tools", ()), *built_in_tools()]
+    known["tools"] = [*known.get("tools", ()), *built_in, *extra_tools]
     missing = [warning for items in own.values() for item in items for warning in _missing(item, known)]
+    integrations = catalogue.all(Integration).values()
+    in_code = [problem for integration in integrations for problem in Code().problems(integration)]
+    errors = [*catalogue.errors(), *(problem for problem in in_code if not isinstance(problem, str))]
+    remarks = [*catalogue.remarks(), *(problem for problem in in_code if isinstance(problem, str))]
     return CheckReport(
         dict.fromkeys(_ALWAYS_COUNTED, 0) | {kind: len(items) for kind, items in own.items() if items},
-        [error.one_line for error in catalogue.errors()],
-        [*catalogue.warnings(), *missing, *catalogue.remarks(), *_unread_settings(settings)],
+        [error.one_line for error in errors],
+        [*catalogue.warnings(), *missing, *remarks, *_unread_settings(settings, integrations)],
     )
 
 
@@ -48,8 +56,9 @@ def _missing(item: Item, known: dict[str, list[str]]) -> Iterator[str]:
             yield f"{item.source_path}: {name!r} is not among the {among}, and is skipped. {hint}".strip()
 
 
-def _unread_settings(settings: Settings) -> Iterator[str]:
+def _unread_settings(settings: Settings, integrations: Iterable[Integration]) -> Iterator[str]:
     path, known = settings.config / ".env", [name.upper() for name in settings.names()]
+    known += [key for integration in integrations for key in integration.keys]
     for name in read_env_file(path):
         if name not in known:
             hint = did_you_mean(name, known, closeness=0.85) or "Only your own tools and mcp.yaml can use it."

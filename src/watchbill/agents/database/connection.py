@@ -29,14 +29,14 @@ class DatabaseError(WatchbillError):
 
 class Database:
     def __init__(self, conninfo: str) -> None:
-        self._conninfo = conninfo
+        self.conninfo = conninfo
         self.pool: AsyncConnectionPool[Connection] = AsyncConnectionPool(
             conninfo, min_size=1, max_size=8, timeout=15, open=False, configure=_configure
         )
 
     async def connect(self) -> Connection:
         """A connection outside the pool, for what belongs to one: LISTEN, advisory locks, a transaction."""
-        connection = await psycopg.AsyncConnection.connect(self._conninfo, connect_timeout=10)
+        connection = await psycopg.AsyncConnection.connect(self.conninfo, connect_timeout=10)
         await _configure(connection)
         return connection
 
@@ -59,15 +59,16 @@ class Database:
 
 
 @asynccontextmanager
-async def open_database(url: str) -> AsyncIterator[Database]:
-    """The migrated database at this URL, or the embedded one if it is empty."""
+async def open_database(url: str, *, migrated: bool = True) -> AsyncIterator[Database]:
+    """The database at this URL, or the embedded one if it is empty."""
     async with AsyncExitStack() as stack:
         # SQLAlchemy's URLs name a driver after the scheme.
         conninfo = re.sub(r"^(\w+)\+\w+:", r"\1:", url) or await stack.enter_async_context(embedded_postgres())
         database = Database(conninfo)
         try:
             async with await database.connect() as connection:
-                await migrate(connection)
+                if migrated:
+                    await migrate(connection)
         except psycopg.ProgrammingError as error:
             if error.sqlstate is None:  # Its text quotes the URL, password and all.
                 raise WatchbillError(

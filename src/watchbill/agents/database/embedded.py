@@ -32,6 +32,10 @@ def embedded_postgres() -> AbstractAsyncContextManager[str]:
     return shared_service(cluster.folder, cluster.start, cluster.stop)
 
 
+async def postgres_programs(major: int) -> Path:
+    return await provision(f"postgresql-{major}", [f"postgresql {major}.*", "pgvector"])
+
+
 class _Cluster:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -65,7 +69,7 @@ class _Cluster:
                     self._child.wait()
 
     async def _launch(self, sockets: Path) -> None:
-        programs = await provision(f"postgresql-{_MAJOR}", [f"postgresql {_MAJOR}.*", "pgvector"])
+        programs = await postgres_programs(_MAJOR)
         self._log.write_bytes(b"")
         if not self._data.exists():
             await self._create(programs / "initdb")

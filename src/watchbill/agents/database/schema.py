@@ -20,9 +20,17 @@ CREATE TABLE IF NOT EXISTS watchbill.migrations (
 """
 
 
+def _scripts() -> dict[int, Path]:
+    return {int(path.name.partition("_")[0]): path for path in sorted(_MIGRATIONS.glob("*.sql"))}
+
+
+def newest_version() -> int:
+    return max(_scripts())
+
+
 async def migrate(connection: psycopg.AsyncConnection[tuple[Any, ...]]) -> None:
     """Bring the schema up to date in one transaction, one process at a time."""
-    scripts = {int(path.name.partition("_")[0]): path for path in sorted(_MIGRATIONS.glob("*.sql"))}
+    scripts = _scripts()
     async with connection.transaction():
         await connection.execute(_PREPARE)
         applied = {version async for (version,) in await connection.execute("SELECT version FROM migrations")}

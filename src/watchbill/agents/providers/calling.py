@@ -59,7 +59,8 @@ async def ask_aside(turn: Turn, purpose: str, instructions: str, text: str, *, m
     try:
         return (await _complete(turn, asked, purpose, Prompt(instructions, [UserMessage(text)], []), unheard)).text
     finally:
-        turn.runtime.traces.keep(turn)
+        if turn.finished or not turn.messages:  # Otherwise the turn's end will store it.
+            turn.runtime.traces.keep(turn)
 
 
 async def transcribe(turn: Turn, audio: Attachment, data: bytes) -> str:
@@ -83,7 +84,10 @@ async def _metered(
 ) -> AssistantMessage:
     """The one way to a call that may cost money."""
     started = time.monotonic()
+    fire = partial(turn.runtime.integrations.fire_for, turn, model=model.name, purpose=purpose)
+    fire("before_transcription" if purpose == "transcription" else "before_llm_call")
     answer = await turn.runtime.budgets.spend(turn, model, prompt_tokens, call)
+    fire("after_llm_call", tokens=answer.usage, cost_usd=answer.cost_usd)
     turn.runtime.traces.note_usage(turn, purpose, answer, time.monotonic() - started)
     return answer
 

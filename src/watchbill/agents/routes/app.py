@@ -1,12 +1,15 @@
 """The agent server as an ASGI app."""
 
+from functools import partial
 from importlib import import_module
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 
 from watchbill import __version__
+from watchbill.agents.integrations.routes import Routers
 from watchbill.agents.routes.access import Access
+from watchbill.agents.routes.description import describe
 from watchbill.agents.routes.wire import reply
 from watchbill.agents.runtime import Runtime
 from watchbill.base.errors import WatchbillError
@@ -14,9 +17,16 @@ from watchbill.base.text import storable_json
 
 _ROUTES = [
     "routes.chat",
+    "routes.approvals",
     "routes.channels",
     "routes.sessions",
     "spending.routes",
+    "routes.administration",
+    "traces.routes",
+    "compatible.routes",
+    "tasks.routes",
+    "heartbeats.routes",
+    "workflows.routes",
     "routes.definitions",  # Last, since its ids may hold slashes.
 ]
 
@@ -26,9 +36,11 @@ def create_app(runtime: Runtime) -> FastAPI:
     # FastAPI's documentation pages load scripts from a CDN.
     app = FastAPI(title="watchbill", version=__version__, docs_url=None, redoc_url=None)
     app.state.runtime = runtime
-    app.state.access = Access(runtime.settings.server_key())
+    app.state.access = Access(runtime)
+    app.openapi = partial(describe, app)  # type: ignore[method-assign]
     for module in _ROUTES:
         app.include_router(import_module(f"watchbill.agents.{module}").router)
+    app.mount("/integrations/{integration}", Routers(runtime))
 
     @app.get("/health")
     async def health() -> Response:

@@ -12,7 +12,7 @@ from watchbill.agents.database.notices import Notices, notify
 from watchbill.agents.messages import ToolCall
 from watchbill.base.background import wait_at_most
 from watchbill.base.errors import ConflictError, NotFoundError
-from watchbill.base.text import load_json
+from watchbill.base.text import load_json, map_strings
 
 if TYPE_CHECKING:
     from watchbill.agents.turns.turn import Turn
@@ -94,7 +94,7 @@ class Approvals:
     async def ask(self, turn: "Turn", call: ToolCall, reason: str, seconds: float) -> ApprovalStatus:
         """Hold the turn's first unanswered call until it is decided. An approved one must then be run."""
         approval_id, hide = _next_id(turn), turn.runtime.catalogue.hide_secrets
-        arguments = hide(msgspec.json.encode(call.parsed()).decode())
+        arguments = msgspec.json.encode(map_strings(hide, call.parsed())).decode()
         place = {"id": approval_id, "turn": turn.id, "channel": turn.channel.id, "bot": turn.bot.id}
         asked = {"tool": call.name, "arguments": arguments, "reason": reason, "seconds": seconds}
         [(status, reason)] = await self._rows(_OPEN, place | asked)

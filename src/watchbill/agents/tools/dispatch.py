@@ -18,7 +18,7 @@ from watchbill.agents.tools.policies import Ruling, ruling
 from watchbill.agents.tools.tool import Given, Tool, ToolUse, failure
 from watchbill.agents.turns.turn import Turn
 from watchbill.base.errors import WatchbillError
-from watchbill.base.text import storable
+from watchbill.base.text import argument_lines, map_strings, storable
 
 log = logging.getLogger(__name__)
 
@@ -124,7 +124,7 @@ async def _answer(turn: Turn, plan: _Plan) -> ToolResult:
     try:
         result = await _run(turn, plan)
         result.call_id, result.name, result.output = call.id, call.name, hide(storable(result.output))
-        problem = result.output[:500]
+        result.client_action, problem = map_strings(hide, result.client_action), result.output[:500]
     except Exception as error:
         result = failure(call, problem := hide(storable(_reason(error))))
     origin = {"tool_type": tool.kind, "server_name": tool.pack if tool.kind == "mcp" else None} if tool else {}
@@ -147,8 +147,7 @@ async def _run(turn: Turn, plan: _Plan) -> ToolResult:
 
 
 async def _ask(turn: Turn, plan: _Plan, question: Ruling) -> None:
-    shown = "".join(f"\n  {name}: {value}" for name, value in plan.arguments.items())
-    answer = await turn.seams.approve(f"{question.reason} Run {plan.call.name}?{shown}")
+    answer = await turn.seams.approve(f"{question.reason} Run {plan.call.name}?\n{argument_lines(plan.arguments)}")
     if answer is None:
         verdict = await turn.runtime.approvals.ask(turn, plan.call, question.reason, question.timeout)
     else:

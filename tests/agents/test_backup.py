@@ -1,0 +1,90 @@
+import io
+import json
+import os
+import sqlite3
+import tarfile
+from contextlib import closing
+
+import pytest
+
+from watchbill.testing import call
+
+
+def archive_of(path, members):
+    with tarfile.open(path, "w:gz") as archive:
+        for name, text in members.items():
+            info = tarfile.TarInfo(name)
+            info.size = len(text)
+            archive.addfile(info, io.BytesIO(text.encode()))
+    return path
+
+
+def state(server, session_id):
+    paths = ["/channels", f"/sessions/{session_id}/messages", "/admin/secret-values/", "/admin/limits/", "/admin/tasks"]
+    answers = [server.http.get(f"/api/v1{path}") for path in paths]
+    assert all(answer.is_success for answer in answers)
+    return [answer.json() for answer in answers]
+
+
+def test_a_backup_restored_into_an_empty_home_gives_the_same(up, watchbill, model, config, workspace, tmp_path):
+    (config / "bots/own.yaml").write_text("id: own")
+    (workspace / "python").symlink_to("/usr/bin/python3")
+    (workspace / "run.sh").touch(0o755)
+    model.script = [call("file", operation="write", path="notes/née.md", content="Kept."), "Written."]
+    server = up()
+    session_id = server.chat("Take a note.")["session_id"]
+    schedule = {"prompt": "Report.", "bot_id": "own", "scheduled_at": "+1d", "recurrence": "+1d"}
+    assert server.http.post("/api/v1/admin/tasks", json=schedule).status_code == 201
+    for value in ("the-first-value\n", "the-deploy-token\r\n"):
+        assert watchbill("secret", "set", "DEPLOY_TOKEN", input=value).stdout == "Stored DEPLOY_TOKEN.\n"
+    assert watchbill("budget", "set", "--bot", "own", "--usd", "2").stdout == "Set the limit bot-own-daily.\n"
+    assert "$0.00 of $2" in watchbill("budget").stdout
+    before = state(server, session_id)
+
+    with closing(sqlite3.connect(config.parent / "in-use.db", isolation_level=None)) as live:
+        live.executescript("PRAGMA journal_mode = wal; CREATE TABLE t AS SELECT 7")
+        archive = watchbill("backup", tmp_path, "--json").json["path"]
+    assert os.stat(archive).st_mode & 0o777 == 0o600
+    assert "already exists" in watchbill("backup", archive, status=1).stderr
+    assert "would be lost" in watchbill("restore", archive, status=1).stderr
+    server.stop()
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("WATCHBILL_HOME", str(new := tmp_path / "new home"))
+        watchbill("restore", archive)
+        server = up()
+        assert state(server, session_id) == before
+        model.script = ["It is the-deploy-token."]
+        assert server.chat("Go on.")["response"] == "It is [REDACTED]."
+        server.stop()
+    assert (new / "workspaces/default/notes/née.md").read_text() == "Kept."
+    assert os.readlink(new / "workspaces/default/python") == "/usr/bin/python3"
+    assert os.access(new / "workspaces/default/run.sh", os.X_OK)
+    with closing(sqlite3.connect(new / "in-use.db")) as copy:
+        assert copy.execute("SELECT * FROM t").fetchall() == [(7,)]
+
+
+@pytest.mark.anyio
+async def test_what_is_no_whole_backup_of_a_known_version_changes_nothing(home, tmp_path):
+    from watchbill.agents import restore
+    from watchbill.base.errors import WatchbillError
+
+    fields = {"watchbill": "1", "schema": 1, "postgres": 18, "created_at": "2031-01-01T00:00:00Z", "workspaces": "/w"}
+
+    def manifest(**changes):
+        return {"manifest.json": json.dumps({"format": "watchbill-backup", "version": 1} | fields | changes)}
+
+    cut = archive_of(tmp_path / "cut", manifest() | {"home/a": "a"})
+    cut.write_bytes(cut.read_bytes()[:-6])
+    (tmp_path / "text").write_text("Hello.")
+    for path, cause in {
+        cut: "not a whole",
+        tmp_path / "text": "not a whole",
+        archive_of(tmp_path / "other", {"a": "a"}): "no manifest",
+        archive_of(tmp_path / "climbing", manifest() | {"../climbed": "a"}): "outside",
+        archive_of(tmp_path / "newer", manifest(version=2)): "newer release",
+        archive_of(tmp_path / "migrated", manifest(schema=9999)): "newer release",
+    }.items():
+        with pytest.raises(WatchbillError, match=cause):
+            await restore(path)
+    assert list((home / "watchbill").iterdir()) == []
