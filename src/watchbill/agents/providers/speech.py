@@ -16,6 +16,8 @@ class _Words:
     def __init__(self, words: tuple[str, ...]) -> None:
         self.pattern = re.compile("|".join(map(re.escape, sorted(words, key=len, reverse=True))) or "(?!)")
         self._beginnings = {word[:end] for word in words for end in range(1, len(word))}
+        self.initials = frozenset(word[0] for word in words)
+        """Most pieces of a stream hold none of these, and need no closer look."""
         self._longest = max(map(len, words), default=0)
 
     def split(self, text: str) -> tuple[str, str]:
@@ -71,8 +73,11 @@ class Speech:
         """Each is whole once it is closed."""
 
     def say(self, piece: str) -> None:
-        settled, self._held = self._marks.split(self._held + storable(piece))
-        self._sort(settled)
+        if self._held or not self._marks.initials.isdisjoint(piece):
+            settled, self._held = self._marks.split(self._held + storable(piece))
+            self._sort(settled)
+        else:
+            self._write(storable(piece))
 
     def think(self, piece: str) -> None:
         self._thinking.write(storable(piece))

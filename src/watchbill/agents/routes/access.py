@@ -1,40 +1,72 @@
-"""Who may use the server: a client with its key, or a browser that has followed the login link."""
+"""Who may use the server: a client with a key, or a browser that has followed the login link."""
 
 import hmac
 from typing import Annotated
 
 from fastapi import Depends, HTTPException, Request
+from fastapi.security import HTTPBearer
 
+from watchbill.agents.keys import Scope, live_key
 from watchbill.agents.runtime import Runtime
 from watchbill.base.http_guard import bearer_token, is_key
 
+_HOW = "Send 'Authorization: Bearer KEY', with the key that `watchbill up` names."
+_ALL: tuple[Scope, ...] = ("chat", "admin")
+
 
 class Access:
-    def __init__(self, key: str) -> None:
-        self._key = key
-        self.login_token = hmac.new(key.encode(), b"login", "sha256").hexdigest()[:32]
+    def __init__(self, runtime: Runtime) -> None:
+        self._catalogue = runtime.catalogue
+        self._key = runtime.settings.server_key()
+        self._admin_key = runtime.settings.admin_api_key or self._key
+        self.login_token = self._derived(b"login")[:32]
         """For the link and the cookie. It is derived, so that neither shows the key."""
         # Browsers share cookies between the ports of one host, so two servers need two names.
-        self.cookie = f"watchbill-{hmac.new(key.encode(), b'cookie', 'sha256').hexdigest()[:8]}"
+        self.cookie = f"watchbill-{self._derived(b'cookie')[:8]}"
+
+    def scopes(self, request: Request) -> tuple[Scope, ...]:
+        if not (token := bearer_token(request.headers)):
+            return _ALL if is_key(request.cookies.get(self.cookie, ""), self.login_token) else ()
+        if is_key(token, self._admin_key):
+            return _ALL
+        if is_key(token, self._key):
+            return ("chat",)
+        stored = live_key(self._catalogue, token)
+        return () if not stored else _ALL if "admin" in stored.scopes else stored.scopes
 
     def admits(self, request: Request) -> bool:
-        if token := bearer_token(request.headers):
-            return is_key(token, self._key)
-        return is_key(request.cookies.get(self.cookie, ""), self.login_token)
+        """To the pages, which show every transcript."""
+        return "admin" in self.scopes(request)
+
+    def _derived(self, purpose: bytes) -> str:
+        return hmac.new(self._admin_key.encode(), purpose, "sha256").hexdigest()
 
 
-async def _runtime(request: Request) -> Runtime:
-    if not request.app.state.access.admits(request):
-        raise HTTPException(
-            401,
-            "The key is wrong or missing. Send 'Authorization: Bearer KEY', with the key that `watchbill up` names.",
-            {"WWW-Authenticate": "Bearer"},
-        )
-    runtime: Runtime = request.app.state.runtime
-    return runtime
+class NoKeyError(HTTPException):
+    def __init__(self) -> None:
+        super().__init__(422, f"The Authorization header is missing. {_HOW}")
 
 
-Admitted = Annotated[Runtime, Depends(_runtime)]
+class _Needs(HTTPBearer):
+    """As a security scheme, it also puts each route's scope in the OpenAPI document."""
+
+    def __init__(self, scope: Scope) -> None:
+        super().__init__(scheme_name=scope, description=f"A key with the scope {scope}.")
+        self._scope = scope
+
+    async def __call__(self, request: Request) -> Runtime:  # type: ignore[override]
+        scopes = request.app.state.access.scopes(request)
+        if self._scope in scopes:
+            runtime: Runtime = request.app.state.runtime
+            return runtime
+        if scopes:
+            raise HTTPException(403, "This key may only chat. Use ADMIN_API_KEY, or a key with the scope admin.")
+        if "authorization" not in request.headers and not request.cookies:
+            raise NoKeyError
+        raise HTTPException(401, f"The key is wrong or has expired. {_HOW}", {"WWW-Authenticate": "Bearer"})
+
+
+Admitted = Annotated[Runtime, Depends(_Needs("chat"))]
 """The runtime, for a caller who may chat. A route has no other way to it."""
-Admin = Annotated[Runtime, Depends(_runtime)]
+Admin = Annotated[Runtime, Depends(_Needs("admin"))]
 """The runtime, for a caller who may change how the server is set up."""

@@ -1,0 +1,68 @@
+import re
+from uuid import uuid4
+
+import psycopg
+import pytest
+
+pytestmark = pytest.mark.anyio
+
+KEYS = "/api/v1/admin/api-keys"
+
+
+@pytest.fixture
+def admin_key(monkeypatch):
+    monkeypatch.setenv("WATCHBILL_ADMIN_API_KEY", "the-admin-key")
+    return "the-admin-key"
+
+
+async def statuses(http, key):
+    headers = {"Authorization": f"Bearer {key}"}
+    return [(await http.get(path, headers=headers)).status_code for path in ("/bots", KEYS)]
+
+
+async def test_a_stored_key_has_its_scope_until_it_is_revoked(http, database):
+    made = (await http.post(KEYS, json={"name": "phone"})).json()
+    key, path = made["full_key"], f"{KEYS}/{made['key']['id']}"
+    assert (key[:4], await statuses(http, key), await statuses(http, key[:-1])) == ("ask_", [200, 403], [401, 401])
+    with psycopg.connect(database) as connection:
+        stored = connection.execute("SELECT body::text FROM watchbill.definitions").fetchone()[0]
+    assert key not in stored + (await http.get(KEYS)).text
+
+    for change, expected in [
+        ({"scopes": ["admin"]}, [200, 200]),
+        ({"expires_at": "2001-01-01T00:00:00"}, [401, 401]),
+        ({"expires_at": None}, [200, 200]),
+        ({"is_active": False}, [401, 401]),
+        ({"is_active": True}, [200, 200]),
+    ]:
+        assert (await http.put(path, json=change)).status_code == 200
+        assert await statuses(http, key) == expected
+    assert (await http.delete(path)).status_code == 204
+    assert await statuses(http, key) == [401, 401]
+    assert (await http.post(KEYS, json={"name": "x", "scopes": ["root"]})).status_code == 422
+
+
+async def test_the_admin_key_replaces_the_servers_on_admin_routes(admin_key, http, talk):
+    assert await statuses(http, talk.runtime.settings.server_key()) == [200, 403]
+    assert await statuses(http, admin_key) == [200, 200]
+
+
+async def test_every_route_refuses_what_the_openapi_document_says_it_does(http):
+    chat_key = {"Authorization": f"Bearer {(await http.post(KEYS, json={'name': 'chat'})).json()['full_key']}"}
+    del http.headers["Authorization"]
+    document = (await http.get("/openapi.json")).json()
+    named = set(re.findall(r"#/components/schemas/([^']+)", str(document)))
+    assert named <= document["components"]["schemas"].keys()
+    assert document["components"]["schemas"]["ProviderDefinition"]["properties"]["api_key"]["writeOnly"]
+
+    for path, operations in document["paths"].items():
+        for method, operation in operations.items():
+            url, scopes = (
+                re.sub(r"\{.*?\}", str(uuid4()), path),
+                {name for by in operation.get("security", ()) for name in by},
+            )
+            assert scopes or not path.startswith(("/api/", "/chat", "/v1/")), path
+            if scopes:
+                assert (await http.request(method, url)).status_code == (401 if path.startswith("/v1/") else 422), path
+            if scopes == {"admin"}:
+                assert (await http.request(method, url, headers=chat_key)).status_code == 403, path
