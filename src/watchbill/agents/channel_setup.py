@@ -39,12 +39,15 @@ def refuse_unfit(runtime: "Runtime", config: Mapping[str, Any], current: Channel
 
 
 async def configure(runtime: "Runtime", channel: Channel, fields: Mapping[str, Any]) -> Channel:
-    """`fields` are keys of the channel's config, and may include `name` and `bot_id`."""
+    """`fields` are keys of the channel's config, and may include `name`, `bot_id` and any `heartbeat_` key."""
     config = dict(fields)
     name, bot_id = config.pop("name", None), config.pop("bot_id", None)
     if bot_id is not None:
         runtime.catalogue.get(Bot, str(bot_id))
+    heartbeat = {key.removeprefix("heartbeat_"): config.pop(key) for key in fields if key.startswith("heartbeat_")}
     refuse_unfit(runtime, config, channel.config)
+    if heartbeat:
+        await runtime.heartbeats.configure(channel, heartbeat)
     return await runtime.channels.change(channel, config, name=name and str(name)[:500], bot_id=bot_id and str(bot_id))
 
 

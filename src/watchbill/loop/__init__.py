@@ -5,14 +5,37 @@ from typing import TYPE_CHECKING
 from watchbill.base.lazy import lazy_exports
 
 if TYPE_CHECKING:
+    from watchbill.loop.audit import contradicted_handoffs as contradicted_handoffs
+    from watchbill.loop.bot_tools import TOOL_NAMES as TOOL_NAMES
+    from watchbill.loop.hooks.callers import Callers as Callers
+    from watchbill.loop.hooks.harnesses import HARNESSES as HARNESSES
+    from watchbill.loop.hooks.installation import HooksReport as HooksReport
+    from watchbill.loop.hooks.installation import Installation as Installation
+    from watchbill.loop.hooks.installation import Replay as Replay
+    from watchbill.loop.hooks.moments import answer_hook as answer_hook
+    from watchbill.loop.hooks.state import Choices as Choices
+    from watchbill.loop.hooks.state import GateMode as GateMode
+    from watchbill.loop.hooks.wiring import Change as Change
+    from watchbill.loop.operations import OPERATIONS as OPERATIONS
+    from watchbill.loop.operations import perform as perform
     from watchbill.loop.run import RunResult as RunResult
     from watchbill.loop.run import run_task as run_task
     from watchbill.loop.up import serve_agents as serve_agents
+    from watchbill.loop.up import work as work
 else:
     __getattr__, __all__ = lazy_exports(
         __name__,
         {
+            "audit": ["contradicted_handoffs"],
+            "bot_tools": ["TOOL_NAMES"],
+            "hooks.callers": ["Callers"],
+            "hooks.harnesses": ["HARNESSES"],
+            "hooks.installation": ["HooksReport", "Installation", "Replay"],
+            "hooks.moments": ["answer_hook"],
+            "hooks.state": ["Choices", "GateMode"],
+            "hooks.wiring": ["Change"],
+            "operations": ["OPERATIONS", "perform"],
             "run": ["RunResult", "run_task"],
-            "up": ["serve_agents"],
+            "up": ["serve_agents", "work"],
         },
     )

@@ -6,14 +6,16 @@ import secrets
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
-from typing import LiteralString
+from typing import LiteralString, TypeVar
 
 import psycopg
 
 from watchbill.agents.database.connection import Connection, Database, DatabaseError
-from watchbill.base.background import in_background
+from watchbill.base.background import in_background, wait_at_most
 
 log = logging.getLogger(__name__)
+
+T = TypeVar("T")
 
 
 def notify(topic: LiteralString, detail: LiteralString = "''") -> LiteralString:
@@ -37,6 +39,20 @@ class Notices:
         """Call back with each notice's detail, and with "" when notices may have been missed. Gives the way to stop."""
         self._listeners[topic].append(listener)
         return lambda: self._listeners[topic].remove(listener)
+
+    async def until(
+        self, topic: str, detail: str, probe: Callable[[], Awaitable[T | None]], *, every: float | None = None
+    ) -> T:
+        """The first answer of `probe`, which is asked now, after each notice with this detail, and `every` so often."""
+        news = asyncio.Event()
+        stop = self.on(topic, lambda heard: news.set() if heard in (detail, "") else None)
+        try:
+            while (found := await probe()) is None:
+                await wait_at_most(news, every)
+                news.clear()
+            return found
+        finally:
+            stop()
 
     @asynccontextmanager
     async def following(self, topic: str, load: Callable[[], Awaitable[None]]) -> AsyncIterator[None]:

@@ -95,7 +95,9 @@ async def delete_channel(channel: Found, runtime: Admin) -> None:
 @router.get("/channels/{channel_id}/config")
 @router.get("/admin/channels/{channel_id}/settings")
 async def get_config(channel: Found, runtime: Admin) -> Response:
-    return reply({"name": channel.name, "bot_id": channel.bot_id} | channel.config.model_dump(mode="json"))
+    heartbeat = (await runtime.heartbeats.get(channel.id)).config.model_dump(mode="json")
+    config = channel.config.model_dump(mode="json") | {f"heartbeat_{key}": value for key, value in heartbeat.items()}
+    return reply({"name": channel.name, "bot_id": channel.bot_id} | config)
 
 
 @router.put("/channels/{channel_id}/config")

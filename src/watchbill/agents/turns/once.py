@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 from uuid import UUID
 
-from watchbill.agents.channels import Channel, Session
+from watchbill.agents.channels import Session
+from watchbill.agents.database.connection import Database
 from watchbill.agents.messages import Status
 from watchbill.agents.turns.log import ENDED
 from watchbill.agents.turns.request import TurnRequest
-from watchbill.base.background import wait_at_most
-from watchbill.base.errors import NotFoundError
 
 if TYPE_CHECKING:
     from watchbill.agents.runtime import Runtime
@@ -49,28 +48,27 @@ class KnownTurn:
 
     async def outcome(self) -> Outcome:
         """Wait for the end, in whichever process it comes, and take the turn over if its owner lets it drop."""
-        news, channel = asyncio.Event(), str(self.session.channel_id)
-        stop = self.runtime.notices.on(ENDED, lambda ended: news.set() if ended in (channel, "") else None)
-        try:
-            while True:
-                if hold := self.runtime.keeper.holds.get(self.id):
-                    await asyncio.wait([hold.task])
-                news.clear()
-                if rows := await self.runtime.database.rows(_OUTCOME, {"id": self.id}):
-                    return Outcome(*rows[0])
-                if not await self.runtime.channels.find(channel_id=self.session.channel_id):
-                    raise NotFoundError("The channel was deleted.")
-                await self.begin()
-                if self.id not in self.runtime.keeper.holds:
-                    await wait_at_most(news, _RECHECK_SECONDS)
-        finally:
-            stop()
+        return await self.runtime.notices.until(
+            ENDED, str(self.session.channel_id), self._probe, every=_RECHECK_SECONDS
+        )
+
+    async def _probe(self) -> Outcome | None:
+        if hold := self.runtime.keeper.holds.get(self.id):
+            await asyncio.wait([hold.task])
+        if outcome := await outcome_of(self.runtime.database, self.id):
+            return outcome
+        await self.runtime.channels.get(self.session.channel_id)  # Its turns go with it, and would never end.
+        await self.begin()
+        return None
 
 
-async def post(runtime: "Runtime", id: UUID, channel: Channel, text: str, metadata: dict[str, Any]) -> None:
-    """Add a message of the bot's to the channel, once for each id. It waits its place behind a turn in progress."""
-    text = runtime.catalogue.hide_secrets(text)
+async def outcome_of(database: Database, turn_id: UUID) -> Outcome | None:
+    """None until it has ended."""
+    return next((Outcome(*row) for row in await database.rows(_OUTCOME, {"id": turn_id})), None)
+
+
+async def post(runtime: "Runtime", id: UUID, channel_id: UUID, text: str, metadata: dict[str, Any]) -> None:
+    """Queue a message of the bot's for the channel, once for each id. It comes after any turn in progress."""
+    channel = await runtime.channels.get(channel_id)
     request = TurnRequest(text, channel.bot_id, metadata=metadata, passive=True, post=True, unattended=True)
-    turn = KnownTurn(runtime, id, await runtime.channels.session(channel), request)
-    await turn.begin()
-    await turn.outcome()
+    await KnownTurn(runtime, id, await runtime.channels.session(channel), runtime.placed(request)).begin()

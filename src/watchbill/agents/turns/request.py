@@ -5,7 +5,7 @@ from uuid import UUID
 
 from msgspec import Struct
 
-from watchbill.agents.messages import AssistantMessage, Attachment, Command, UserMessage
+from watchbill.agents.messages import AssistantMessage, Attachment, Command, ToolCall, UserMessage
 from watchbill.base.errors import UsageError
 
 MAX_MESSAGE_CHARS = 1_000_000
@@ -45,6 +45,8 @@ class TurnRequest(Struct, omit_defaults=True):
     """These, and the skills and carapaces, are added to what the bot has."""
     skills: list[str] = []
     carapaces: list[str] = []
+    call: ToolCall | None = None
+    """Make this one call, and ask no model."""
     attempt_id: str | None = None
     task_class: str | None = None
     task_id: UUID | None = None

@@ -1,0 +1,1 @@
+"""Workflows: steps in YAML, run one at a time, each as a task."""
