@@ -47,7 +47,9 @@ def whole(asked: Asked, answer: Answer) -> Json:
         )
     for call in answer.calls:
         ids = {"id": f"fc_{uuid4().hex}", "call_id": f"call_{uuid4().hex[:24]}"}
-        output.append({"type": "function_call", **ids, "name": call.name, "arguments": call.arguments})
+        namespace, _, tool = call.name.rpartition(".")
+        names = {"name": tool} | ({"namespace": namespace} if namespace else {})
+        output.append({"type": "function_call", **ids, **names, "arguments": call.arguments})
     prompt, completion = asked.tokens, output_tokens(answer)
     return {
         "id": f"resp_{uuid4().hex}",

@@ -16,6 +16,8 @@ from watchbill.grade.adapters.sources import Probe, Source, folder_from, matchin
 from watchbill.grade.events import Event, Place, Result, Usage
 
 _TRAILER_FIELDS = ("Process Group PGID", "Background PIDs", "Signal", "Exit Code")
+_INJECTED = re.compile(r"(?s)<(session|hook)_context>.*?</\1_context>")
+_WRAPPED = re.compile(r"(?s)<untrusted_context>\n(.*)\n</untrusted_context>")
 _STOPPED = re.compile(r"Command was (?:automatically )?cancelled")
 _BACKGROUND = re.compile(r"Command (?:is running in|moved to) background")
 
@@ -99,7 +101,7 @@ class Gemini(Reader):
         for line, message in self._messages():
             at = self.place(line, message.timestamp)
             if message.type == "user":
-                self.prompt(at, text_of(message.content))
+                self.prompt(at, _INJECTED.sub("", text_of(message.content)).strip())
             elif message.type == "gemini":
                 self._assistant(at, message)
             elif message.type == "error" or message.content == "Request cancelled.":
@@ -158,6 +160,8 @@ class Gemini(Reader):
 
     def shell_result(self, at: Place, call_id: str, text: str, error: bool) -> Result:
         """Newer versions give the exit code only when it is not 0."""
+        text = _INJECTED.sub("", text).rstrip()
+        text = wrapped[1] if (wrapped := _WRAPPED.fullmatch(text)) else text
         output, trailer = text.rstrip(), {}
         for name in _TRAILER_FIELDS:
             rest, _, last = output.rpartition("\n")

@@ -23,6 +23,9 @@ from watchbill.grade.events import (
     ToolError,
 )
 
+_SEND_BACK = "watchbill: You said "
+"""Some harnesses record what our gate sends back as if the user had typed it."""
+
 
 class Reader(Struct):
     """Turns one source into events. A subclass says where its harness's files are, knows one, and reads it.
@@ -119,7 +122,7 @@ class Reader(Struct):
     def prompt(self, at: Place, text: str, *, from_user: bool = True) -> None:
         if text and not text.isspace():
             self.start_unanswered()
-            self.events.append(Prompt(at, text, from_user))
+            self.events.append(Prompt(at, text, from_user and not text.startswith(_SEND_BACK)))
 
     def reply(self, at: Place, text: str) -> None:
         if text and not text.isspace():

@@ -29,7 +29,7 @@ _FOLDER = ("workdir", "cwd", "dir_path", "directory", "working_directory")
 _OLD = ("old_string", "oldString", "oldText", "old_str")
 _NEW = ("new_string", "newString", "newText", "new_str", "new_source")
 _CONTENT = ("content", "contents", "file_text")
-_PATCH = ("input", "patch", "patchText")
+_PATCH = ("input", "patch", "patchText", "command")
 
 _LOG_NAME = re.compile(r"\.(?:log|out|output|txt)$|^(?:/private)?/(?:tmp|var/folders)/[^/.]+$")
 _LINE_NUMBERS = re.compile(r"^ *\d+(?:\t|→|: |\| |\. )", re.MULTILINE)

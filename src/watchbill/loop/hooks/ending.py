@@ -42,11 +42,11 @@ class Ending:
 
     @property
     def _evidence(self) -> grade.Assessment | None:
-        """Some harnesses give all the turn's text as its last words, so only the ends are compared."""
+        """Gemini CLI's last words are all the turn's text, some of it twice, so the closing is looked for in them."""
         if not self._standing:
             return None
         said, recorded = "".join(self._last_words.split()), "".join(self._standing.closing.split())
-        is_current = not said or (recorded and said.endswith(recorded[-_COMPARED:]))
+        is_current = not said or (recorded and recorded[-_COMPARED:] in said)
         return self._standing.assessment if is_current else None
 
     def _read(self) -> grade.Standing | None:

@@ -26,14 +26,19 @@ export const Watchbill = async ({ client, directory }) => {
     }
   };
 
+  // The session goes on with the agent and model that it has.
+  const tell = async (id, text, { noReply }) => {
+    const messages = (await client.session.messages({ path: { id } })).data;
+    const { agent, model } = messages.findLast(({ info }) => info.role === "user").info;
+    const body = { agent, model, noReply, parts: [{ type: "text", text, synthetic: noReply }] };
+    await client.session[noReply ? "prompt" : "promptAsync"]({ path: { id }, body });
+  };
+
   const stop = async (id) => {
     if (interrupted.delete(id)) return hook("SessionEnd", id);
     const { reason, systemMessage } = hook("Stop", id);
     if (systemMessage) await client.tui.showToast({ body: { message: systemMessage, variant: "warning" } });
-    if (!reason) return;
-    const messages = (await client.session.messages({ path: { id } })).data;
-    const { agent, model } = messages.findLast(({ info }) => info.role === "user").info;
-    await client.session.promptAsync({ path: { id }, body: { agent, model, parts: [{ type: "text", text: reason }] } });
+    if (reason) await tell(id, reason, { noReply: false });
   };
 
   return {
@@ -42,7 +47,7 @@ export const Watchbill = async ({ client, directory }) => {
     },
 
     "chat.message": async ({ sessionID }, { message, parts }) => {
-      if (parents.has(sessionID)) return;
+      if (parents.has(sessionID) || parts.every((part) => part.synthetic)) return;
       const prompt = parts.map((part) => part.text ?? "").join("\n");
       const answers = briefed.has(sessionID) ? [] : [hook("SessionStart", sessionID)];
       briefed.add(sessionID);
@@ -58,10 +63,10 @@ export const Watchbill = async ({ client, directory }) => {
       if (permissionDecisionReason) throw new Error(permissionDecisionReason);
     },
 
-    "tool.execute.after": async ({ sessionID }, result) => {
-      if (typeof result?.output !== "string") return;
+    // Mail is a message of its own. In a tool's output, it could pass for evidence.
+    "tool.execute.after": async ({ sessionID }) => {
       const { additionalContext } = hook("PostToolUse", sessionID);
-      if (additionalContext) result.output += `\n\n${additionalContext}`;
+      if (additionalContext) await tell(sessionID, additionalContext, { noReply: true }).catch(() => {});
     },
 
     event: async ({ event: { type, properties } }) => {
