@@ -31,7 +31,6 @@ if TYPE_CHECKING:
     from watchbill.agents.messages import UserMessage as UserMessage
     from watchbill.agents.providers.definition import FLEET as FLEET
     from watchbill.agents.providers.definition import ProviderDefinition as ProviderDefinition
-    from watchbill.agents.providers.directory import asked_for as asked_for
     from watchbill.agents.providers.model import Model as Model
     from watchbill.agents.providers.model import ModelError as ModelError
     from watchbill.agents.providers.model import ToolSchema as ToolSchema
@@ -80,7 +79,6 @@ else:
             "client": ["Client", "announced"],
             "messages": ["AssistantMessage", "Check", "Command", "Entry", "ToolResult", "TurnEnd", "UserMessage"],
             "providers.definition": ["FLEET", "ProviderDefinition"],
-            "providers.directory": ["asked_for"],
             "providers.model": ["Model", "ModelError", "ToolSchema"],
             "providers.services": ["OpenAICompatible"],
             "routes.access": ["Access"],

@@ -143,3 +143,10 @@ async def test_a_turn_that_waits_for_a_providers_limit_can_be_cancelled(talk, mo
                 assert (waits[0]["provider_id"], 0 < waits[0]["wait_seconds"] <= 60) == ("main", True)
                 await talk.runtime.cancel(turn.channel.id)
     assert (len(await talk.events("cancelled")), len(model.asked)) == (1, 1)
+
+
+async def test_ollamas_address_and_placeholder_key_are_taken_as_people_give_them(talk, spare):
+    await talk.runtime.catalogue.create(ProviderDefinition, definition("ollama", spare, id="home", api_key="ollama"))
+    spare.script.append("I run on ollama.")
+    assert await talk.say("Where?", provider_id="home", model="claude-sonnet-4-6") == "I run on ollama."
+    assert talk.transcript()[-2]["cost_usd"] is None

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import Field, PositiveInt, field_validator, model_validator
 
 from watchbill.agents.catalogue.item import Item
 from watchbill.agents.catalogue.values import Folded, Names
@@ -46,6 +46,12 @@ class ProviderDefinition(Item, frozen=True):
     aws_profile: str = ""
     aws_access_key_id: Key = ""
     aws_secret_access_key: Key = ""
+
+    @field_validator("api_key")
+    @classmethod
+    def _not_a_placeholder(cls, key: str) -> str:
+        """These servers' documents say to send their name. As a secret, it would be hidden in every message."""
+        return "" if key in ("ollama", "lm-studio") else key
 
     @model_validator(mode="after")
     def _usable(self) -> Self:

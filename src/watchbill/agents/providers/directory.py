@@ -27,7 +27,7 @@ class ProviderTest:
     models: list[str]
 
 
-def asked_for(turn: "Turn") -> tuple[str, str]:
+def _asked_for(turn: "Turn") -> tuple[str, str]:
     """The provider's id and the model's name, each empty if nobody named one."""
     request, config, bot = turn.request, turn.channel.config, turn.bot
     provider_id = request.provider_id or config.model_provider_id_override or bot.model_provider_id
@@ -56,7 +56,7 @@ class Providers:
         return {name: definition for name, definition in known.items() if definition.is_enabled}
 
     async def model_for(self, turn: "Turn") -> Model:
-        return await self.model(turn, *asked_for(turn))
+        return await self.model(turn, *_asked_for(turn))
 
     async def model(self, turn: "Turn", provider_id: str, name: str) -> Model:
         """This model, with the bot's parameters. The local fleet answers if it is named, or nothing else is set up."""

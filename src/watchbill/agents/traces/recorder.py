@@ -5,7 +5,7 @@ import logging
 import time
 from collections import defaultdict
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _GATHER_SECONDS = 0.25
+_LAST_WRITE_SECONDS = 3
 _PRUNE_SECONDS = 3600
 _LONGEST_TEXT = 2000
 _LONGEST_REPLY = 500
@@ -72,7 +73,9 @@ class Recorder:
             try:
                 yield
             finally:
-                await self.flush()
+                with suppress(TimeoutError):  # A database that is gone must not hold up the exit.
+                    async with asyncio.timeout(_LAST_WRITE_SECONDS):
+                        await self.flush()
 
     def note_usage(self, turn: "Turn", purpose: str, answer: AssistantMessage, seconds: float) -> None:
         tokens = answer.usage or Tokens()
