@@ -1,6 +1,8 @@
 import base64
+import hashlib
 import json
 import logging
+import re
 import textwrap
 from urllib.parse import quote_plus
 
@@ -93,3 +95,12 @@ def test_encoded_and_wrapped_forms_are_hidden(secret, before, width):
         hidden = Hider([secret]).hide("\n".join(textwrap.wrap(form, width)))
         assert "[REDACTED]" in hidden
         assert len("".join(hidden.replace("[REDACTED]", "").split())) <= 12
+
+
+def test_a_long_secret_is_hidden_whole_numbered_or_cut_short():
+    lines = [hashlib.sha256(bytes([number])).hexdigest() for number in range(50)]
+    hide = Hider([secret := "\n".join(lines)]).hide
+    numbered = "\n".join(f"{number}\t{line}" for number, line in enumerate(lines))
+    for text in (secret, json.dumps(secret), numbered, secret[:1000]):
+        assert not re.search("[0-9a-f]{30}", hide(text))
+    assert hide("Nothing here.") == "Nothing here."

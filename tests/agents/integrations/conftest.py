@@ -11,7 +11,8 @@ from watchbill.base.http_server import listen, url_of
 
 
 @pytest.fixture
-async def stack():
+async def stack(database, model):
+    """What is put on it is closed before the database and the model are."""
     async with AsyncExitStack() as stack:
         yield stack
 
@@ -33,7 +34,7 @@ def serve(stack):
 
 
 @pytest.fixture
-def start(database, model, config, stack):
+def start(config, stack):
     """Open a runtime with these settings. Gives it, and a client of its app that has no key."""
 
     async def start(**settings):

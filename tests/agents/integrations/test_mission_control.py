@@ -28,9 +28,9 @@ Notes stay.
 """
 
 
-@pytest.fixture
-async def folder(api, workspace):
-    fields = {"client_id": "test", "channel_workspace_enabled": True, "activate_integrations": ["mission-control"]}
+@pytest.fixture(params=["mission-control", "mission_control"])
+async def folder(api, workspace, request):
+    fields = {"client_id": "test", "channel_workspace_enabled": True, "activate_integrations": [request.param]}
     response = await api.post("/channels", json=fields)
     assert response.status_code == 201, response.text
     return workspace / "channels" / response.json()["id"]

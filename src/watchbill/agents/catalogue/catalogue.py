@@ -41,6 +41,7 @@ class Catalogue:
         self._reported: set[str] | None = None
         self._items: dict[type[Item], dict[str, Item]] = {}
         self._broken: dict[type[Item], dict[str, WatchbillError]] = {}
+        self._ever_secret: set[str] = set()
         self._hider = Hider()
 
     @asynccontextmanager
@@ -153,7 +154,10 @@ class Catalogue:
             if items != self._items.get(kind):
                 self._items[kind] = items
         values = [value for items in self._items.values() for item in items.values() for value in item.secret_values()]
-        self._hider = Hider(filter(None, values + self._settings.secrets))
+        # A turn in progress may still hold one that was replaced.
+        if new := set(filter(None, values + self._settings.secrets)) - self._ever_secret:
+            self._ever_secret |= new
+            self._hider = Hider(self._ever_secret)
         self._report()
 
     def _report(self) -> None:

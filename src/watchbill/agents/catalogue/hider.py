@@ -17,21 +17,32 @@ SHORTEST_SECRET = 6
 HIDDEN = "[REDACTED]"
 
 _SHORTEST_LINE = 16
+_LONGEST_PIECE = 128
 
 
 class Hider:
     def __init__(self, secrets: Iterable[str] = ()) -> None:
-        forms = {form for secret in secrets for form in _forms(secret) if len(_squeezed(form)) >= SHORTEST_SECRET}
-        self.forms = sorted(forms, key=len, reverse=True)
-        self._squeezed = [_squeezed(form) for form in self.forms]
+        pieces = {piece for secret in secrets for form in _forms(secret) for piece in _pieces(form)}
+        self.forms = sorted((one for one in pieces if len(_squeezed(one)) >= SHORTEST_SECRET), key=len, reverse=True)
+        self._squeezed = set(map(_squeezed, self.forms))
 
     def hide(self, text: str) -> str:
         """White space within a form does not save it, since `base64`, `od` and terminals wrap what they print."""
         squeezed = _squeezed(text) if self.forms else ""
-        for form in self._squeezed:
-            if form in squeezed:
-                text = re.sub(r"\s*".join(map(re.escape, form)), HIDDEN, text)
-        return text
+        patterns = [r"\s*".join(map(re.escape, form)) for form in self._squeezed if form in squeezed]
+        kept, done = list[str](), 0
+        # All are found before any is replaced: forms overlap, and one must not break up another.
+        for start, end in sorted(match.span() for pattern in patterns for match in re.finditer(pattern, text)):
+            if start > done or not kept:
+                kept += [text[done:start], HIDDEN]
+            done = max(done, end)
+        return "".join([*kept, text[done:]])
+
+
+def _pieces(form: str) -> Iterator[str]:
+    """A long form is known by its parts, which also finds it where output was cut short."""
+    count = len(form) // _LONGEST_PIECE + 1
+    return (form[len(form) * part // count : len(form) * (part + 1) // count] for part in range(count))
 
 
 def _squeezed(text: str) -> str:

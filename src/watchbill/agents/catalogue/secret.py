@@ -12,7 +12,7 @@ from watchbill.agents.catalogue.item import Item
 if TYPE_CHECKING:
     from watchbill.agents.catalogue.catalogue import Catalogue
 
-MAX_SECRET_CHARS = 32_000  # Even in four-byte characters, this fits one environment variable.
+MAX_SECRET_CHARS = 16_000
 
 _VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 

@@ -20,6 +20,7 @@ from watchbill.agents.integrations.sending import Send, own_integration, send
 from watchbill.agents.messages import ToolCall
 from watchbill.base.background import in_background
 from watchbill.base.errors import WatchbillError
+from watchbill.base.text import map_strings
 
 if TYPE_CHECKING:
     from watchbill.agents.runtime import Runtime
@@ -99,8 +100,9 @@ class Integrations:
         )
 
     def after_turn(self, turn: "Turn", outcome: "Reply | WatchbillError") -> None:
+        """For a turn whose end this process has stored. No other will deliver it."""
         request = turn.request
-        if request.passive or not turn.ended:
+        if request.passive:
             return
         if isinstance(outcome, WatchbillError):
             if request.dispatch_reply:
@@ -148,7 +150,7 @@ class Integrations:
 
     def _hidden(self, fields: Mapping[str, object]) -> dict[str, Any]:
         """A plain copy without secrets."""
-        hidden: dict[str, Any] = _map_text(self._hide, msgspec.to_builtins(fields, enc_hook=str))
+        hidden: dict[str, Any] = map_strings(self._hide, msgspec.to_builtins(fields, enc_hook=str))
         return hidden
 
 
@@ -171,11 +173,3 @@ async def _mirror(reply: str, dispatcher: Dispatcher, to: Delivery) -> bool:
 
 async def _awaited(call: Callable[[], object]) -> object:
     return await outcome if inspect.isawaitable(outcome := call()) else outcome
-
-
-def _map_text(change: Callable[[str], str], value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _map_text(change, item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_map_text(change, item) for item in value]
-    return change(value) if isinstance(value, str) else value

@@ -55,6 +55,8 @@ async def play(hold: Hold) -> None:
         outcome = await _play_to_end(hold)
     except Exception as error:  # Its end could not be stored, so the turn is left to be adopted.
         outcome = _explained(error)
+    else:
+        turn.runtime.integrations.after_turn(turn, outcome)
     finally:
         _announce(turn, outcome)
         turn.runtime.traces.note_end(turn)
@@ -142,7 +144,6 @@ async def _break_off(turn: Turn, status: Status, error: str | None = None) -> No
 
 async def _afterwards(turn: Turn, outcome: Reply | WatchbillError) -> None:
     """What nobody waits for."""
-    turn.runtime.integrations.after_turn(turn, outcome)
     if isinstance(outcome, Reply) and not (turn.request.passive or turn.request.call) and compaction.is_due(turn):
         others = [hold.turn for hold in turn.runtime.keeper.holds.values() if hold.turn.compacting]
         if all(other.session_id != turn.session_id for other in others):
