@@ -66,3 +66,18 @@ async def test_every_route_refuses_what_the_openapi_document_says_it_does(http):
                 assert (await http.request(method, url)).status_code == (401 if path.startswith("/v1/") else 422), path
             if scopes == {"admin"}:
                 assert (await http.request(method, url, headers=chat_key)).status_code == 403, path
+
+
+async def test_replies_have_the_fields_that_the_document_gives_them(http, talk, model):
+    model.script.append("Hello.")
+    await talk.say("Hi")
+    await http.post(KEYS, json={"name": "phone"})
+    await http.post("/api/v1/admin/providers", json={"id": "p", "provider_type": "ollama", "base_url": model.url})
+    document = (await http.get("/openapi.json")).json()
+
+    for name in ("channels", "admin/providers", "admin/api-keys", "admin/traces", "admin/carapaces", "admin/skills"):
+        reply = document["paths"][f"/api/v1/{name}"]["get"]["responses"]["200"]
+        item = reply["content"]["application/json"]["schema"]["items"]
+        item = document["components"]["schemas"].get(item.get("$ref", "").rpartition("/")[2], item)
+        readable = {key for key, field in item["properties"].items() if not field.get("writeOnly")}
+        assert (await http.get(f"/api/v1/{name}")).json()[0].keys() == readable, name

@@ -9,9 +9,9 @@ from pydantic import Field
 from watchbill.agents.catalogue.item import validated
 from watchbill.agents.catalogue.policy import ToolPolicy
 from watchbill.agents.routes.access import Admin, Admitted
-from watchbill.agents.routes.wire import Body, Fields, Limit, reply
+from watchbill.agents.routes.wire import Body, Fields, Limit, reply, returns
 from watchbill.agents.tools import policies
-from watchbill.agents.tools.approvals import ApprovalStatus
+from watchbill.agents.tools.approvals import Approval, ApprovalStatus
 
 router = APIRouter()
 
@@ -46,14 +46,14 @@ async def answer_tool_request(body: ClientResult, runtime: Admitted) -> Response
     return reply({"status": "ok"})
 
 
-@router.get("/api/v1/approvals", tags=["approvals"])
+@router.get("/api/v1/approvals", tags=["approvals"], responses=returns(list[Approval]))
 async def list_approvals(
     runtime: Admin, status: Literal[ApprovalStatus, ""] = "", bot_id: str = "", limit: Limit = 100
 ) -> Response:
     return reply(await runtime.approvals.recent(status=status or None, bot_id=bot_id or None, limit=limit))
 
 
-@router.get("/api/v1/approvals/{approval_id}", tags=["approvals"])
+@router.get("/api/v1/approvals/{approval_id}", tags=["approvals"], responses=returns(Approval))
 async def get_approval(approval_id: UUID, runtime: Admin) -> Response:
     return reply(await runtime.approvals.get(approval_id))
 

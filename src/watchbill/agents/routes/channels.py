@@ -1,6 +1,7 @@
 """Channels: their settings, integrations and files."""
 
 from contextlib import suppress
+from datetime import datetime
 from typing import Annotated, Any
 from uuid import UUID
 
@@ -13,7 +14,7 @@ from watchbill.agents.catalogue.bot import Bot
 from watchbill.agents.catalogue.integration import Integration
 from watchbill.agents.channels import Binding, Channel
 from watchbill.agents.routes.access import Admin, Admitted
-from watchbill.agents.routes.wire import Body, Fields, Limit, reply
+from watchbill.agents.routes.wire import Body, Fields, Limit, reply, returns
 from watchbill.agents.runtime import Runtime
 from watchbill.agents.turns.request import TurnRequest
 from watchbill.base.text import storable
@@ -48,23 +49,40 @@ class FileContent(Body):
     content: str
 
 
+class ListedChannel(msgspec.Struct):
+    id: UUID
+    client_id: str | None
+    name: str
+    bot_id: str
+    active_session_id: UUID
+    created_at: datetime
+    updated_at: datetime
+    integration: str | None
+    category: str | None
+    channel_workspace_enabled: bool
+    activated_integrations: list[str]
+    model_override: str
+
+
+class DescribedChannel(ListedChannel):
+    integrations: list[Binding]
+
+
 def _listed(channel: Channel) -> dict[str, Any]:
-    fields = msgspec.structs.asdict(channel)
-    shown = {"integration", "category", "channel_workspace_enabled", "activated_integrations", "model_override"}
-    del fields["config"]
-    return fields | channel.config.model_dump(mode="json", include=shown)
+    fields = channel.config.model_dump(mode="json") | msgspec.structs.asdict(channel)
+    return {name: fields[name] for name in ListedChannel.__struct_fields__}
 
 
 async def _described(runtime: Runtime, channel: Channel) -> dict[str, Any]:
     return _listed(channel) | {"integrations": await runtime.channels.bindings(channel.id)}
 
 
-@router.get("/channels")
+@router.get("/channels", responses=returns(list[ListedChannel]))
 async def list_channels(runtime: Admitted, limit: Limit = 100) -> Response:
     return reply([_listed(channel) for channel in await runtime.channels.recent(limit)])
 
 
-@router.post("/channels", status_code=201)
+@router.post("/channels", status_code=201, responses=returns(DescribedChannel, 201))
 async def create_channel(body: NewChannel, runtime: Admin) -> Response:
     """A client id that already has a channel gives that one."""
     config = dict(body.model_extra or {})
@@ -76,12 +94,12 @@ async def create_channel(body: NewChannel, runtime: Admin) -> Response:
     return reply(await _described(runtime, await runtime.channels.change(channel, config)), 201)
 
 
-@router.get("/channels/{channel_id}")
+@router.get("/channels/{channel_id}", responses=returns(DescribedChannel))
 async def get_channel(channel: Found, runtime: Admitted) -> Response:
     return reply(await _described(runtime, channel))
 
 
-@router.put("/channels/{channel_id}")
+@router.put("/channels/{channel_id}", responses=returns(DescribedChannel))
 async def change_channel(channel: Found, body: Fields, runtime: Admin) -> Response:
     return reply(await _described(runtime, await channel_setup.configure(runtime, channel, body.given)))
 
@@ -108,12 +126,12 @@ async def change_config(channel: Found, body: Fields, runtime: Admin) -> Respons
     return await get_config(await channel_setup.configure(runtime, channel, body.given), runtime)
 
 
-@router.get("/channels/{channel_id}/integrations")
+@router.get("/channels/{channel_id}/integrations", responses=returns(list[Binding]))
 async def list_bindings(channel: Found, runtime: Admin) -> Response:
     return reply(await runtime.channels.bindings(channel.id))
 
 
-@router.post("/channels/{channel_id}/integrations", status_code=201)
+@router.post("/channels/{channel_id}/integrations", status_code=201, responses=returns(Binding, 201))
 async def bind(channel: Found, body: NewBinding, runtime: Admin) -> Response:
     await runtime.channels.bind(channel, binding := Binding(**body.model_dump()))
     return reply(binding, 201)

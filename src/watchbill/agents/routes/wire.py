@@ -45,6 +45,18 @@ def reply(value: object, status: int = 200) -> Response:
     return Response(msgspec.json.encode(value), status, media_type="application/json")
 
 
+def returns(kind: object, status: int = 200) -> dict[int | str, dict[str, Any]]:
+    """A route's `responses`, for a reply of msgspec's records, which FastAPI cannot read."""
+    [schema], parts = msgspec.json.schema_components([kind], ref_template="{name}")
+
+    def inlined(node: Any) -> Any:
+        if isinstance(node, dict):
+            return inlined(parts[node["$ref"]]) if "$ref" in node else {key: inlined(it) for key, it in node.items()}
+        return list(map(inlined, node)) if isinstance(node, list) else node
+
+    return {status: {"content": {"application/json": {"schema": inlined(schema)}}}}
+
+
 class EventStream(StreamingResponse):
     media_type = "text/event-stream"
 
