@@ -50,9 +50,11 @@ def database(_cluster, monkeypatch):
     conninfo = make_conninfo(_cluster, dbname=name)
     monkeypatch.setenv("WATCHBILL_DATABASE_URL", conninfo)
     with psycopg.connect(_cluster, autocommit=True) as connection:
+        # Dropping a test's database at its own end could come before its servers have stopped.
+        for (earlier,) in connection.execute("SELECT datname FROM pg_database WHERE datname ~ '^test_'").fetchall():
+            connection.execute(f"DROP DATABASE {earlier} WITH (FORCE)")
         connection.execute(f"CREATE DATABASE {name}")
-        yield conninfo
-        connection.execute(f"DROP DATABASE {name} WITH (FORCE)")
+    return conninfo
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from watchbill.agents.messages import Entry
 
 
 class Memo(msgspec.Struct, omit_defaults=True):
-    """What keeps a prompt's prefix the same from turn to turn. It lasts until older messages leave the prompt."""
+    """What keeps a prompt's prefix the same from turn to turn, until older messages leave the prompt."""
 
     laid_at: tuple[int, int] = (1, 0)
     """The window's `watermark` and `archived`."""
@@ -30,6 +30,6 @@ class Window(msgspec.Struct):
     entries: list[Entry]
 
     def current_memo(self) -> Memo:
-        """A copy to work on."""
-        now = (self.watermark, self.archived)
-        return self.memo.copy() if self.memo.laid_at == now else Memo(now)
+        """A copy to work on. Tools stand first in a prompt, so their part of the cache can outlast the rest."""
+        memo, now = self.memo.copy(), (self.watermark, self.archived)
+        return memo if memo.laid_at == now else Memo(now, offered=memo.offered, widenings=memo.widenings)
