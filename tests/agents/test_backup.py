@@ -1,3 +1,4 @@
+import asyncio
 import io
 import json
 import os
@@ -5,9 +6,14 @@ import sqlite3
 import tarfile
 from contextlib import closing
 
+import psycopg
 import pytest
 
-from watchbill.testing import call
+from tests.runtime_fixtures import eventually
+from watchbill.agents import Runtime, Settings, TurnRequest, back_up, restore
+from watchbill.agents.turns.once import KnownTurn
+from watchbill.base.errors import WatchbillError
+from watchbill.testing import Answer, call
 
 
 def archive_of(path, members):
@@ -65,10 +71,31 @@ def test_a_backup_restored_into_an_empty_home_gives_the_same(up, watchbill, mode
 
 
 @pytest.mark.anyio
-async def test_what_is_no_whole_backup_of_a_known_version_changes_nothing(home, tmp_path):
-    from watchbill.agents import restore
-    from watchbill.base.errors import WatchbillError
+async def test_an_unfinished_turn_goes_on_in_another_database_and_folder(database, model, config, tmp_path):
+    (config / ".env").write_text("TIMEZONE=UTC")
+    model.script = [Answer("Too late.", seconds=30), call("file", operation="write", path="a", content="a"), "Done."]
+    async with Runtime.open(Settings.load()) as runtime:
+        turn = await runtime.send(TurnRequest("Go."))
+        await asyncio.to_thread(eventually, lambda: model.asked)
+        await back_up(runtime.settings, tmp_path / "backup")
 
+    (own := tmp_path / "own config").mkdir()
+    (own / ".env").write_text("WORKSPACE_BASE_DIR=here")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("WATCHBILL_HOME", str(tmp_path / "new"))
+        with pytest.raises(WatchbillError, match="database has been used"):
+            await restore(tmp_path / "backup", own)
+        with psycopg.connect(database) as connection:
+            connection.execute("DROP SCHEMA watchbill CASCADE; DROP EXTENSION vector")
+        await restore(tmp_path / "backup", own)
+        async with Runtime.open(Settings.load(own)) as runtime:
+            assert (await KnownTurn(runtime, turn.id, turn.log.session, turn.request).outcome()).text == "Done."
+    assert (own / "here/default/a").exists()
+    assert (own / ".env.restored").read_text() == "TIMEZONE=UTC"
+
+
+@pytest.mark.anyio
+async def test_what_is_no_whole_backup_of_a_known_version_changes_nothing(home, tmp_path):
     fields = {"watchbill": "1", "schema": 1, "postgres": 18, "created_at": "2031-01-01T00:00:00Z", "workspaces": "/w"}
 
     def manifest(**changes):

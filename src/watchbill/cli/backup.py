@@ -28,4 +28,4 @@ def backup(file: Path | None, config: Path | None, as_json: bool) -> None:
     if as_json:
         print_json({"path": file.resolve(), "bytes": file.stat().st_size, "manifest": manifest})
     else:
-        print_text(f"Wrote {file} ({file.stat().st_size / 1e6:,.1f} MB). It holds your keys: keep it private.")
+        print_text(f"Wrote {file} ({file.stat().st_size:,} bytes). It holds your keys: keep it private.")

@@ -6,8 +6,9 @@ from uuid import uuid4
 import pytest
 from aiohttp import web
 
-from watchbill.agents import TurnRequest
+from watchbill.agents import TurnRequest, working
 from watchbill.agents.catalogue.policy import ToolPolicy
+from watchbill.agents.workflows.run import Trigger
 from watchbill.testing import call
 
 pytestmark = pytest.mark.anyio
@@ -110,6 +111,21 @@ async def test_an_approval_is_asked_and_given_with_buttons(slack, model, workspa
 
     await slack.press(question, "Deny", "UANN")
     assert "already approved" in (await slack.next("chat.postEphemeral"))["text"]
+
+
+async def test_a_workflow_gate_is_decided_with_buttons(slack, model, files):
+    files({"workflows/ship.yaml": "steps: [{id: ship, prompt: Ship it., requires_approval: true}]"})
+    model.otherwise = "Shipped."
+    runtime = slack.runtime
+    channel = await runtime.channels.open("default", client_id="slack:C2")
+    async with working(runtime):
+        await runtime.workflows.trigger("ship", Trigger(bot_id="default", channel_id=channel.id))
+        question = await slack.next()
+        assert (question["channel"], model.asked) == ("C2", [])
+        await slack.press(question, "Approve", "UANN")
+        texts = [(await slack.calls.get())[1]["text"] for _ in range(2)]
+    assert "Approved by <@UANN>." in texts
+    assert any("Shipped." in text for text in texts)
 
 
 async def test_a_turn_from_elsewhere_is_mirrored_and_the_socket_is_renewed(slack, model):

@@ -79,8 +79,11 @@ def _as_kept(path: Path, scratch: Path) -> Path | None:
     if path.suffix != ".db" or not path.is_file():
         return path
     (copy := scratch / "copy.db").unlink(missing_ok=True)
-    with closing(sqlite3.connect(path)) as live, closing(sqlite3.connect(copy)) as still:
-        live.backup(still)
+    try:
+        with closing(sqlite3.connect(path)) as live, closing(sqlite3.connect(copy)) as still:
+            live.backup(still)
+    except sqlite3.DatabaseError:  # It is damaged, or only named like one.
+        return path
     return copy
 
 
