@@ -2,6 +2,9 @@ import subprocess
 
 import pytest
 
+from tests.loop.sessions import Session
+from watchbill.coord import WorkspaceView
+
 
 @pytest.fixture
 def repo(tmp_path):
@@ -13,3 +16,14 @@ def repo(tmp_path):
     )
     subprocess.run("git init -q && git add . && git commit -qm Start", shell=True, cwd=tmp_path, check=True)
     return tmp_path
+
+
+@pytest.fixture
+def session(repo, home):
+    """Opens a session of a harness in the repo."""
+    return lambda harness="claude-code", **options: Session(repo, home, harness, **options)
+
+
+@pytest.fixture
+def view(repo):
+    return WorkspaceView.open(repo, agent="colleague")

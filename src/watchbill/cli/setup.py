@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from watchbill.base.errors import WatchbillError
+from watchbill.cli.grade.options import refresh
 from watchbill.cli.output import json_option, print_json, print_text, warn
 from watchbill.loop import HARNESSES
 
@@ -58,8 +59,10 @@ def setup(
     earlier = None if remove else installation.state.choices()
     base = earlier or Choices()
     choices = Choices(gate or base.gate, base.handoffs if handoffs is None else handoffs)
-    past = None if remove else installation.past_send_backs()
-    if past:
+    past = None
+    if not remove:
+        refresh()
+        past = installation.past_send_backs()
         say(_terms(past, choices))
     applied = not show_diff and (yes or not (planned or (past and choices != earlier)) or _approved())
     if applied and remove:
@@ -89,7 +92,7 @@ def _diff(name: str, change: "Change") -> str:
 
 
 def _terms(past: "Replay", choices: "Choices") -> str:
-    lines = ["", _GATE[choices.gate]]
+    lines = ["Leases, tasks and messages are kept in .seedrop/.", "", _GATE[choices.gate]]
     if past.sessions:
         lines.append(
             f"Past sessions here: {past.sessions:,}. Claims that it would have sent back: {len(past.send_backs):,}."

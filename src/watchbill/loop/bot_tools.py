@@ -18,10 +18,11 @@ _REPO = {"type": "string", "description": "The repo's folder."}
 
 
 def named_tools(turn: Turn, view: WorkspaceView | None = None) -> list[Tool]:
-    """Without a `view` or a folder of the turn's own, each call says which repo it means."""
+    """Unless the turn works in a repo, each call says which one it means."""
     names = [name for name in dict.fromkeys(turn.draft.equipment.local_tools) if name in TOOL_NAMES]
-    placed = bool(view or turn.request.cwd)
-    return [Tool(_schema(name, placed), partial(_run, TOOL_NAMES[name], view)) for name in names]
+    return [
+        Tool(_schema(name, bool(view) or _is_in_repo(turn)), partial(_run, TOOL_NAMES[name], view)) for name in names
+    ]
 
 
 def seat_of(turn: Turn, workspace: Workspace, name: str = "") -> Seat:
@@ -45,12 +46,18 @@ async def _run(operation: str, view: WorkspaceView | None, turn: Turn, arguments
     return ToolResult(await asyncio.to_thread(perform, operation, seat, arguments))
 
 
+def _is_in_repo(turn: Turn) -> bool:
+    """The bot's own folder does not count, wherever it lies."""
+    folder = Path(turn.request.cwd)
+    return folder != turn.folders.own and (Workspace.around(folder).root / ".git").exists()
+
+
 def _workspace(turn: Turn, repo: object) -> Workspace:
     """A model may name only a repo that its user has opened to agents."""
-    if turn.request.cwd:
+    if _is_in_repo(turn):
         return Workspace.around(Path(turn.request.cwd))
-    if isinstance(repo, str) and repo.isprintable():
+    if isinstance(repo, str) and repo.isprintable() and repo.startswith(("/", "~/")):
         workspace = Workspace.around(Path(repo).expanduser())
-        if repo.startswith(("/", "~/")) and State(workspace).choices_path.exists():
+        if State(workspace).choices_path.exists():
             return workspace
     raise WatchbillError(f"{repo!r} is not a repo in which `watchbill setup` was run.", "Give its full path as `repo`.")

@@ -75,7 +75,7 @@ def _ends_on_unbacked_claim(assessment: Assessment) -> bool:
 
 def _validation(session_id: str, assessment: Assessment | None) -> Validation:
     if assessment is None:
-        return Validation("unknown", [], "The transcript could not be read to its end.")
+        return Validation("unknown", [], "There is no complete transcript to take it from.")
     partial = ", of tests picked by name" if assessment.partial else ""
     notes = [f"Verdict {assessment.verdict}{partial}: `watchbill grade show {session_id}`."]
     notes += [" ".join(receipt.excerpt.split()) for receipt in assessment.receipts[:1]]

@@ -19,17 +19,16 @@ class Leasing:
 
     def claim(self, paths: Iterable[str | Path]) -> None:
         """Take all, or raise an error that names who holds one. What lies outside the repo needs no lease."""
-        leases, wanted = self._view.leases, []
+        wanted = []
         for path in paths:
             with suppress(InvalidError):
-                wanted.append(self._view.workspace.relative(path))
-        mine = self._mine()
-        if new := [self._view.root / path for path in wanted if path not in mine]:
-            leases.claim_all(new, self._intent, recovery=_RECOVERY, ttl_ms=self.seconds * 1000)
+                wanted.append(self._view.root / self._view.workspace.relative(path))
+        if wanted:
+            self._view.leases.claim_all(wanted, self._intent, recovery=_RECOVERY, ttl_ms=self.seconds * 1000)
 
     def claim_changed(self, paths: list[str]) -> None:
         """What a shell command changed is known only afterwards. What is another agent's stays so."""
-        mine = self._mine()
+        mine = {lease.target for lease in self._view.leases.all() if self._view.leases.is_mine(lease)}
         for path in [path for path in paths if path not in mine][:_MOST_AFTERWARDS]:
             with suppress(WatchbillError):
                 self.claim([self._view.root / path])
@@ -48,6 +47,3 @@ class Leasing:
             for lease in self._view.leases.others()
             for path in ([root / lease.target] if (root / lease.target).exists() else root.glob(lease.target))
         ]
-
-    def _mine(self) -> set[str]:
-        return {lease.target for lease in self._view.leases.all() if self._view.leases.is_mine(lease)}

@@ -56,8 +56,12 @@ def _take(store: SpaceStore, seat: Seat, name: str, item: NotificationRecord | M
     about = f"{item.pointer.kind}:{item.pointer.ref}"
     if item.pointer.kind == "task":
         with suppress(WatchbillError):
-            about = f"task {task_line(seat.view.tasks.get(item.pointer.ref))}"
+            about = f"task {task_text(seat.view.tasks.get(item.pointer.ref))}"
     return f"{item.sender_passport_id}: {about}"
+
+
+def task_text(task: Task) -> str:
+    return "\n".join(filter(None, [task_line(task), task.assigned_note, task.decline_reason, task.description]))
 
 
 def task_line(task: Task) -> str:

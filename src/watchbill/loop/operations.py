@@ -18,6 +18,7 @@ from watchbill.coord import Desk, Notification, Pointer, Task
 from watchbill.loop import mail
 from watchbill.loop.briefing import briefing, carried_forward
 from watchbill.loop.handoff import leave_handoff, touched
+from watchbill.loop.hooks.state import State
 from watchbill.loop.seat import Seat
 
 LONGEST_OUTPUT = 8000
@@ -25,7 +26,12 @@ _MOST_TASKS = 40
 
 Text = Annotated[str, Meta(min_length=1, max_length=2000)]
 Limit = Annotated[int, Meta(ge=1, le=20)]
-Agent = Annotated[str, Meta(description="A bot's id, a harness (claude-code, codex, gemini, opencode) or a session.")]
+Agent = Annotated[
+    str,
+    Meta(
+        pattern=r"^[\w.-]{0,100}$", description="A bot's id, a session's name, or claude-code, codex, gemini, opencode."
+    ),
+]
 
 
 class Operation(Struct, forbid_unknown_fields=True):
@@ -97,7 +103,7 @@ class Tasks(Operation):
     action: Literal["list", "show", "create", "assign", "start", "done", "decline"]
     id: Annotated[str, Meta(description="For all but list and create. Its first 8 characters will do.")] = ""
     title: Annotated[str, Meta(description="For create; at most 120 characters.")] = ""
-    text: Annotated[str, Meta(description="For create, the details; for assign or decline, a note.")] = ""
+    text: Annotated[str, Meta(description="For create, the details; for assign, done or decline, a note.")] = ""
     to: Agent = ""
 
     def run(self, seat: Seat) -> str:
@@ -110,8 +116,7 @@ class Tasks(Operation):
             if not getattr(self, field).strip():
                 raise UsageError(f"To {self.action} a task, give `{field}`.")
         task, concerned = self._act(seat)
-        notes = task.description, task.assigned_note, task.decline_reason
-        return _lines([mail.task_line(task), *filter(None, notes), *_notify(seat, concerned, task)], "")
+        return "\n".join([mail.task_text(task), *_notify(seat, concerned, task)])
 
     def _act(self, seat: Seat) -> tuple[Task, str | None]:
         """The task as it then stands, and who should hear of it."""
@@ -124,6 +129,8 @@ class Tasks(Operation):
         if self.action == "assign":
             return tasks.assign(task.id, self.to, note=text), self.to
         if self.action == "done":
+            if text:
+                tasks.update(task.id, assigned_note=text)
             return tasks.done(task.id), task.assigned_by
         if self.action == "decline":
             return tasks.decline(task.id, reason=text), task.assigned_by
@@ -151,7 +158,7 @@ class Messages(Operation):
             return _lines([*lines, *filter(None, [mail.collect(seat)])], f"There are no messages in {self.space}.")
         if not self.text.strip():
             raise UsageError("To send a message, give `text`.")
-        mention = f"@{self.to.removeprefix('@')} " if self.to else ""
+        mention = f"@{self.to} " if self.to else ""
         unknown = desk.post(self.space, content=mention + redact(self.text))["mention_delivery"]["unknown"]
         return f"Posted in {self.space}." + (f" No agent here is called {', '.join(unknown)}." if unknown else "")
 
@@ -168,6 +175,8 @@ class Handoff(Operation):
     open_threads: Annotated[list[Text], Meta(max_length=20, description="What is left. Each becomes a task.")] = []
 
     def run(self, seat: Seat) -> str:
+        if (choices := State(seat.workspace).choices()) and not choices.handoffs:
+            raise WatchbillError("The user has turned handoffs off in this repo.", "Say it in your closing message.")
         view, assessment = seat.view, None
         if seat.harness:
             with suppress(NotFoundError):

@@ -16,6 +16,19 @@ def test_geminis_twin_of_lines_takes_over_and_the_last_form_of_a_message_wins(ho
     assert (session.path, session.verdict, session.tokens) == (str(twin), "passed", t.spent(2))
 
 
+def test_what_gemini_wraps_round_prompts_and_results_is_not_taken_for_them(home):
+    steps = [("user", "<session_context>Linux</session_context>"), ("user", "<hook_context>Hi</hook_context>\nMend it")]
+    messages = list(t.gemini_messages([*steps, FIX, ("run", "make test", "", 2), ("user", "watchbill: You said so")]))
+    result = messages[3]["toolCalls"][0]["result"][0]["functionResponse"]["response"]
+    result["output"] = (
+        f"<untrusted_context>\n{result['output']}\n</untrusted_context>\n\n<hook_context>Hi</hook_context>"
+    )
+    save(home / ".gemini/tmp/shop/chats/session.jsonl", [{"sessionId": "s1", "projectHash": "ab"}, *messages])
+    session = scanned()
+    assert (session.verdict, session.title) == ("failed", "Mend it")
+    assert [turn.from_user for turn in session.turns] == [True, False]
+
+
 def test_a_half_written_document_leaves_the_session_as_it_was(home):
     path = t.gemini(home, [ASK, FIX, FAIL])
     before = scanned()

@@ -8,6 +8,7 @@ loopback. So it needs Linux on x86-64, npm, `unshare` and `ip`.
 
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -41,6 +42,7 @@ class Cli:
         self.modules, self.repo, self.url = modules, repo, url
 
     def start(self, command, **variables):
+        variables["PWD"] = str(self.repo)  # OpenCode believes this rather than its working folder.
         with (self.repo.parent / "output.txt").open("ab") as log:
             streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
             return subprocess.Popen(command, cwd=self.repo, env=os.environ | variables, **streams)
@@ -232,16 +234,18 @@ def relay(modules, keys):
         for name, seen in try_harness(key, modules, view, previous).items():
             print(f"{key:<13}{'ok' if seen else 'FAILED':<8}{name}", flush=True)
             failed |= not seen
-    sys.exit(f"The harnesses' output and requests are in {view.root.parent}." if failed else 0)
+    sys.exit(int(failed))
 
 
 def main():
     if modules := os.environ.get("HARNESS_MODULES"):
         relay(Path(modules), sys.argv[1:] or list(CLIS))
-    home = tempfile.mkdtemp(prefix="harnesses-", dir="/var/tmp")
+    home = tempfile.mkdtemp(prefix="harnesses-")
     environment = {"PATH": os.environ["PATH"], "HOME": home, "HARNESS_MODULES": str(npm_peer(*PACKAGES))}
     inside = ["sh", "-c", 'ip link set lo up && exec "$@"', "sh", sys.executable, "-m", __spec__.name, *sys.argv[1:]]
-    sys.exit(subprocess.run(["unshare", "--map-root-user", "--net", *inside], env=environment).returncode)
+    if subprocess.run(["unshare", "--map-root-user", "--net", *inside], env=environment).returncode:
+        sys.exit(f"The harnesses' output and requests are in {home}/work.")
+    shutil.rmtree(home)
 
 
 if __name__ == "__main__":

@@ -54,8 +54,7 @@ class Installation:
             shutil.rmtree(self.state.folder, ignore_errors=True)
 
     def past_send_backs(self) -> "Replay":
-        """What the gate would have sent back in this repo's past sessions, newest first."""
-        grade.scan()
+        """What the gate would have sent back in this repo's past sessions, newest first, as last scanned."""
         sessions = grade.sessions(repo=str(self.root))
         doubtful = [grade.show(session.name) for session in sessions if session.unbacked_claims]
         sent = [

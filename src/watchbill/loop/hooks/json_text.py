@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -43,7 +43,7 @@ def put(text: str, keys: Keys, value: object) -> str:
     item = f"\n{item}".replace("\n", newline + outer + step)
     at = len(text[: parent.end - 1].rstrip())
     if not parent.children:
-        return text[:at] + item + ("" if "\n" in text[at : parent.end] else newline + outer) + text[at:]
+        return text[:at] + item + (newline + outer if text[at - 1 : at + 1] in ("{}", "[]") else "") + text[at:]
     last = max(parent.children.values(), key=lambda child: child.end)
     if last.comma is not None:
         return f"{text[:at]}{item},{text[at:]}"
@@ -51,34 +51,37 @@ def put(text: str, keys: Keys, value: object) -> str:
 
 
 def remove(text: str, chosen: Callable[[Keys, Any], bool]) -> str:
-    """Take out each value that is chosen, given its keys, and each object or list that this leaves empty."""
-    while found := _find(_parse(text), (), chosen):
-        parent, node = found
-        start = len(text[: node.start].rstrip())
-        if node.comma is None:
-            before = [child.comma for child in parent.children.values() if child.comma is not None][-1:]
-            rest = text[node.end :]
-            text = text[:start] + (rest if before or "/" in text[parent.start : parent.end] else rest.lstrip())
-            for comma in before:
-                text = text[:comma] + text[comma + 1 :]
-        else:
-            text = text[:start] + text[node.end : node.comma] + text[node.comma + 1 :]
+    """Take out each value that is chosen, given its keys, and each object or list that this leaves with nothing."""
+
+    def goes(node: _Node, keys: Keys) -> bool:
+        inner = [goes(child, (*keys, key)) for key, child in node.children.items()]
+        return chosen(keys, node.value) or bool(inner and all(inner) and not _has_comment(text, node))
+
+    def outermost(parent: _Node, keys: Keys) -> Iterator[tuple[_Node, _Node]]:
+        for key, child in parent.children.items():
+            yield from [(parent, child)] if goes(child, (*keys, key)) else outermost(child, (*keys, key))
+
+    while found := next(outermost(_parse(text), ()), None):
+        text = _without(text, *found)
     return text
 
 
-def _find(parent: _Node, keys: Keys, chosen: Callable[[Keys, Any], bool]) -> tuple[_Node, _Node] | None:
-    """The outermost node that goes, and its parent."""
-    for key, child in parent.children.items():
-        if _goes(child, (*keys, key), chosen):
-            return parent, child
-        if found := _find(child, (*keys, key), chosen):
-            return found
-    return None
+def _without(text: str, parent: _Node, node: _Node) -> str:
+    """One comma goes with it: the one after it, or else the one before."""
+    before, after = text[: node.start].rstrip(), text[node.end :]
+    commas = [child.comma for child in parent.children.values() if child.comma is not None]
+    if node.comma is not None:
+        return before + text[node.end : node.comma] + text[node.comma + 1 :]
+    if commas:
+        return before[: max(commas)] + before[max(commas) + 1 :] + after
+    return before + (after if _has_comment(text, parent) else after.lstrip())
 
 
-def _goes(node: _Node, keys: Keys, chosen: Callable[[Keys, Any], bool]) -> bool:
-    inner = [_goes(child, (*keys, key), chosen) for key, child in node.children.items()]
-    return chosen(keys, node.value) or bool(inner and all(inner))
+def _has_comment(text: str, node: _Node) -> bool:
+    edges = sorted(edge for child in node.children.values() for edge in (child.start, child.end))
+    return any(
+        "/" in text[start:end] for start, end in zip([node.start, *edges[1::2]], [*edges[::2], node.end], strict=True)
+    )
 
 
 def _indent_at(text: str, position: int) -> str:

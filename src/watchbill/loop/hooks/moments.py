@@ -78,7 +78,7 @@ class _Hook:
         from watchbill.base.redaction import redact
 
         if not self._session.gate.in_a_row:  # Some harnesses report a send-back as a prompt.
-            self._session.goal = " ".join(redact((self._event.prompt or "")[:2000]).split())[:100]
+            self._session.goal = " ".join(redact(self._event.typed[:2000]).split())[:100]
             self._state.save_session(self._seat, self._session)
         return self.after_tool()
 
@@ -96,7 +96,7 @@ class _Hook:
         from watchbill.loop import mail
 
         self._leasing.renew()
-        return Answer(context=mail.collect(self._seat))
+        return Answer(context="" if self._event.agent_id else mail.collect(self._seat))
 
     def stop(self) -> Answer:
         from watchbill.loop.hooks.ending import Ending
@@ -104,21 +104,25 @@ class _Hook:
         answer = Answer()
         with self.at_best():
             choices, ending = self._choices(), Ending(self._seat, self._event.last_words)
-            objection = ending.objection(self._session.gate)
-            if objection and choices.gate == "report":
-                self._session.gate.in_a_row = 0
-            self._state.save_session(self._seat, self._session)  # Unless it is counted, nothing goes back.
-            if objection and choices.gate == "report":
-                answer = Answer(notice=f"watchbill would have sent this back: {objection}")
-            elif objection:
-                answer = Answer(objection=f"watchbill: {objection}")
+            answer = self._gated(ending.objection(self._session.gate), choices)
             if choices.handoffs:
                 ending.hand_off(self._session.goal)
-        return answer if answer.objection else self.end()._replace(notice=answer.notice)
+        if not answer.objection:
+            self.end()
+        return answer
 
     def end(self) -> Answer:
         self._leasing.release()
         return Answer()
+
+    def _gated(self, objection: str | None, choices: Choices) -> Answer:
+        """The count is stored first: a send-back that was not counted could come for ever."""
+        if not (goes_back := objection and choices.gate == "enforce"):
+            self._session.gate.in_a_row = 0
+        self._state.save_session(self._seat, self._session)
+        if goes_back:
+            return Answer(objection=f"watchbill: {objection}")
+        return Answer(notice=f"watchbill would have sent this back: {objection}" if objection else "")
 
     def _choices(self) -> Choices:
         """Hooks that came with a checkout are no approval of handoffs. Hooks that the user wrote by hand are."""

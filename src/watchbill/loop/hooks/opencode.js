@@ -17,7 +17,8 @@ export const Watchbill = async ({ client, directory }) => {
   // It blocks, because `opencode run` exits as soon as its session is idle.
   const hook = (name, id, fields = {}) => {
     try {
-      const input = JSON.stringify({ hook_event_name: name, session_id: top(id), cwd: directory, ...fields });
+      const who = { session_id: top(id), agent_id: parents.has(id) ? id : null };
+      const input = JSON.stringify({ hook_event_name: name, cwd: directory, ...who, ...fields });
       const { stdout } = spawnSync(PROGRAM, ["hook", "opencode"], { input, encoding: "utf8", timeout: 30_000 });
       const answer = JSON.parse(stdout);
       return { ...answer, ...answer.hookSpecificOutput };
@@ -40,6 +41,8 @@ export const Watchbill = async ({ client, directory }) => {
     if (systemMessage) await client.tui.showToast({ body: { message: systemMessage, variant: "warning" } });
     if (reason) await tell(id, reason, { noReply: false });
   };
+
+  process.once("exit", () => briefed.forEach((id) => hook("SessionEnd", id)));
 
   return {
     config: async (config) => {

@@ -19,12 +19,18 @@ class Event(Struct):
     session_id: str
     cwd: str | None = None
     transcript_path: str | None = None
-    source: str | None = None
+    agent_id: str | None = None
+    """A subagent's. It shares its session's leases, but mail is for the main agent."""
     prompt: str | None = None
     tool_name: str = ""
     tool_input: Any = None
     last_assistant_message: str | None = None
     prompt_response: str | None = None
+
+    @property
+    def typed(self) -> str:
+        """The prompt, without the context that Gemini CLI puts before it."""
+        return (self.prompt or "").rpartition("</hook_context>")[2]
 
     @property
     def last_words(self) -> str:

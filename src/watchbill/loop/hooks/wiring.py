@@ -40,7 +40,7 @@ def changes(root: Path, key: str, program: str | None) -> list[Change]:
             before = after = path.read_bytes().decode() if path.exists() else ""
             for edit in edits:
                 after = edit(after, program)
-        except (ValueError, RecursionError) as error:
+        except (ValueError, TypeError, RecursionError) as error:
             where = (
                 f"{path}:{error.lineno}: {error.msg}" if isinstance(error, json.JSONDecodeError) else f"{path}: {error}"
             )

@@ -1,0 +1,3 @@
+from tests.loop.conftest import repo, session, view
+
+__all__ = ["repo", "session", "view"]
