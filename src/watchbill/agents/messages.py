@@ -9,7 +9,6 @@ from msgspec import Struct
 from watchbill.base.text import load_json
 from watchbill.base.tokens import Tokens
 
-
 AttachmentKind = Literal["image", "audio", "heard", "file"]
 """`heard` is audio that has been transcribed."""
 
@@ -39,6 +38,8 @@ class UserMessage(Struct, tag="user"):
     """What rode to the model with this message, such as the time. It is replayed unchanged, so that caches hit."""
     metadata: dict[str, Any] | None = None
     attachments: list[Attachment] = []
+    attempt: str = ""
+    """The attempt that it begins or goes on with, where that is not the turn's first."""
 
     @property
     def for_model(self) -> str:
@@ -123,6 +124,8 @@ class Check(Struct, tag="check"):
     when: Literal["before", "after"]
     command: Command | None = None
     """Left out when history is read, as a tool result's evidence is."""
+    restored: list[str] = []
+    """The protected files that were first put back as git has them."""
 
 
 Status = Literal["done", "failed", "cancelled"]

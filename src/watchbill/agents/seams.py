@@ -16,6 +16,8 @@ class SendBack:
 
     text: str
     model: "Model | None" = None
+    attempt: str = ""
+    """What follows counts as this attempt, so that one model is not credited with another's work."""
 
 
 class Seams:

@@ -90,6 +90,7 @@ class Settings(BaseModel, frozen=True):
     agent_max_iterations: PositiveInt = 15
     run_max_iterations: PositiveInt = 50
     check_timeout: PositiveFloat = 1200
+    verify_tries: PositiveInt = 3
     sandbox: bool = True
     sandbox_mounts: str = ""
 

@@ -74,7 +74,7 @@ def _lines(log: Iterable[tuple[Entry, TurnRequest]]) -> bytes:
             msgspec.to_builtins(entry.message, order="deterministic")
             | {
                 "turn": entry.turn,
-                "attempt": request.attempt_id,
+                "attempt": getattr(entry.message, "attempt", "") or request.attempt_id,
                 "task_class": request.task_class,
                 "time": entry.time,
                 "seq": entry.seq,

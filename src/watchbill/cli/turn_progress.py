@@ -44,6 +44,8 @@ def describe(event: dict[str, Any]) -> str:
             return f"> {tool} {_gist(arguments)}"
         case {"type": "tool_result", "error": error}:
             return f"! {error}"
+        case {"type": "approval_resolved", "tool": tool, "verdict": verdict}:
+            return f"{tool}: {verdict}."
         case {"type": "check_start", "command": command}:
             return f"Checking: {command}"
         case {"type": "check_result", "exit_code": status}:
@@ -54,7 +56,7 @@ def describe(event: dict[str, Any]) -> str:
             return f"Trying again. {reason}"
         case {"type": "queued"}:
             return "Waiting for an earlier turn of this channel."
-        case {"type": "warning" | "model_pull", "message": message}:
+        case {"type": "warning" | "model_pull" | "model_choice", "message": message}:
             return str(message)
     return ""
 

@@ -2,31 +2,26 @@
 
 import asyncio
 import logging
-import shlex
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
 from functools import partial
 
 from watchbill import grade
-from watchbill.agents import Check, Command, SendBack, Tool, ToolUse, Turn, Workspace, run_command
+from watchbill.agents import SendBack, Tool, ToolUse, Turn
 from watchbill.base.background import in_background
 from watchbill.base.errors import WatchbillError
-from watchbill.base.text import shorten, strip_escapes
 from watchbill.coord import WorkspaceView
 from watchbill.loop.bot_tools import named_tools, seat_of
 from watchbill.loop.briefing import briefing
 from watchbill.loop.changes import Changes
+from watchbill.loop.check import Approve, UsersCheck
 from watchbill.loop.gate import Gate
 from watchbill.loop.leasing import Leasing
-from watchbill.loop.local_models import LocalModels
-
-Approve = Callable[[str], Awaitable[bool]]
+from watchbill.loop.model_choice import ChoosingModels
 
 log = logging.getLogger(__name__)
 
 LEASE_SECONDS = 60
-_NOT_FOUND = 127
 
 
 @asynccontextmanager
@@ -48,31 +43,7 @@ async def holding(leasing: Leasing) -> AsyncIterator[None]:
         leasing.release()
 
 
-@dataclass(frozen=True)
-class UsersCheck:
-    command: str
-    folder: str = "."
-    """From the repo's root."""
-
-    async def run(self, workspace: Workspace, approve: Approve) -> Command:
-        timeout = workspace.settings.check_timeout
-        return (await run_command(workspace, self.command, approve, folder=self.folder, timeout=timeout)).command
-
-    async def run_before(self, workspace: Workspace, approve: Approve) -> Command:
-        """Refuses a check that cannot even start, before any tokens are spent on it."""
-        ran = await self.run(workspace, approve)
-        if ran.exit_code == _NOT_FOUND and "command not found" in ran.output:
-            raise WatchbillError(
-                f"The check cannot run: {ran.output.strip().splitlines()[-1]}",
-                "Put its program on PATH. If it needs a folder that the sandbox hides, add that to SANDBOX_MOUNTS.",
-            )
-        return ran
-
-    def __str__(self) -> str:
-        return self.command if self.folder == "." else f"cd {shlex.quote(self.folder)} && {self.command}"
-
-
-class Attempt(LocalModels):
+class Attempt(ChoosingModels):
     def __init__(
         self,
         view: WorkspaceView,
@@ -102,10 +73,8 @@ class Attempt(LocalModels):
         seat = seat_of(turn, self._view.workspace, self._view.agent)
         orient = partial(briefing, seat) if self.extra_tools(turn) else self._view.context_text
         parts = ["Your workspace is a git repo.", await asyncio.to_thread(orient, budget=min(room, 4000))]
-        if before := turn.request.check:
-            parts.append(f"When you finish, `{self._check}` is run, and must pass. Do not weaken the tests.")
-            if before.exit_code != 0:
-                parts.append(f"It fails now:\n{shorten(strip_escapes(before.output).strip(), room)}")
+        if self._check:
+            parts.append(self._check.announcement(turn))
         return "\n".join(parts)
 
     async def before_tool(self, turn: Turn, use: ToolUse) -> None:
@@ -119,12 +88,7 @@ class Attempt(LocalModels):
         if self._check is None:
             objection = self._gate.on_claim(await asyncio.to_thread(grade.assess, turn.transcript))
         else:
-            turn.emit("check_start", command=self._check.command)
-            ran = await self._check.run(turn.workspace, self._approve)
-            await turn.append(Check("after", ran))
-            turn.emit("check_result", command=ran.text, exit_code=ran.exit_code)
-            assessment = await asyncio.to_thread(grade.assess, turn.transcript)
-            objection = self._gate.on_check(assessment, ran.output, turn.model.result_chars // 2)
+            objection = self._gate.on_check(*await self._check.run_after(turn, self._approve))
         return SendBack(objection) if objection else None
 
     async def _catch_up(self, turn: Turn) -> None:

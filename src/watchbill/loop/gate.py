@@ -5,7 +5,6 @@ from itertools import groupby
 
 from msgspec import Struct
 
-from watchbill.base.text import shorten, strip_escapes
 from watchbill.grade import Assessment, Receipt, Turn, UnbackedClaim
 
 MOST_SEND_BACKS = 2
@@ -36,13 +35,13 @@ class Gate(Struct):
         opening = f'You said "{claim.claim.excerpt}" {claim.reason}'
         return _objection(opening, claim.evidence, assessment, "Make that true, or say plainly what is not.")
 
-    def on_check(self, assessment: Assessment, output: str, room: int) -> str | None:
+    def on_check(self, assessment: Assessment, output: str) -> str | None:
         """Object, claim or not, to any verdict but `passed` after the user's own check."""
         if assessment.verdict == "passed" or self.in_a_row >= self.most:
             return None
         self.in_a_row += 1
         opening = _WHY_NOT_DONE.get(assessment.verdict, "The work is not done: the check does not show tests passing.")
-        closing = f"The check's output:\n{shorten(strip_escapes(output).strip(), room)}\n\nUse your tools to fix it."
+        closing = f"The check's output:\n{output}\n\nUse your tools to fix it."
         return _objection(opening, assessment.receipts, assessment, closing)
 
     def choose(self, claims: Iterable[UnbackedClaim]) -> UnbackedClaim | None:

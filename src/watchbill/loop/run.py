@@ -26,8 +26,9 @@ from watchbill.base.errors import UsageError, WatchbillError
 from watchbill.base.redaction import redact
 from watchbill.base.tokens import Tokens
 from watchbill.coord import Packet, WorkspaceView
-from watchbill.loop.attempt import LEASE_SECONDS, Approve, Attempt, UsersCheck, holding
+from watchbill.loop.attempt import LEASE_SECONDS, Attempt, holding
 from watchbill.loop.changes import Changes, repo_root
+from watchbill.loop.check import Approve, UsersCheck, deny
 from watchbill.loop.gate import MOST_SEND_BACKS, Gate
 from watchbill.loop.handoff import leave_handoff
 from watchbill.loop.leasing import Leasing
@@ -52,10 +53,6 @@ class RunResult(Struct):
         return self.verdict in ("passed", "none")
 
 
-async def _deny(question: str) -> bool:
-    return False
-
-
 async def run_task(
     task: str,
     *,
@@ -69,7 +66,7 @@ async def run_task(
     max_usd: float | None = None,
     max_tokens: int | None = None,
     settings: Settings | None = None,
-    approve: Approve = _deny,
+    approve: Approve = deny,
     on_event: Callable[[Event], None] = lambda event: None,
 ) -> RunResult:
     """Have a bot do the task in the repo around `folder`.

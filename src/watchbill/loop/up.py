@@ -12,12 +12,12 @@ from watchbill.base.errors import WatchbillError
 from watchbill.base.http_server import listen, serve, url_of
 from watchbill.loop.bot_tools import named_tools
 from watchbill.loop.grading import grading_in_background
-from watchbill.loop.local_models import LocalModels
+from watchbill.loop.verification import Verifying
 
 log = logging.getLogger(__name__)
 
 
-class _Served(LocalModels):
+class _Served(Verifying):
     def __init__(self, grade_soon: Callable[[], None]) -> None:
         super().__init__()
         self._grade_soon = grade_soon
@@ -26,8 +26,10 @@ class _Served(LocalModels):
         return named_tools(turn)
 
     async def end_of_turn(self, turn: Turn) -> SendBack | None:
-        self._grade_soon()
-        return None
+        try:
+            return await super().end_of_turn(turn)
+        finally:
+            self._grade_soon()
 
 
 async def serve_agents(settings: Settings, host: str, port: int, on_ready: Callable[[FastAPI, str], None]) -> None:

@@ -27,11 +27,12 @@ class ProviderTest:
     models: list[str]
 
 
-def _asked_for(turn: "Turn") -> tuple[str, str]:
+def asked_for(turn: "Turn", *, passing_over: str = "") -> tuple[str, str]:
     """The provider's id and the model's name, each empty if nobody named one."""
     request, config, bot = turn.request, turn.channel.config, turn.bot
     provider_id = request.provider_id or config.model_provider_id_override or bot.model_provider_id
-    return provider_id, request.model or config.model_override or bot.model or turn.settings.default_model
+    names = request.model, config.model_override, bot.model, turn.settings.default_model
+    return provider_id, next((name for name in names if name not in ("", passing_over)), "")
 
 
 class Providers:
@@ -56,7 +57,7 @@ class Providers:
         return {name: definition for name, definition in known.items() if definition.is_enabled}
 
     async def model_for(self, turn: "Turn") -> Model:
-        return await self.model(turn, *_asked_for(turn))
+        return await self.model(turn, *asked_for(turn))
 
     async def model(self, turn: "Turn", provider_id: str, name: str) -> Model:
         """This model, with the bot's parameters. The local fleet answers if it is named, or nothing else is set up."""

@@ -122,6 +122,8 @@ class Task(Work, frozen=True):
     """The turn that tells the delegating bot of the result."""
     call: Call | None = None
     """A tool call, made with no model."""
+    protect: tuple[str, ...] = ()
+    """Only for a working directory that will be thrown away, since changes to these paths are undone."""
     then: str = ""
     """The job that follows its end, where that is not the usual one."""
 

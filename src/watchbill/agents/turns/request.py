@@ -54,6 +54,8 @@ class TurnRequest(Struct, omit_defaults=True):
     verify: str = ""
     """The command that must pass. It and `escalate`, a list of stronger models, are for the end-of-turn seam."""
     escalate: list[str] = []
+    protect: list[str] = []
+    """Git pathspecs that are put back as they were committed, before each check."""
     check: Command | None = None
     """A run of the user's check from just before the turn."""
     resumable: bool = True

@@ -29,7 +29,7 @@ async def play(turn: Turn) -> Reply:
         elif send_back := await turn.seams.end_of_turn(turn):
             turn.model = send_back.model or turn.model
             turn.emit("sent_back", text=send_back.text)
-            await turn.append(UserMessage(send_back.text, origin="gate"))
+            await turn.append(UserMessage(send_back.text, origin="gate", attempt=send_back.attempt))
         else:
             used = [message.name for message in turn.messages if isinstance(message, ToolResult)]
             return Reply(last.text, list(dict.fromkeys(used)))
@@ -70,7 +70,8 @@ def _accepted(turn: Turn, answer: AssistantMessage, *, allow_tools: bool) -> Ass
 def _reason_to_stop(turn: Turn) -> tuple[str, str] | None:
     """The warning's code and text, if the model must now answer without tools."""
     if reason := repeated_failure(turn.messages):
-        if turn.request.unattended:  # Nobody would read a warning, and the task must not count as done.
+        # Nobody would read a warning, and with no check to decide it, the task must not count as done.
+        if turn.request.unattended and not turn.request.verify:
             raise WatchbillError(f"The bot was stopped. {reason}")
         return "tool_loop_detected", reason
     rounds = _rounds_since_prompt(turn.messages)

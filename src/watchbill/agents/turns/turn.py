@@ -11,7 +11,7 @@ from uuid import UUID
 from watchbill.agents.catalogue.bot import Bot
 from watchbill.agents.channels import Channel
 from watchbill.agents.folders import Folders
-from watchbill.agents.messages import AssistantMessage, Message, ToolCall, ToolResult, TurnEnd
+from watchbill.agents.messages import AssistantMessage, Message, ToolCall, ToolResult, TurnEnd, UserMessage
 from watchbill.agents.providers.model import Model
 from watchbill.agents.tools.workspace import Workspace
 from watchbill.agents.turns.log import TurnLog, storable_copy
@@ -78,7 +78,9 @@ class Turn:
 
     @property
     def run_id(self) -> str:
-        return str(self.request.attempt_id or self.id)
+        """Of the attempt in progress."""
+        later = (message.attempt for message in reversed(self.messages) if isinstance(message, UserMessage))
+        return next(later, "") or str(self.request.attempt_id or self.id)
 
     @property
     def client_actions(self) -> list[Any]:

@@ -39,7 +39,7 @@ def task_of(run: Run) -> Task:
         bot_id=step.bot_id or run.bot_id,
         prompt=f"Run the step {step.id} of the workflow {run.workflow_id}." if call else render(step.prompt, values),
         call=call,
-        verify="" if call else render_shell(step.verify, values),
+        verify=_check(step, values),
         working_directory=_outside_folder(step),
         execution_config=execution,
         max_run_seconds=step.timeout,
@@ -60,6 +60,14 @@ def _outside_folder(step: Step) -> str:
     """A whole path takes the place of the bot's workspace. Any other is a folder within it."""
     folder = Path(step.working_directory)
     return str(folder) if folder.is_absolute() and not folder.is_relative_to("/workspace") else ""
+
+
+def _check(step: Step, values: Values) -> str:
+    """It runs in the folder that the step works in."""
+    command = render_shell(step.verify, values) if step.type == "agent" else ""
+    if command and step.working_directory and not _outside_folder(step):
+        return f"cd {shlex.quote(step.working_directory)} && {command}"
+    return command
 
 
 def _call(step: Step, values: Values) -> Call | None:

@@ -1,5 +1,6 @@
 """The transcripts of watchbill's own bots."""
 
+import shlex
 from pathlib import Path
 from typing import Any
 
@@ -58,6 +59,7 @@ class _Record(Struct):
     command: _Command | None = None
     edit: _Edit | None = None
     status: str = ""
+    restored: list[str] = []
 
 
 class Watchbill(LineReader):
@@ -94,6 +96,9 @@ class Watchbill(LineReader):
             case "tool_result":
                 self._result(at, record)
             case "check" if record.command:
+                if record.restored:
+                    restore = _Command(shlex.join(["git", "restore", "--", *record.restored]), exit_code=0)
+                    self._command(at, f"restore:{line}", restore)
                 self._command(at, f"check:{line}", record.command, check=True)
             case "turn_end" if record.status != "done":
                 self.interrupt(at)

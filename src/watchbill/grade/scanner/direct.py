@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from watchbill.base.errors import NotFoundError
-from watchbill.grade.events import Command, Event, Result
+from watchbill.grade.events import AttemptStart, Command, Event, Result
 from watchbill.grade.evidence.fold import Fold
 from watchbill.grade.evidence.records import Assessment
 from watchbill.grade.index.queries import show, stored_family
@@ -15,15 +15,26 @@ from watchbill.grade.scanner.stream import all_events
 from watchbill.grade.scanner.update import existing
 
 
-def assess(path: str | Path) -> Assessment:
-    """Grade the session in one transcript file, with its subagents. The index is not used, and nothing is redacted."""
+def assess(path: str | Path, *, from_attempt: str | None = None) -> Assessment:
+    """Grade the session in one transcript file, with its subagents. The index is not used, and nothing is redacted.
+
+    With `from_attempt`, whatever came before the attempt of that id has no say.
+    """
     discovery = Discovery()
     discovery.search(existing(path))
     found = discovery.whole_families()
     if len(found) != 1:
         reason = discovery.skipped[0].reason if discovery.skipped else f"it holds {len(found)} sessions"
         raise NotFoundError(f"{path}: {reason}.", "Name the transcript of one session.")
-    return read_family(found[0], live=True)[0].fold.assessment()
+    whole = read_family(found[0], live=True)[0]
+    if from_attempt is None or not whole.attempts:
+        return whole.fold.assessment()
+    fold, earlier = Fold(cwd=whole.fold.cwd), True
+    for event in all_events(found[0].sources):
+        earlier = earlier and not (isinstance(event, AttemptStart) and event.id == from_attempt)
+        if not earlier:
+            fold.feed(event)
+    return fold.assessment()
 
 
 def assess_at(session_id: str, time: float) -> Assessment:

@@ -1,0 +1,67 @@
+"""The command that the user named as the check. `run`, tasks, workflow steps and trials all run it here."""
+
+import asyncio
+import shlex
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from watchbill import grade
+from watchbill.agents import Check, Command, Turn, Workspace, run_command
+from watchbill.base.errors import WatchbillError
+from watchbill.base.text import shorten, strip_escapes
+from watchbill.loop.worktrees import restore
+
+Approve = Callable[[str], Awaitable[bool]]
+
+_NOT_FOUND = 127
+
+
+async def deny(question: str) -> bool:
+    return False
+
+
+@dataclass(frozen=True)
+class UsersCheck:
+    command: str
+    folder: str = "."
+    """From the repo's root."""
+
+    async def run_before(self, workspace: Workspace, approve: Approve) -> Command:
+        """Refuses a check that cannot even start, before any tokens are spent on it."""
+        ran = await self._run(workspace, approve)
+        if ran.exit_code == _NOT_FOUND and "command not found" in ran.output:
+            raise WatchbillError(
+                f"The check cannot run: {ran.output.strip().splitlines()[-1]}",
+                "Put its program on PATH. If it needs a folder that the sandbox hides, add that to SANDBOX_MOUNTS.",
+            )
+        return ran
+
+    def announcement(self, turn: Turn) -> str:
+        """What the bot is told at the start."""
+        text = f"When you finish, `{self}` is run, and must pass. Do not weaken the tests."
+        if (before := turn.request.check) and before.exit_code != 0:
+            text += f"\nIt fails now:\n{_shown(before, turn.model.result_chars // 3)}"
+        return text
+
+    async def run_after(self, turn: Turn, approve: Approve) -> tuple[grade.Assessment, str]:
+        """Gives how this turn stands, whatever the session did before it, and the output to show to the bot."""
+        protect = turn.request.protect
+        restored = await asyncio.to_thread(restore, turn.workspace.root, protect) if protect else []
+        turn.emit("check_start", command=self.command)
+        ran = await self._run(turn.workspace, approve)
+        await turn.append(Check("after", ran, restored))
+        turn.emit("check_result", command=ran.text, exit_code=ran.exit_code)
+        assessment = await asyncio.to_thread(grade.assess, turn.transcript, from_attempt=turn.request.attempt_id)
+        note = f"\n\nThese files are protected, and were put back: {shorten(', '.join(restored), 500)}"
+        return assessment, _shown(ran, turn.model.result_chars // 2) + note * bool(restored)
+
+    async def _run(self, workspace: Workspace, approve: Approve) -> Command:
+        timeout = workspace.settings.check_timeout
+        return (await run_command(workspace, self.command, approve, folder=self.folder, timeout=timeout)).command
+
+    def __str__(self) -> str:
+        return self.command if self.folder == "." else f"cd {shlex.quote(self.folder)} && {self.command}"
+
+
+def _shown(ran: Command, room: int) -> str:
+    return shorten(strip_escapes(ran.output).strip(), room)
