@@ -16,13 +16,13 @@ from watchbill.base.text import storable
 
 MODEL_ID = "all-MiniLM-L6-v2"
 DIMENSIONS = 384
+WINDOW = 384
 
 _REPO = "Xenova/all-MiniLM-L6-v2"
 _COMMIT = "751bff37182d3f1213fa05d7196b954e230abad9"  # Stored vectors are comparable only with the same weights.
 _WEIGHTS = "onnx/model_quantized.onnx"
 _TOKENIZER = "tokenizer.json"
-_WINDOW = 384
-_MOST_CHARS = _WINDOW * 20
+_MOST_CHARS = WINDOW * 20
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,8 @@ class Embedded:
     vectors: NDArray[np.float32]
     """One row of unit length for each text."""
     tokens: int
+    cut: bool
+    """Whether some text filled the window, so that its end may have been left out."""
 
 
 class Embedder:
@@ -40,7 +42,7 @@ class Embedder:
 
         tokenizer = Tokenizer.from_file(folder / _TOKENIZER)
         tokenizer.padding = None
-        tokenizer.truncation = Truncation(max_length=_WINDOW)
+        tokenizer.truncation = Truncation(max_length=WINDOW)
         self._tokenizer = tokenizer.compile()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = max(1, min(4, (os.cpu_count() or 1) // 2))
@@ -53,13 +55,14 @@ class Embedder:
         Texts run one by one: in a batch they would share a quantisation scale, and so change each other's vectors.
         """
         vectors = np.empty((len(texts), DIMENSIONS), np.float32)
-        tokens = 0
+        tokens, cut = 0, False
         for row, text in enumerate(texts):
             ids = np.array([self._tokenizer.encode(storable(text[:_MOST_CHARS])).ids], np.int64)
             inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
             vectors[row] = self._session.run(None, inputs)[0][0].mean(axis=0)
             tokens += ids.size
-        return Embedded(vectors / np.linalg.norm(vectors, axis=1, keepdims=True), tokens)
+            cut = cut or ids.size == WINDOW or len(text) > _MOST_CHARS
+        return Embedded(vectors / np.linalg.norm(vectors, axis=1, keepdims=True), tokens, cut)
 
 
 def load_embedder(on_bytes: Callable[[int], None] = lambda done: None) -> Embedder:

@@ -40,8 +40,8 @@ def url_of(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-async def serve(app: "ASGIApp", listener: socket.socket, refuse: "Refuse | None" = None) -> None:
-    """Serve behind the guard until cancelled, then give open requests a moment to end."""
+async def serve(app: "ASGIApp", listener: socket.socket, refuse: "Refuse | None" = None, **options: Any) -> None:
+    """Serve behind the guard until cancelled, then give open requests a moment to end. `options` are uvicorn's."""
     import uvicorn
 
     from watchbill.base.http_guard import HttpGuard, is_loopback
@@ -62,6 +62,7 @@ async def serve(app: "ASGIApp", listener: socket.socket, refuse: "Refuse | None"
             server_header=False,
             ws="none",
             timeout_graceful_shutdown=2,
+            **options,
         )
     )
     serving = asyncio.create_task(server.serve([listener]))

@@ -5,7 +5,7 @@ import hashlib
 from pathlib import Path
 
 import msgspec
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
 from watchbill.base.errors import WatchbillError
 from watchbill.base.files import locked, write_atomic
@@ -23,37 +23,48 @@ class _Identity(msgspec.Struct):
 
 
 def key_id() -> str:
-    """The SHA-256 of this node's public key. The key is made on first use."""
+    return key_id_of(private_key().public_key())
+
+
+def key_id_of(key: Ed25519PublicKey) -> str:
+    return f"v1:sha256:{hashlib.sha256(key.public_bytes_raw()).hexdigest()}"
+
+
+def private_key() -> Ed25519PrivateKey:
+    """It is made on first use."""
     folder = home() / "identity"
     folder.mkdir(mode=0o700, exist_ok=True)
     path = folder / "identity.json"
     with locked(folder / "identity.lock"):
         if not path.exists():
             write_atomic(path, msgspec.json.encode(_identity(Ed25519PrivateKey.generate())), mode=0o600)
-    return _read(path).key_id
+    return _read(path)
 
 
 def _identity(key: Ed25519PrivateKey) -> _Identity:
-    public = key.public_key().public_bytes_raw()
-    digest = hashlib.sha256(public).hexdigest()
-    return _Identity(1, "Ed25519", f"v1:sha256:{digest}", _base64(public), _base64(key.private_bytes_raw()))
+    public, seed = key.public_key(), key.private_bytes_raw()
+    return _Identity(1, "Ed25519", key_id_of(public), to_base64(public.public_bytes_raw()), to_base64(seed))
 
 
-def _base64(data: bytes) -> str:
+def to_base64(data: bytes) -> str:
     return base64.urlsafe_b64encode(data).decode().rstrip("=")
 
 
-def _read(path: Path) -> _Identity:
+def from_base64(text: str) -> bytes:
+    return base64.urlsafe_b64decode(text + "==")
+
+
+def _read(path: Path) -> Ed25519PrivateKey:
     """A bad file is never replaced: a new key would quietly make this another node."""
     if path.stat().st_mode & 0o077:
         raise WatchbillError(f"{path}: other users have access to this node's private key.", "Run chmod 600 on it.")
     try:
         stored = msgspec.json.decode(path.read_bytes(), type=_Identity)
-        seed = base64.urlsafe_b64decode(stored.private_key + "=")
-        if stored != _identity(Ed25519PrivateKey.from_private_bytes(seed)):
+        key = Ed25519PrivateKey.from_private_bytes(from_base64(stored.private_key))
+        if stored != _identity(key):
             raise ValueError("it is not version 1, or its keys and id do not belong together")
     except ValueError as error:
         raise WatchbillError(
             f"{path}: this node's key cannot be used: {error}.", "Restore the file, or delete it to become a new node."
         ) from error
-    return stored
+    return key
