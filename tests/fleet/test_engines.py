@@ -3,12 +3,14 @@
 import json
 import os
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
+import numpy as np
 import openai
 import pytest
 
 from tests.fleet.hub import llama_repo
-from tests.fleet.processes import SMALL, eventually, has_ended, serving
+from tests.fleet.processes import EMBEDDER, SMALL, eventually, has_ended, serving
 
 CAPITAL = "What is the capital of France?"
 CITY = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}
@@ -99,6 +101,39 @@ def test_a_prompt_that_is_too_long_is_refused_not_cut(fleet, words, stream):
     with pytest.raises(openai.BadRequestError, match="2048") as refusal:
         ask(fleet, "word " * words, stream=stream)
     assert refusal.value.code == "context_length_exceeded"
+
+
+def test_an_image_is_a_bad_request(fleet):
+    with pytest.raises(openai.BadRequestError, match="reads only text"):
+        ask(fleet, [{"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}])
+
+
+def test_structured_output_follows_its_schema(fleet):
+    schema = {"type": "object", "properties": {"city": {"enum": ["Paris", "Oslo"]}}, "required": ["city"]}
+    wanted = {"type": "json_schema", "json_schema": {"name": "place", "schema": schema}}
+    answer = ask(fleet, CAPITAL, response_format=wanted, max_tokens=30)
+    assert json.loads(answer.choices[0].message.content)["city"] in ("Paris", "Oslo")
+
+
+def test_a_long_answer_does_not_hold_up_another(fleet):
+    with ask(fleet, "Tell a story.", stream=True, **ENDLESS) as stream:
+        next(stream)
+        assert "Paris" in ask(fleet, CAPITAL).choices[0].message.content
+        assert fleet.get("/v1/picture")["nodes"][0]["state"] == "busy"
+    eventually(lambda: fleet.get("/v1/picture")["nodes"][0]["state"] == "ready")
+
+
+def test_embeddings_put_like_texts_together(fleet):
+    embed = partial(fleet.client().embeddings.create, model=EMBEDDER)
+    answer = embed(input=["a small cat", "a kitten", "quarterly taxes"])
+    cat, kitten, taxes = (np.array(one.embedding) for one in answer.data)
+    assert cat @ kitten > 0.5 > cat @ taxes
+    assert answer.usage.prompt_tokens > 6
+    assert embed(input="a small cat", encoding_format="float").data[0].embedding == pytest.approx(cat)
+    with pytest.raises(openai.BadRequestError, match="context size"):
+        embed(input="word " * 500)
+    with pytest.raises(openai.BadRequestError, match="is for text"):
+        embed(input="a", model=SMALL)
 
 
 def test_a_crash_breaks_the_stream_with_an_error_and_the_next_request_is_answered(fleet):

@@ -9,7 +9,6 @@ from tests.fleet.hub import gguf_file, llama_repo
 from tests.fleet.processes import eventually, serving
 from watchbill import fleet
 from watchbill.base.errors import WatchbillError
-from watchbill.fleet import profile
 from watchbill.fleet.models.starters import starters
 
 BEST, SECOND, LAST = starters()
@@ -85,7 +84,7 @@ def test_cancelling_stops_the_download(hub, tmp_path):
 
 @pytest.mark.anyio
 async def test_a_machine_that_fits_no_starter_downloads_nothing(cache, monkeypatch):
-    monkeypatch.setattr(profile, "memory_limit", lambda: 10**9)
+    monkeypatch.setenv("WATCHBILL_FLEET_MEMORY_GB", "1")
     with pytest.raises(WatchbillError, match=r"No starter model fits the 1\.0 GB"):
         await fleet.ensure_model(None, pytest.fail)
 

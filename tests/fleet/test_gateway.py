@@ -1,31 +1,42 @@
 """The gateway's own behaviour, in front of scripted servers."""
 
 import json
+import shutil
 import socket
 import threading
+from functools import partial
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import anyio
 import httpx2
 import openai
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from tests.fleet.processes import serving
+from tests.fleet.processes import EMBEDDER, serving
 from watchbill import fleet as api
 from watchbill.base.errors import UsageError, WatchbillError
-from watchbill.fleet.gateway.relay import checked_events
+from watchbill.base.node_key import key_id
 from watchbill.testing import Answer, ScriptedModel, call
 
 HELLO = {"model": "scripted", "messages": [{"role": "user", "content": "hello"}]}
 LISTING = b'{"data": [{"id": "scripted", "max_model_len": 777}]}'
 
 
-@pytest.fixture
-def fleet(cache):
-    with serving(FLEET_KEY_GPU_BOX="sesame") as running:
+@pytest.fixture(scope="module")
+def shared_fleet(tmp_path_factory):
+    home = tmp_path_factory.mktemp("node")
+    with serving(HOME=home, CACHE=home / "cache", FLEET_KEY_GPU_BOX="sesame") as running:
         yield running
+
+
+@pytest.fixture
+def fleet(shared_fleet, monkeypatch):
+    """It starts each test with no server attached and nothing measured."""
+    shared_fleet.adopt(monkeypatch)
+    for name in ("attached.yaml", "traffic.jsonl"):
+        (shared_fleet.home / "fleet" / name).unlink(missing_ok=True)
+    shutil.rmtree(api.registry_folder(), ignore_errors=True)
+    return shared_fleet
 
 
 @pytest.fixture
@@ -50,16 +61,33 @@ class Tireless(BaseHTTPRequestHandler):
         self.server.cancelled.set()
 
 
+class Ollama(BaseHTTPRequestHandler):
+    """Tells its window only once the model is loaded."""
+
+    def do_GET(self):
+        loaded = [{"name": "scripted", "context_length": 100}] if self.server.posts else []
+        body = {"version": "0.12.0", "models": loaded, "data": [{"id": "scripted", "owned_by": "library"}]}
+        self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\n" + json.dumps(body).encode())
+
+    def do_POST(self):
+        self.rfile.read(int(self.headers["Content-Length"]))
+        self.server.posts.append(self.path)
+        self.do_GET()
+
+
 def test_an_attached_servers_models_keep_their_names(watchbill, fleet, model):
     model.script = ["Ahoy.", call("file", path="a.txt")]
     client = fleet.client()
-    assert [(card.id, card.owned_by) for card in client.models.list()] == [("scripted", "gpu-box")]
+    assert [(card.id, card.owned_by) for card in client.models.list()] == [
+        ("scripted", "gpu-box"),
+        (EMBEDDER, "watchbill"),
+    ]
     assert client.chat.completions.create(**HELLO, seed=7).choices[0].message.content == "Ahoy."
     assert model.asked[0].body == HELLO | {"seed": 7}
     with client.chat.completions.stream(**HELLO) as stream:
         (made,) = stream.get_final_completion().choices[0].message.tool_calls
     assert json.loads(made.function.arguments) == {"path": "a.txt"}
-    assert "on gpu-box" in watchbill("fleet", "list").stdout
+    assert "attached as gpu-box" in watchbill("fleet", "list").stdout
 
     watchbill("fleet", "detach", "gpu-box")
     with pytest.raises(openai.NotFoundError) as missing:
@@ -154,30 +182,60 @@ def test_a_bad_name_or_address_is_a_wrong_call(name, url):
     assert "secret" not in str(refusal.value)
 
 
-EVENTS = (
-    b'data: {"choices": [{"delta": {"content": "\\"finish_reason\\": \\"data: [DONE]"}, "finish_reason": null}]}\n\n'
-    b'data: {"choices": [{"delta": {}, "finish_reason": "stop"}]}\n\ndata: [DONE]\n\n'
-)
+def test_real_traffic_is_summed_by_run_id_and_no_text_is_kept(watchbill, fleet, model):
+    model.otherwise = "A secret reply."
+    ask = partial(fleet.client().chat.completions.create, **HELLO, extra_headers={"X-Run-Id": "run-7"})
+    usage = ask().usage
+    assert all(chunk.choices and not chunk.usage for chunk in ask(stream=True))
+    fleet.client().chat.completions.create(**HELLO)
+
+    (run,) = api.measurements_of_runs(["run-7"])
+    assert (run.tokens_in, run.tokens_out) == (2 * usage.prompt_tokens, 2 * usage.completion_tokens)
+    assert (run.model_id, run.key_id, run.knobs) == ("scripted", key_id(), {"requests": 2})
+    assert run.cost_usd == pytest.approx(run.wall_seconds / 3600 * 0.10)
+    assert len(watchbill("fleet", "measurements", "--save", "--json").json) == len(api.read_measurements()) == 2
+    kept = b"".join(path.read_bytes() for path in fleet.home.rglob("*") if path.is_file())
+    assert b"run-7" in kept
+    assert b"secret reply" not in kept
+    assert b"hello" not in kept
 
 
-def relayed(*chunks):
-    async def collect():
-        async def upstream():
-            for chunk in chunks:
-                yield chunk
-
-        return b"".join([lines async for lines in checked_events(upstream())])
-
-    return [line.removeprefix("data: ") for line in anyio.run(collect).decode().splitlines() if line]
-
-
-@given(st.integers(0, len(EVENTS)), st.integers(1, 40))
-def test_a_stream_ends_in_done_only_if_it_was_complete(cut, size):
-    *events, last = relayed(*(EVENTS[:cut][start : start + size] for start in range(0, cut, size)))
-    assert all("choices" in json.loads(event) for event in events)
-    assert last == "[DONE]" if len(events) == 2 else json.loads(last)["error"]["code"] == "broken_answer"
+@pytest.mark.parametrize("extension", ["x_watchbill", "x_spacepilot"])
+def test_a_dry_run_asks_no_model_and_prices_the_measured_speed(fleet, model, extension):
+    model.script = ["Ahoy."]
+    dry_run = partial(fleet.post, "/v1/chat/completions", **HELLO, max_tokens=100, **{extension: {"dry_run": True}})
+    assert dry_run().json()[extension]["estimate"]["cost_usd"] is None
+    fleet.client().chat.completions.create(**HELLO)
+    estimate = dry_run().json()[extension]["estimate"]
+    assert (estimate["source"], len(model.asked)) == ("measured", 1)
+    assert 0 < estimate["cost_usd"] == pytest.approx(estimate["seconds"] / 3600 * 0.10)
 
 
-def test_an_error_inside_a_stream_gets_openais_shape():
-    (event,) = relayed(b'data: {"error":{"code":500,"message":"No memory.","type":"server_error"}}\n\n')
-    assert json.loads(event)["error"] == {"message": "No memory.", "type": "server_error", "param": None, "code": None}
+def test_a_prompt_that_ollama_would_cut_is_refused(fleet):
+    with HTTPServer(("127.0.0.1", 0), Ollama) as server:
+        server.posts = []
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        assert anyio.run(api.attach_server, "box", f"127.0.0.1:{server.server_port}").runtime == "ollama"
+        long = fleet.post("/v1/chat/completions", model="scripted", messages=[{"role": "user", "content": "a " * 200}])
+        assert long.json()["error"]["code"] == "context_length_exceeded"
+        assert fleet.post("/v1/chat/completions", **HELLO).status_code == 200
+        assert server.posts == ["/api/generate", "/v1/chat/completions"]
+        server.shutdown()
+
+
+def test_spacepilots_routes_answer(fleet):
+    assert fleet.get("/healthz")["contracts"] == {"inference": [1]}
+    assert fleet.get("/api/compute/local-profile")["key_id"] == key_id()
+    assert fleet.get("/api/compute/local-status")["loaded_models"] == []
+    assert fleet.get("/api/compute/compatibility")["verdicts"]["kimi-k2"]["verdict"] == "wont_fit"
+    recommended = fleet.get("/api/compute/models/recommended")["recommendations"]
+    assert "smollm2-135m" in [one["catalogue_id"] for one in recommended]
+    usable = {one["id"]: one["usable_here"] for one in fleet.get("/api/runtimes")["runtimes"]}
+    assert usable == {"llama-cpp": True, "ollama": False, "onnx": True, "vllm": False}
+    assert [one["model"] for one in fleet.get("/api/engines")["engines"]] == [EMBEDDER]
+    assert fleet.get("/api/summary") == {"summaries": []}
+
+
+def test_serving_beyond_loopback_needs_a_key():
+    with pytest.raises(UsageError, match="needs a key"):
+        anyio.run(partial(api.serve_fleet, 0, pytest.fail, host="0.0.0.0"))

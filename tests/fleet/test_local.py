@@ -5,7 +5,7 @@ import openai
 import psutil
 import pytest
 
-from tests.fleet.processes import eventually, has_ended, serving
+from tests.fleet.processes import EMBEDDER, eventually, has_ended, serving
 from watchbill import fleet
 from watchbill.base.errors import WatchbillError
 from watchbill.fleet.running import running_fleets
@@ -27,7 +27,7 @@ asyncio.run(main())
 
 def models(base_url, key):
     with openai.OpenAI(base_url=base_url, api_key=key, max_retries=0) as client:
-        return client.models.list().data
+        return [card.id for card in client.models.list()]
 
 
 def only_fleet():
@@ -40,7 +40,7 @@ async def test_users_share_one_fleet_and_the_last_stops_it():
         process = only_fleet()
         async with fleet.local_fleet() as second:
             assert second == first
-        assert models(first.base_url, first.key) == []
+        assert models(first.base_url, first.key) == [EMBEDDER]
         with pytest.raises(openai.AuthenticationError):
             models(first.base_url, "guess")
     eventually(lambda: has_ended(process))
@@ -62,7 +62,7 @@ async def test_a_killed_fleet_is_replaced_on_the_next_entry():
         eventually(lambda: not running_fleets())
         async with fleet.local_fleet() as second:
             assert second != first
-            assert models(second.base_url, second.key) == []
+            assert models(second.base_url, second.key) == [EMBEDDER]
     assert not running_fleets()
 
 
@@ -70,7 +70,7 @@ async def test_the_users_own_fleet_is_used_and_left_running():
     with serving(FLEET_API_KEY="sesame") as own:
         async with fleet.local_fleet() as endpoint:
             assert endpoint == fleet.Endpoint(own.base_url, "sesame")
-        assert models(own.base_url, "sesame") == []
+        assert models(own.base_url, "sesame") == [EMBEDDER]
 
 
 async def test_a_bad_setting_is_named(tmp_path):

@@ -1,10 +1,13 @@
 import base64
 import json
+import os
 
 import pytest
+from msgspec.structs import replace
 
 from watchbill.base.errors import WatchbillError
 from watchbill.base.node_key import key_id
+from watchbill.fleet import hardware, machine_profile, sign, verify
 from watchbill.fleet.profile import GIB, system_id
 
 KNOWN = {
@@ -56,6 +59,55 @@ def test_a_bad_key_file_is_an_error_and_is_kept(identity, text):
     with pytest.raises(WatchbillError, match="cannot be used"):
         key_id()
     assert identity.read_text() == text
+
+
+def test_spacepilots_signature_is_ours(identity):
+    identity.write_text(json.dumps(KNOWN))
+    envelope = sign("picture", {"é": "a", "n": 1})
+    assert (
+        envelope.signature == "f99zzsCXzcqD6mAB8gIEOvfwNZrTQZxbpmK4JK9PkLJCFoJxGmvDLHt58CixFMaA_AdMeMjQ-oNxYa78nQg_DA"
+    )
+    assert verify(envelope, "picture") == {"n": 1, "é": "a"}
+    for forged, kind in [
+        (envelope, "table"),
+        (replace(envelope, payload={"n": 2, "é": "a"}), "picture"),
+        (replace(envelope, key_id="v1:sha256:0"), "picture"),
+        (replace(envelope, public_key="?"), "picture"),
+    ]:
+        with pytest.raises(WatchbillError, match="was not signed"):
+            verify(forged, kind)
+
+
+@pytest.mark.skipif(hardware.is_apple_silicon(), reason="it has no separate card")
+def test_cards_are_part_of_the_system_id_and_count_only_if_llama_cpp_can_use_them(tmp_path, monkeypatch):
+    plain = machine_profile()
+    (tmp_path / "nvidia-smi").write_text("#!/bin/sh\nfor card in 1 2; do echo 'NVIDIA GeForce RTX 4090, 24564'; done")
+    (tmp_path / "nvidia-smi").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
+    profile = machine_profile()
+    assert profile.system_id.endswith("gb-2x-nvidia-geforce-rtx-4090-24gb")
+    assert (profile.backend, profile.memory_limit_bytes) == (plain.backend, plain.memory_limit_bytes)
+
+
+@pytest.mark.parametrize(
+    ("groups", "files"),
+    [
+        ("0::/a/b", {"a/memory.max": "1000", "a/b/memory.max": "max", "a/b/cpu.max": "50000 100000"}),
+        (
+            "4:memory:/unmounted\n1:cpu,cpuacct:/",
+            {
+                "memory/memory.limit_in_bytes": "1000",
+                "cpu,cpuacct/cpu.cfs_quota_us": "100000",
+                "cpu,cpuacct/cpu.cfs_period_us": "100000",
+            },
+        ),
+    ],
+)
+def test_a_containers_limits_hold(tmp_path, groups, files):
+    for name, text in ({f"sys/fs/cgroup/{name}": files[name] for name in files} | {"proc/self/cgroup": groups}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert (hardware.usable_memory(tmp_path), hardware.usable_cores(tmp_path)) == (1000, 1)
 
 
 def test_a_key_that_others_can_read_is_refused(identity):

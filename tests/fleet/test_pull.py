@@ -7,6 +7,7 @@ from tests.fleet.hub import COMMIT, TOKENIZER, gguf_file, llama_repo
 from tests.fleet.processes import eventually
 from watchbill import fleet
 from watchbill.base.errors import ConflictError, NotFoundError
+from watchbill.fleet.models.store import pulled_models
 
 REPO = "acme/Skiff-GGUF"
 PULL = ["watchbill", "fleet", "pull", REPO]
@@ -35,7 +36,7 @@ def gate(hub):
 
 
 def pulled():
-    return [model.id for model in fleet.list_models() if model.state == "pulled"]
+    return [model.id for model in pulled_models()]
 
 
 def stored(cache):

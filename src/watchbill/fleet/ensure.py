@@ -11,11 +11,10 @@ from watchbill.fleet.models.progress import OnProgress
 from watchbill.fleet.models.starters import pull_starter, pulled_starter
 from watchbill.fleet.models.store import PulledModel, find_pulled
 from watchbill.fleet.running import running_fleets
-from watchbill.fleet.runtimes.attachments import read_attachments
 from watchbill.fleet.settings import load_settings
 
 _UNSTATED_WINDOW = 4096
-"""Ollama's default. It states no window, and silently drops what goes beyond it."""
+"""Ollama's default. It states no window, in its list of models."""
 
 
 @dataclass(frozen=True)
@@ -25,27 +24,27 @@ class ServedModel:
 
 
 async def ensure_model(name: str | None, on_progress: OnProgress, config: Path | None = None) -> ServedModel:
-    """The named model, pulled if it is neither here nor on an attached server; with no name, a starter.
+    """The named model, pulled if it is not in the fleet; with no name, a starter.
 
     `on_progress` is called on the caller's event loop. Cancelling stops a pull, and the next goes on from there.
     """
     model = find_pulled(name) if name else pulled_starter()
-    if model is None and name and read_attachments() and (attached := await _attached(name, config)):
-        return attached
+    if model is None and name and (served := await _served_elsewhere(name, config)):
+        return served
     model = model or await _in_thread(partial(_pull, name), on_progress)
     fleets = running_fleets()
-    limit = fleets[0].context_limit if fleets else load_settings(config).context_limit
+    limit = fleets[0].context_limit if fleets else load_settings(config).context
     return ServedModel(model.id, model.context_window(limit))
 
 
-async def _attached(name: str, config: Path | None) -> ServedModel | None:
-    from watchbill.fleet.runtimes.attached import AttachedServers
-    from watchbill.fleet.runtimes.upstream import open_session
+async def _served_elsewhere(name: str, config: Path | None) -> ServedModel | None:
+    """By an attached server or another node. It may go to any that has it, so the smallest window holds."""
+    from watchbill.fleet.client import fleet_picture
+    from watchbill.fleet.placement.ranking import ranked_places
 
-    async with open_session() as http:
-        servers = await AttachedServers(load_settings(config), http).refreshed()
-    named = (model for server in servers for model in server.models if model.id == name)
-    return next((ServedModel(name, model.context_window or _UNSTATED_WINDOW) for model in named), None)
+    offers = [offer for _, offer in ranked_places((await fleet_picture(config)).nodes, name)]
+    windows = (offer.context_window or _UNSTATED_WINDOW for offer in offers)
+    return ServedModel(offers[0].model, min(windows)) if offers else None
 
 
 def _pull(name: str | None, on_progress: OnProgress) -> PulledModel:

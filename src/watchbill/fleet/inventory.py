@@ -1,53 +1,80 @@
-"""Every model that the fleet has or could pull."""
+"""Every model that the fleet has or could pull, and the runtimes."""
 
 from typing import Literal
 
 import msgspec
 
-from watchbill.fleet.catalogue import catalogue
-from watchbill.fleet.models.store import pulled_models
-from watchbill.fleet.profile import memory_limit
-from watchbill.fleet.runtimes.attachments import read_attachments
-from watchbill.fleet.settings import load_settings
+from watchbill.fleet.placement.picture import Node, Offer, Picture
+from watchbill.fleet.placement.plan import plan_model
+from watchbill.fleet.registry.catalogue import Runtime, catalogue, runtimes
 
 
-class ListedModel(msgspec.Struct, frozen=True):
+class ListedModel(msgspec.Struct, frozen=True, kw_only=True):
     id: str
-    state: Literal["pulled", "attached", "available"]
+    state: Literal["loaded", "pulled", "attached", "built-in", "available"]
+    kind: str | None
     catalogue_id: str | None = None
+    node: str | None = None
+    """The name of the other node that has it."""
     server: str | None = None
     size_bytes: int | None = None
     """On disk once pulled, and before that the download's."""
+    size_source: str | None = None
+    size_note: str | None = None
     context_window: int | None = None
     fits: bool | None = None
-    """Whether the catalogue's working set is within this machine's memory limit."""
+    """Whether a model that is yet to be pulled would run on any node."""
 
 
-def list_models() -> list[ListedModel]:
-    """Pulled models, then those of attached servers, then the rest of the catalogue. No server is asked."""
-    memory, context_limit = memory_limit(), load_settings().context_limit
-    available = {
-        variant.repo.lower(): ListedModel(
-            variant.repo,
-            "available",
-            catalogue_id=variant.id,
-            size_bytes=variant.download.value,
-            fits=variant.working_set.value <= memory,
-        )
-        for variant in catalogue().values()
-    }
-    pulled = [
-        msgspec.structs.replace(
-            available.pop(model.id.lower(), ListedModel(model.id, "pulled")),
-            state="pulled",
-            size_bytes=model.size_bytes,
-            context_window=model.context_window(context_limit),
-        )
-        for model in pulled_models()
+def list_models(picture: Picture) -> list[ListedModel]:
+    """What each node has, then the rest of the catalogue."""
+    here = picture.nodes[0]
+    served = [
+        _served(offer, None if node is here else node.name)
+        for node in picture.nodes
+        for offer in node.offers
+        if node is here or offer.shape or offer.server
     ]
-    attached = [
-        ListedModel(model.id, "attached", server=server.name, context_window=model.context_window)
-        for server in read_attachments()
-        for model in server.models
+    taken = {model.catalogue_id for model in served}
+    return served + [
+        ListedModel(
+            id=entry.model_id,
+            state="available",
+            kind=entry.kind,
+            catalogue_id=entry.variant.id,
+            size_bytes=entry.variant.download.value,
+            size_source=entry.variant.download.source,
+            size_note=entry.variant.download.note,
+            fits=plan_model(name, picture).placements[0].can_run,
+        )
+        for name, entry in catalogue().items()
+        if entry.variant.id not in taken
     ]
-    return [*pulled, *attached, *available.values()]
+
+
+def list_runtimes(node: Node) -> list[dict[str, object]]:
+    """Each runtime of the registry, with the models that it serves on this node."""
+
+    def described(runtime: Runtime) -> dict[str, object]:
+        models = [offer.model for offer in node.offers if offer.runtime == runtime.id]
+        return msgspec.structs.asdict(runtime) | {"models": models, "usable_here": bool(models) or runtime.built_in}
+
+    return list(map(described, runtimes()))
+
+
+def _served(offer: Offer, node: str | None) -> ListedModel:
+    listed = ListedModel(
+        id=offer.model,
+        state="attached" if offer.server else "built-in",
+        kind=offer.kind,
+        catalogue_id=offer.catalogue_id,
+        node=node,
+        server=offer.server,
+        context_window=offer.context_window,
+    )
+    if offer.shape:
+        state = "pulled" if offer.state == "cold" else "loaded"
+        return msgspec.structs.replace(
+            listed, state=state, size_bytes=offer.shape.weights_bytes, size_source="measured"
+        )
+    return listed

@@ -14,7 +14,7 @@ from pathlib import Path
 from watchbill.base.errors import WatchbillError
 from watchbill.base.home import default_config
 from watchbill.base.shared_service import shared_service
-from watchbill.fleet.running import Endpoint, RunningFleet, running_fleets
+from watchbill.fleet.running import Endpoint, RunningFleet, running_endpoint, running_fleets
 from watchbill.fleet.settings import fleet_folder, load_settings
 
 _START_SECONDS = 60
@@ -33,8 +33,8 @@ def local_fleet(config: Path | None = None) -> AbstractAsyncContextManager[Endpo
 async def _find_or_start(config: Path) -> Endpoint:
     if not running_fleets():
         await _start(config)
-    if fleets := running_fleets():
-        return fleets[0].endpoint
+    if endpoint := running_endpoint():
+        return endpoint
     raise WatchbillError("The local fleet did not start.", f"See {_log_path()}, or try `watchbill fleet serve`.")
 
 

@@ -1,21 +1,27 @@
 """What this machine has for running models."""
 
-import math
-import os
 import platform
-import re
 import shutil
-import subprocess
-from pathlib import Path
+from collections import Counter
+from collections.abc import Sequence
+from typing import Literal
 
 import msgspec
 import psutil
 
 from watchbill.base.home import cache
 from watchbill.base.node_key import key_id
+from watchbill.fleet import hardware
+from watchbill.fleet.hardware import Card
+from watchbill.fleet.records import slug
+from watchbill.fleet.settings import Settings, load_settings
 
 GIB = 2**30
-_SHARE_FOR_MODELS = 0.8
+Backend = Literal["cpu", "cuda", "metal"]
+
+_SHARE_OF_RAM: dict[Backend, float] = {"cpu": 0.8, "cuda": 0.8, "metal": 0.7}
+"""The rest is for the user's other work. Metal gives a process between two thirds and three quarters."""
+_KEPT_FREE_ON_A_CARD = GIB  # llama.cpp's own margin.
 
 
 class Profile(msgspec.Struct, frozen=True):
@@ -24,63 +30,55 @@ class Profile(msgspec.Struct, frozen=True):
     system_id: str
     """Its hardware class, which like machines share."""
     chip: str
-    backend: str
+    gpus: list[Card]
+    backend: Backend
+    """What llama.cpp runs on here: `cpu` in spite of a card, if it was built without CUDA."""
     os_name: str
     os_version: str
     cpu_cores: int
     usable_cores: int
     memory_total_bytes: int
     memory_limit_bytes: int
+    """What models may use in all, the cards' memory included."""
+    vram_usable_bytes: int
     disk_free_bytes: int
 
 
-def machine_profile() -> Profile:
-    chip, memory = _chip(), psutil.virtual_memory().total
+def machine_profile(settings: Settings | None = None) -> Profile:
+    settings = settings or load_settings()
+    chip, memory, cards = hardware.chip(), psutil.virtual_memory().total, hardware.nvidia_cards()
+    backend = _backend(cards)
+    vram = sum(max(0, card.memory_bytes - _KEPT_FREE_ON_A_CARD) for card in cards) if backend == "cuda" else 0
+    limit = hardware.usable_memory() * _SHARE_OF_RAM[backend] + vram
     return Profile(
         key_id=key_id(),
-        system_id=system_id(chip, memory),
+        system_id=system_id(chip, memory, cards),
         chip=chip,
-        backend="metal" if (platform.system(), platform.machine()) == ("Darwin", "arm64") else "cpu",
+        gpus=cards,
+        backend=backend,
         os_name=platform.system(),
         os_version=platform.release(),
         cpu_cores=psutil.cpu_count() or 1,
-        usable_cores=usable_cores(),
+        usable_cores=settings.threads or hardware.usable_cores(),
         memory_total_bytes=memory,
-        memory_limit_bytes=memory_limit(),
+        memory_limit_bytes=int(limit if settings.memory_gb is None else settings.memory_gb * 1e9),
+        vram_usable_bytes=vram,
         disk_free_bytes=shutil.disk_usage(cache()).free,
     )
 
 
-def system_id(chip: str, memory_bytes: int) -> str:
+def system_id(chip: str, memory_bytes: int, cards: Sequence[Card] = ()) -> str:
+    """SpacePilot's id, followed by each kind of card, since those decide the speed."""
+    kinds = sorted(Counter(_sized(card.name, card.memory_bytes) for card in cards).items())
+    return slug(" ".join([_sized(chip, memory_bytes), *(f"{n}x {kind}" if n > 1 else kind for kind, n in kinds)]))
+
+
+def _sized(name: str, memory_bytes: int) -> str:
     gib = round(memory_bytes / GIB)
-    return re.sub("[^a-z0-9]+", "-", f"{chip}-{gib}gb".lower() if gib else chip.lower()).strip("-")
+    return f"{name} {gib}gb" if gib else name
 
 
-def usable_cores() -> int:
-    """Physical cores that this process may keep busy. A second thread on one core only slows a model down."""
-    limits = [psutil.cpu_count(logical=False) or psutil.cpu_count() or 1]
-    if hasattr(os, "sched_getaffinity"):
-        limits.append(len(os.sched_getaffinity(0)))
-    if quota := _container_limit("cpu.max"):
-        limits.append(math.ceil(quota[0] / quota[1]))
-    return min(limits)
-
-
-def memory_limit() -> int:
-    """What models may use, leaving some for the user's other work."""
-    return int(min([psutil.virtual_memory().total, *_container_limit("memory.max")]) * _SHARE_FOR_MODELS)
-
-
-def _container_limit(name: str) -> list[int]:
-    """The numbers in a cgroup file, or none where there is no such file or it says `max`."""
-    try:
-        return [int(word) for word in Path("/sys/fs/cgroup", name).read_text().split()]
-    except (OSError, ValueError):
-        return []
-
-
-def _chip() -> str:
-    if platform.system() == "Darwin":
-        return subprocess.check_output(["/usr/sbin/sysctl", "-n", "machdep.cpu.brand_string"], text=True).strip()
-    named = re.search(r"^model name\s*: (.+)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
-    return named[1].strip() if named else platform.machine()
+def _backend(cards: list[Card]) -> Backend:
+    if hardware.is_apple_silicon():
+        return "metal"
+    return "cuda" if cards and hardware.llama_cpp_has_cuda() else "cpu"

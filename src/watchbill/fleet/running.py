@@ -53,6 +53,10 @@ def announced(endpoint: Endpoint, context_limit: int, *, on_demand: bool) -> Ite
             fleet.forget()
 
 
+def running_endpoint() -> Endpoint | None:
+    return next((fleet.endpoint for fleet in running_fleets()), None)
+
+
 def running_fleets() -> list[RunningFleet]:
     """Those that the user started come first."""
     alive = []

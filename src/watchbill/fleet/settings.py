@@ -1,22 +1,34 @@
 """The fleet's settings, and its folder."""
 
 import re
-from dataclasses import dataclass
+import socket
 from pathlib import Path
+from typing import Annotated
+
+import msgspec
 
 from watchbill.base.errors import WatchbillError
 from watchbill.base.home import home
 from watchbill.base.settings import PREFIX, read_settings
 
-DEFAULT_CONTEXT_LIMIT = 16_384
+NodeName = Annotated[str, msgspec.Meta(pattern=r"^[^\x00-\x1f]{1,128}\Z")]
+_Count = Annotated[int, msgspec.Meta(gt=0, le=10**9)]
+_Amount = Annotated[float, msgspec.Meta(ge=0, le=1e9)]
 
 
-@dataclass(frozen=True)
-class Settings:
-    threads: int | None
-    context_limit: int
-    api_key: str | None
-    config: Path | None
+class Settings(msgspec.Struct, frozen=True):
+    """Each field but `config` is the setting of its name, in upper case after `FLEET_`."""
+
+    config: Path | None = None
+    name: NodeName = msgspec.field(default_factory=socket.gethostname)
+    api_key: str | None = None
+    threads: _Count | None = None
+    context: _Count = 16_384
+    parallel: Annotated[int, msgspec.Meta(gt=0, le=64)] = 2
+    queue: Annotated[int, msgspec.Meta(ge=0)] = 32
+    memory_gb: _Amount | None = None
+    idle_seconds: _Amount = 600
+    usd_per_hour: _Amount = 0.10
 
     def server_key(self, name: str) -> str | None:
         """An attached server's key is a setting, so that the fleet's own files hold no secret of the user's.
@@ -27,9 +39,17 @@ class Settings:
 
 
 def load_settings(config: Path | None = None) -> Settings:
-    values = read_settings(config)
-    context_limit = _count(values, "FLEET_CONTEXT") or DEFAULT_CONTEXT_LIMIT
-    return Settings(_count(values, "FLEET_THREADS"), context_limit, values.get("FLEET_API_KEY"), config)
+    texts, values = read_settings(config), {}
+    for field in msgspec.structs.fields(Settings)[1:]:
+        if (name := f"FLEET_{field.name.upper()}") in texts:
+            try:
+                values[field.name] = msgspec.convert(texts[name], field.type, strict=False)
+            except msgspec.ValidationError as error:
+                raise WatchbillError(
+                    f"The setting {name} is {texts[name]!r}. {error}.",
+                    f"Change {PREFIX}{name}, or its line in the config folder's .env.",
+                ) from error
+    return Settings(config, **values)
 
 
 def server_key_setting(name: str) -> str:
@@ -38,14 +58,3 @@ def server_key_setting(name: str) -> str:
 
 def fleet_folder() -> Path:
     return home() / "fleet"
-
-
-def _count(values: dict[str, str], name: str) -> int | None:
-    if name not in values:
-        return None
-    if not re.fullmatch("[1-9][0-9]{0,8}", values[name]):
-        raise WatchbillError(
-            f"The setting {name} is {values[name]!r}, which is not a whole number above 0.",
-            f"Change {PREFIX}{name}, or its line in the config folder's .env.",
-        )
-    return int(values[name])

@@ -8,12 +8,11 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path, PurePosixPath
 
-import gguf
-
 from watchbill.base.errors import WatchbillError
 from watchbill.base.files import locked
 from watchbill.base.hub import HubFile, download, find_repo
 from watchbill.fleet.convert.llama import LlamaModel
+from watchbill.fleet.models.header import describe
 from watchbill.fleet.models.progress import OnProgress, Stage, size_text
 from watchbill.fleet.models.source import Source, require_source, select_files
 from watchbill.fleet.models.store import PulledModel, find_pulled, folder_bytes, lock_path, model_folder, save_manifest
@@ -69,7 +68,7 @@ def _pull(source: Source, on_progress: OnProgress) -> PulledModel:
         if llama:
             stage = Stage(f"Converting {source.model_id}", sum(file.size for file in weights), on_progress)
             paths = [_convert(llama, paths, stage.advance)]
-        model = _describe(source, repo.commit, paths)
+        model = describe(source.model_id, repo.commit, paths)
     for path in paths:
         path.replace(folder / path.name)
     save_manifest(model)
@@ -112,23 +111,3 @@ def _convert(llama: LlamaModel, weights: list[Path], advance: Callable[[int], No
     with target.open("rb") as file:
         os.fsync(file.fileno())
     return target
-
-
-def _describe(source: Source, commit: str, paths: list[Path]) -> PulledModel:
-    """Read once what serving needs, since reading a GGUF file's header takes seconds."""
-    try:
-        fields = gguf.GGUFReader(paths[0]).fields
-        context = fields[f"{fields['general.architecture'].contents()}.context_length"].contents()
-    except LookupError as error:
-        raise ValueError(f"{paths[0].name} is not a language model") from error
-    template = fields.get("tokenizer.chat_template")
-    return PulledModel(
-        version=1,
-        id=source.model_id,
-        revision=commit,
-        weights=paths[0].name,
-        size_bytes=sum(path.stat().st_size for path in paths),
-        trained_context=context,
-        chat_template=template.contents() if template else "",
-        pulled_at=int(time.time()),
-    )

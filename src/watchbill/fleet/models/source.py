@@ -7,11 +7,10 @@ from pathlib import PurePosixPath
 
 from watchbill.base.errors import NotFoundError, WatchbillError
 from watchbill.base.text import did_you_mean
-from watchbill.fleet.catalogue import catalogue
+from watchbill.fleet.registry.catalogue import REPO_PATTERN, catalogue, find_entry
 
 _HUB_NAME = re.compile(
-    r"(?:(?:https://)?(?:huggingface|hf)\.co/)?(?P<repo>\w[\w.-]{0,95}/\w[\w.-]{0,95})/?(?::(?P<tag>[\w.-]{1,60}))?",
-    re.ASCII,
+    rf"(?:(?:https://)?(?:huggingface|hf)\.co/)?(?P<repo>{REPO_PATTERN})/?(?::(?P<tag>[\w.-]{{1,60}}))?", re.ASCII
 )
 _SHARD = re.compile(r"(-\d{5}-of-\d{5})?\.gguf$")
 _BEST_FOR_SIZE = ("q4_k_m", "mxfp4", "q4_k_s", "q4_0", "q5_k_m", "q6_k", "q8_0", "bf16", "f16")
@@ -20,15 +19,12 @@ _DESCRIPTIONS = {"config.json", "tokenizer.json", "tokenizer_config.json", "chat
 
 @dataclass(frozen=True)
 class Source:
+    model_id: str
     repo: str
     tag: str | None = None
     """The quantisation that ends a GGUF file's name, such as `Q8_0`."""
     revision: str | None = None
     patterns: tuple[str, ...] = ()
-
-    @property
-    def model_id(self) -> str:
-        return f"{self.repo}:{self.tag}" if self.tag else self.repo
 
 
 @dataclass(frozen=True)
@@ -41,10 +37,11 @@ class Selection:
 def parse_source(name: str) -> Source | None:
     """Read a catalogue id, `owner/name`, `owner/name:TAG`, or the address of a model's page."""
     name = name.strip()
-    if variant := catalogue().get(name.lower()):
-        return Source(variant.repo, revision=variant.revision, patterns=tuple(variant.files))
-    found = _HUB_NAME.fullmatch(name)
-    return Source(found["repo"], found["tag"]) if found else None
+    if found := _HUB_NAME.fullmatch(name):
+        name = ":".join(filter(None, found.group("repo", "tag")))
+    if entry := find_entry(name):
+        return Source(entry.model_id, entry.variant.repo, None, entry.variant.revision, tuple(entry.variant.files))
+    return Source(name, found["repo"], found["tag"]) if found else None
 
 
 def require_source(name: str) -> Source:

@@ -22,6 +22,9 @@ class PulledModel(msgspec.Struct, frozen=True):
     """The GGUF file in the model's folder, or the first of its shards."""
     size_bytes: int
     trained_context: int
+    kv_bytes_per_token: int
+    kind: Literal["text", "embedding"]
+    quantisation: str | None
     chat_template: str
     pulled_at: int
 

@@ -2,7 +2,8 @@
 
 import asyncio
 import re
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from http import HTTPStatus
 from pathlib import Path
 from urllib.request import getproxies, proxy_bypass
@@ -11,20 +12,23 @@ import aiohttp
 import msgspec
 from yarl import URL
 
-from watchbill.base.errors import UsageError
+from watchbill.base.errors import UsageError, WatchbillError
 from watchbill.base.http_guard import is_loopback
 from watchbill.base.settings import PREFIX
+from watchbill.fleet.errors import ApiError, UpstreamError
+from watchbill.fleet.runtimes import ollama
 from watchbill.fleet.runtimes.attachments import (
     AttachedModel,
     Attachment,
-    attachments_path,
     read_attachments,
     save_attachment,
 )
-from watchbill.fleet.runtimes.upstream import Upstream, UpstreamError, open_session
+from watchbill.fleet.runtimes.call import Call
+from watchbill.fleet.runtimes.upstream import Upstream, open_session
 from watchbill.fleet.settings import Settings, load_settings, server_key_setting
 
 _LISTING_SECONDS = 5
+_RUNTIME_BY_OWNER: dict[str | None, str] = {"vllm": "vllm", "llamacpp": "llama-cpp", "watchbill": "llama-cpp"}
 
 
 class _Meta(msgspec.Struct):
@@ -37,6 +41,10 @@ class _Listed(msgspec.Struct):
     id: str
     max_model_len: int | None = None
     meta: _Meta | None = None
+    owned_by: str | None = None
+
+    def model(self) -> AttachedModel:
+        return AttachedModel(self.id, self.max_model_len or (self.meta.n_ctx if self.meta else None))
 
 
 class _Listing(msgspec.Struct):
@@ -48,53 +56,52 @@ async def attach_server(name: str, url: str, config: Path | None = None) -> Atta
     if not re.fullmatch(r"\w[\w.-]{0,63}", name, re.ASCII):
         raise UsageError(f"{name!r} cannot name a server.", "Use letters, digits, '-', '.' and '_': attach NAME URL.")
     server = Attachment(name, _base_url(name, url))
+    upstream = _upstream(server, load_settings(config))
     async with open_session() as http:
-        server = await _with_models(server, _upstream(server, load_settings(config)), http)
+        listed = await _listing(server, upstream, http)
+        runtime = await _runtime(listed, upstream, http)
+    server = Attachment(name, server.base_url, runtime, [one.model() for one in listed])
     save_attachment(server)
     return server
 
 
 class AttachedServers:
-    """Which attached server has which model. It follows the file, and asks the servers when a name is new."""
+    """Follows the file, and keeps what each server last said of its models."""
 
     def __init__(self, settings: Settings, http: aiohttp.ClientSession) -> None:
         self._settings = settings
         self._http = http
-        self._path = attachments_path()
-        self._stamp: tuple[int, int] | None = None
-        self._servers: list[Attachment] = []
+        self._stored: list[Attachment] = []
+        self._servers: dict[str, Attachment] = {}
         self._upstreams: dict[str, Upstream] = {}
 
-    async def find(self, model: str) -> Upstream | None:
-        self._follow_file()
-        if upstream := self._first_with(model):
-            return upstream
-        await self.refreshed()
-        return self._first_with(model)
+    def known(self) -> list[Attachment]:
+        if (stored := read_attachments()) != self._stored:
+            self._stored, self._servers = stored, {server.name: server for server in stored}
+            self._upstreams |= {server.name: _upstream(server, self._settings) for server in stored}
+        return list(self._servers.values())
 
-    async def refreshed(self) -> list[Attachment]:
-        self._follow_file()
-        servers = self._servers
-        servers[:] = await asyncio.gather(*map(self._refreshed, servers))
-        return servers
+    async def refresh(self) -> dict[str, WatchbillError | None]:
+        """Ask every server for its models. Gives, by name, what went wrong."""
+        servers = self.known()
+        failures = await asyncio.gather(*(self._refresh(server, self._servers) for server in servers))
+        return {server.name: failure for server, failure in zip(servers, failures, strict=True)}
 
-    async def _refreshed(self, server: Attachment) -> Attachment:
-        with suppress(UpstreamError):
-            return await _with_models(server, self._upstreams[server.name], self._http)
-        return server
+    @asynccontextmanager
+    async def open(self, name: str, runtime: str, call: Call) -> AsyncIterator[aiohttp.ClientResponse]:
+        upstream = self._upstreams[name]
+        if runtime == ollama.RUNTIME and call.kind == "text":
+            await ollama.require_room(upstream, self._http, call)
+        async with await upstream.call(self._http, call.path, msgspec.json.encode(call.fields)) as response:
+            yield response
 
-    def _first_with(self, model: str) -> Upstream | None:
-        owners = (server.name for server in self._servers if any(known.id == model for known in server.models))
-        return next((self._upstreams[name] for name in owners), None)
-
-    def _follow_file(self) -> None:
-        stamp = None
-        with suppress(FileNotFoundError):
-            status = self._path.stat()
-            stamp = (status.st_ino, status.st_mtime_ns)
-        if stamp != self._stamp:
-            self._servers, self._stamp = read_attachments(), stamp
-            self._upstreams |= {server.name: _upstream(server, self._settings) for server in self._servers}
+    async def _refresh(self, server: Attachment, servers: dict[str, Attachment]) -> WatchbillError | None:
+        try:
+            listed = await _listing(server, self._upstreams[server.name], self._http)
+        except WatchbillError as error:
+            return error
+        servers[server.name] = msgspec.structs.replace(server, models=[one.model() for one in listed])
+        return None
 
 
 def _base_url(name: str, text: str) -> str:
@@ -118,20 +125,24 @@ def _upstream(server: Attachment, settings: Settings) -> Upstream:
     return Upstream(f"The server {server.name}", server.base_url, settings.server_key(server.name), proxy)
 
 
-async def _with_models(server: Attachment, upstream: Upstream, http: aiohttp.ClientSession) -> Attachment:
+async def _listing(server: Attachment, upstream: Upstream, http: aiohttp.ClientSession) -> list[_Listed]:
     try:
-        async with asyncio.timeout(_LISTING_SECONDS), await upstream.call(http, "/models") as response:
-            if response.status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
-                raise UpstreamError(f"{upstream.label} wants a key (HTTP {response.status}).", _key_advice(server.name))
-            response.raise_for_status()
-            listed = msgspec.json.decode(await response.read(), type=_Listing).data or []
-    except (aiohttp.ClientError, TimeoutError, ValueError) as error:
+        return (await upstream.ask(http, "/models", _Listing, seconds=_LISTING_SECONDS)).data or []
+    except ApiError as error:
+        if error.http_status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+            cause = f"{upstream.label} wants a key (HTTP {error.http_status})."
+            raise UpstreamError(cause, _key_advice(server.name)) from error
         raise UpstreamError(
-            f"{server.base_url}/models gave no list of models: {str(error) or 'it took too long'}.",
+            f"{server.base_url}/models gave no list of models (HTTP {error.http_status}).",
             "Give the base URL of an OpenAI-compatible server, such as http://localhost:11434/v1.",
         ) from error
-    models = [AttachedModel(one.id, one.max_model_len or (one.meta.n_ctx if one.meta else None)) for one in listed]
-    return msgspec.structs.replace(server, models=models)
+
+
+async def _runtime(listed: list[_Listed], upstream: Upstream, http: aiohttp.ClientSession) -> str:
+    for model in listed:
+        if model.owned_by in _RUNTIME_BY_OWNER:
+            return _RUNTIME_BY_OWNER[model.owned_by]
+    return ollama.RUNTIME if await ollama.is_ollama(upstream, http) else "other"
 
 
 def _key_advice(name: str) -> str:

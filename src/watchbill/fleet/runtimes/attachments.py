@@ -7,9 +7,9 @@ from typing import Literal
 
 import msgspec
 
-from watchbill.base.errors import NotFoundError, WatchbillError
+from watchbill.base.errors import NotFoundError
 from watchbill.base.files import locked, write_atomic
-from watchbill.base.yaml_file import read_yaml
+from watchbill.fleet.records import read_record
 from watchbill.fleet.settings import fleet_folder
 
 
@@ -21,6 +21,7 @@ class AttachedModel(msgspec.Struct, frozen=True):
 class Attachment(msgspec.Struct, frozen=True):
     name: str
     base_url: str
+    runtime: str = "other"
     models: list[AttachedModel] = []
     """As listed when it was attached. They stay known while it is down, so that the error can say so."""
 
@@ -30,18 +31,15 @@ class _File(msgspec.Struct):
     servers: list[Attachment]
 
 
-def attachments_path() -> Path:
+def _path() -> Path:
     return fleet_folder() / "attached.yaml"
 
 
 def read_attachments() -> list[Attachment]:
-    path = attachments_path()
-    if not path.exists():
-        return []
     try:
-        return msgspec.convert(read_yaml(path).data, _File).servers
-    except msgspec.ValidationError as error:
-        raise WatchbillError(f"{path}: {error}.", "Mend that field, or delete the file and attach again.") from error
+        return read_record(_path(), _File).servers
+    except FileNotFoundError:
+        return []
 
 
 def save_attachment(server: Attachment) -> None:
@@ -58,7 +56,7 @@ def detach_server(name: str) -> Attachment:
 
 @contextmanager
 def _editing() -> Iterator[dict[str, Attachment]]:
-    path = attachments_path()
+    path = _path()
     with locked(path.with_suffix(".lock")):
         servers = {server.name: server for server in read_attachments()}
         yield servers

@@ -1,134 +1,138 @@
-"""The fleet's engines: one child process for each model in use."""
+"""The engines of this node's pulled models, within its memory."""
 
 import asyncio
-import logging
-import os
-import secrets
-import sys
-from asyncio.subprocess import PIPE, Process
-from contextlib import suppress
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from typing import Any
 
 import aiohttp
 import msgspec
 
-from watchbill.base.errors import WatchbillError
-from watchbill.fleet.models.store import PulledModel, model_folder
-from watchbill.fleet.profile import usable_cores
-from watchbill.fleet.runtimes import engine
-from watchbill.fleet.runtimes.tool_calling import request_with_tools, template_with_tools
-from watchbill.fleet.runtimes.upstream import Upstream, UpstreamError
-from watchbill.fleet.settings import Settings, fleet_folder
-
-log = logging.getLogger(__name__)
-
-# OpenMP's threads spin while they wait for each other. When one of them has lost its core to other work, the
-# default spin slows generation tenfold; a short one keeps nearly all the speed on an idle machine too.
-_THREADS_YIELD_SOON = {"GOMP_SPINCOUNT": "300"}
+from watchbill.fleet.errors import FleetError, PromptTooLongError, QueueFullError, UpstreamError, WontFitError
+from watchbill.fleet.models.progress import size_text
+from watchbill.fleet.models.store import PulledModel
+from watchbill.fleet.placement.memory import Shape
+from watchbill.fleet.placement.picture import fast_memory
+from watchbill.fleet.profile import Profile
+from watchbill.fleet.runtimes.call import Call
+from watchbill.fleet.runtimes.engine import Engine
+from watchbill.fleet.runtimes.tool_calling import request_with_tools
+from watchbill.fleet.settings import Settings
 
 # A request that is plainly too long is refused unread: llama.cpp would take seconds to count its tokens.
 _MOST_BYTES_A_TOKEN = 128
 
 
-class PromptTooLongError(WatchbillError):
-    """The prompt cannot fit the model's context window."""
-
-
-@dataclass(frozen=True)
-class _Engine:
-    model: PulledModel
-    process: Process
-    upstream: Upstream
-
-
 class Engines:
-    """Loads a model when it is first asked for, once however many ask, and again after a crash."""
+    """Loads a model when it is asked for, once however many ask, and unloads others to make room."""
 
-    def __init__(self, settings: Settings, http: aiohttp.ClientSession) -> None:
+    def __init__(self, settings: Settings, profile: Profile, http: aiohttp.ClientSession) -> None:
         self._settings = settings
+        self._profile = profile
         self._http = http
-        self._loads: dict[str, asyncio.Task[_Engine]] = {}
+        self._engines: dict[str, Engine] = {}
+        self._loading_order = asyncio.Lock()
+        self.requests: Counter[str] = Counter()
 
-    def loaded(self) -> list[str]:
-        return [name for name, load in self._loads.items() if load.done() and not _is_over(load)]
+    def running(self) -> dict[str, Engine]:
+        return {name: engine for name, engine in self._engines.items() if not engine.life.done()}
 
-    async def chat(self, model: PulledModel, request: dict[str, Any]) -> aiohttp.ClientResponse:
-        """An engine that has died before answering is replaced once: nothing is lost by asking again."""
-        body = msgspec.json.encode(request_with_tools(model.chat_template, request))
-        if len(body) > (window := model.context_window(self._settings.context_limit)) * _MOST_BYTES_A_TOKEN:
-            raise PromptTooLongError(f"The request ({len(body):,} bytes) exceeds the context size ({window} tokens).")
-        running = await self._engine(model)
-        try:
-            return await running.upstream.call(self._http, "/chat/completions", body)
-        except UpstreamError:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(running.process.wait(), 1)
-        return await (await self._engine(model)).upstream.call(self._http, "/chat/completions", body)
+    def memory_used(self) -> int:
+        return sum(engine.memory_bytes for engine in self.running().values())
+
+    @asynccontextmanager
+    async def open(self, model: PulledModel, call: Call) -> AsyncIterator[aiohttp.ClientResponse]:
+        body = self._body(model, call)
+        with self._queued(model):
+            async with AsyncExitStack() as held:
+                yield await held.enter_async_context(await self._send(model, call.path, body, held))
 
     async def close(self) -> None:
-        for load in self._loads.values():
-            load.cancel()
-        for result in await asyncio.gather(*self._loads.values(), return_exceptions=True):
-            if isinstance(result, _Engine):
-                await _stop(result.process)
+        for engine in self.running().values():
+            engine.life.cancel()
+            await engine.ended()
 
-    async def _engine(self, model: PulledModel) -> _Engine:
-        """The load is shielded: a caller that leaves must not fail the others who wait for it."""
-        load = self._loads.get(model.id)
-        if load is None or _is_over(load):
-            load = self._loads[model.id] = asyncio.create_task(self._start(model))
-        running = await asyncio.shield(load)
-        if running.model.revision == model.revision:
-            return running
-        await _stop(running.process)
-        return await self._engine(model)
+    async def _send(self, model: PulledModel, path: str, body: bytes, held: AsyncExitStack) -> aiohttp.ClientResponse:
+        """An engine that has died before answering is replaced once: nothing is lost by asking again."""
+        engine = await held.enter_async_context(self._turn(model))
+        upstream = await engine.upstream()
+        try:
+            return await upstream.call(self._http, path, body)
+        except UpstreamError:
+            await engine.ended(1)
+        await held.aclose()
+        engine = await held.enter_async_context(self._turn(model))
+        return await (await engine.upstream()).call(self._http, path, body)
 
-    async def _start(self, model: PulledModel) -> _Engine:
-        folder = model_folder(model.id)
-        launch = engine.Launch(
-            model=model.id,
-            weights=str(folder / model.weights),
-            context_window=model.context_window(self._settings.context_limit),
-            threads=self._settings.threads or usable_cores(),
-            chat_template=template_with_tools(model.chat_template),
-            key=secrets.token_hex(24),
-        )
-        log_path = fleet_folder() / f"{folder.name}.log"
-        with log_path.open("wb") as log_file:
-            process = await asyncio.create_subprocess_exec(
-                *(sys.executable, "-P", "-m", engine.__name__),
-                stdin=PIPE,
-                stdout=PIPE,
-                stderr=log_file,
-                env=_THREADS_YIELD_SOON | dict(os.environ),
-                start_new_session=True,
+    def _body(self, model: PulledModel, call: Call) -> bytes:
+        if call.kind == "embedding":
+            return msgspec.json.encode(call.fields)
+        if kind := next(_other_than_text(call.fields["messages"]), None):
+            raise FleetError(f"{model.id} reads only text, and a message has a part of type {str(kind)[:50]!r}.")
+        body = msgspec.json.encode(request_with_tools(model.chat_template, call.fields))
+        if len(body) > (window := model.context_window(self._settings.context)) * _MOST_BYTES_A_TOKEN:
+            raise PromptTooLongError(f"The request ({len(body):,} bytes) exceeds the context size ({window} tokens).")
+        return body
+
+    @contextmanager
+    def _queued(self, model: PulledModel) -> Iterator[None]:
+        engine = self._usable(model)
+        if self.requests[model.id] >= (engine.slots if engine else self._settings.parallel) + self._settings.queue:
+            raise QueueFullError(f"The queue of {model.id} is full.", "Try again soon, or raise FLEET_QUEUE.")
+        self.requests[model.id] += 1
+        try:
+            yield
+        finally:
+            self.requests[model.id] -= 1
+
+    @asynccontextmanager
+    async def _turn(self, model: PulledModel) -> AsyncIterator[Engine]:
+        """Nothing is awaited between finding an engine and entering it, so it cannot unload in between."""
+        if not (engine := self._usable(model)):
+            async with self._loading_order:
+                engine = self._usable(model) or await self._load(model)
+        engine.enter()
+        try:
+            async with engine.turns:
+                yield engine
+        finally:
+            engine.leave(self._settings.idle_seconds)
+
+    def _usable(self, model: PulledModel) -> Engine | None:
+        engine = self._engines.get(model.id)
+        return engine if engine and engine.takes_users and engine.model.revision == model.revision else None
+
+    async def _load(self, model: PulledModel) -> Engine:
+        shape, window = shape_of(model), model.context_window(self._settings.context)
+        limit, needed = self._profile.memory_limit_bytes, shape.memory(window)
+        if needed > limit:
+            raise WontFitError(
+                f"{model.id} needs {size_text(needed)} at {window} tokens, and models may use {size_text(limit)} here.",
+                "Lower FLEET_CONTEXT, or see `watchbill fleet recommend`.",
             )
-        if not (address := await _launch(process, launch)):
-            raise UpstreamError(
-                f"llama.cpp could not load {model.id} (exit status {await process.wait()}); {log_path} says why.",
-                "If memory ran out, lower WATCHBILL_FLEET_CONTEXT. If the file is damaged, remove and pull the model.",
-            )
-        log.info("Loaded %s: context %d, threads %d", model.id, launch.context_window, launch.threads)
-        return _Engine(model, process, Upstream(f"The engine of {model.id}", f"{address}/v1", launch.key))
+        if former := self._engines.get(model.id):
+            await _evict(former)
+        while self.running() and needed > fast_memory(self._profile, self.memory_used()):
+            await _evict(min(self.running().values(), key=lambda one: (one.takes_users, one.users > 0, one.used_at)))
+        slots = shape.slots(window, self._settings.parallel, fast_memory(self._profile, self.memory_used()))
+        engine = Engine(model, window, slots, self._profile.usable_cores, shape.memory(window * slots))
+        self._engines[model.id] = engine
+        return engine
 
 
-async def _launch(process: Process, launch: engine.Launch) -> str:
-    """The engine's address once it has loaded the model, or nothing if it ended."""
-    assert process.stdin and process.stdout
-    try:
-        process.stdin.write(msgspec.json.encode(launch) + b"\n")
-        return (await process.stdout.readline()).decode().strip()
-    except BaseException:
-        await _stop(process)
-        raise
+def shape_of(model: PulledModel, active_share: float = 1) -> Shape:
+    return Shape(model.size_bytes, model.kv_bytes_per_token, model.trained_context, active_share)
 
 
-def _is_over(load: asyncio.Task[_Engine]) -> bool:
-    return load.done() and (load.exception() is not None or load.result().process.returncode is not None)
+async def _evict(engine: Engine) -> None:
+    """It first finishes the requests that it has. Later ones wait behind this load, so no model starves."""
+    engine.retire()
+    await engine.ended()
 
 
-async def _stop(process: Process) -> None:
-    with suppress(ProcessLookupError):
-        process.kill()
-    await process.wait()
+def _other_than_text(messages: list[dict[str, Any]]) -> Iterator[object]:
+    for message in messages:
+        if isinstance(parts := message.get("content"), list):
+            kinds = (part.get("type") if isinstance(part, dict) else type(part).__name__ for part in parts)
+            yield from (kind for kind in kinds if kind != "text")

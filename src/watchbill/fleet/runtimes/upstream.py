@@ -1,47 +1,105 @@
-"""An OpenAI-compatible server that the gateway calls."""
+"""A server that the fleet calls: an engine, an attached server, another node, or the fleet itself."""
 
+import asyncio
+import ssl
+from collections.abc import Mapping
 from dataclasses import dataclass
+from http import HTTPStatus
+from typing import Any, TypeVar
 
 import aiohttp
+import msgspec
 
-from watchbill.base.errors import WatchbillError
+from watchbill.base.text import load_json, shorten
+from watchbill.fleet.errors import ApiError, UpstreamError
+
+T = TypeVar("T")
 
 VIA = "1.1 watchbill"
 """Marks a fleet's own requests. A fleet passes none of them on, so attached fleets cannot form a loop."""
 
-
-class UpstreamError(WatchbillError):
-    """The server behind the gateway cannot be started or reached, or broke off."""
-
-    http_status = 502
+_CODES = {"exceed_context_size_error": "context_length_exceeded"}
 
 
 @dataclass(frozen=True)
 class Upstream:
     label: str
     base_url: str
-    key: str | None
+    key: str | None = None
     proxy: str | None = None
+    tls: ssl.SSLContext | aiohttp.Fingerprint | None = None
 
-    async def call(self, http: aiohttp.ClientSession, path: str, body: bytes | None = None) -> aiohttp.ClientResponse:
-        headers = {"Content-Type": "application/json", "Via": VIA}
+    async def call(
+        self, http: aiohttp.ClientSession, path: str, body: bytes | None = None, extra: Mapping[str, str] | None = None
+    ) -> aiohttp.ClientResponse:
+        headers = {"Content-Type": "application/json", **(extra or {})}
         if self.key:
             headers["Authorization"] = f"Bearer {self.key}"
-        method = "GET" if body is None else "POST"
         try:
             return await http.request(
-                method, self.base_url + path, data=body, headers=headers, proxy=self.proxy, allow_redirects=False
+                "GET" if body is None else "POST",
+                self.base_url + path,
+                data=body,
+                headers=headers,
+                proxy=self.proxy,
+                ssl=self.tls or True,
+                allow_redirects=False,
             )
+        except (aiohttp.ServerFingerprintMismatch, aiohttp.ClientConnectorCertificateError) as error:
+            raise UpstreamError(f"{self.label} has another key than expected at {self.base_url}.") from error
         except aiohttp.ClientError as error:
-            raise UpstreamError(
-                f"{self.label} does not answer at {self.base_url}: {error}.", "Check that it runs at that address."
-            ) from error
+            raise self._silent(str(error)) from error
+
+    async def ask(
+        self, http: aiohttp.ClientSession, path: str, kind: type[T], body: object = None, *, seconds: float | None
+    ) -> T:
+        """Send a record, and get one."""
+        data = None if body is None else msgspec.json.encode(body)
+        try:
+            async with asyncio.timeout(seconds), await self.call(http, path, data) as response:
+                await raise_refusal(response)
+                return msgspec.json.decode(await response.read(), type=kind)
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise self._silent(str(error) or f"nothing came in {seconds} s") from error
+        except ValueError as error:
+            raise UpstreamError(f"{self.label} gave an unknown answer at {self.base_url}{path}: {error}.") from error
+
+    def _silent(self, reason: str) -> UpstreamError:
+        cause = f"{self.label} does not answer at {self.base_url}: {reason}."
+        return UpstreamError(cause, "Check that it runs at that address.")
 
 
-def open_session() -> aiohttp.ClientSession:
+def open_session(*, via: bool = True) -> aiohttp.ClientSession:
     """A model may think for any time. Idle connections go before the 5 s at which llama.cpp and vLLM drop them."""
     return aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=3),
         timeout=aiohttp.ClientTimeout(sock_connect=10),
         cookie_jar=aiohttp.DummyCookieJar(),
+        headers={"Via": VIA} if via else None,
     )
+
+
+async def raise_refusal(response: aiohttp.ClientResponse) -> None:
+    if response.status != HTTPStatus.OK:
+        error = upstream_error(HTTPStatus.BAD_GATEWAY if response.ok else response.status, await response.read())
+        error.retry_after = response.headers.get("Retry-After")
+        raise error
+
+
+def upstream_error(status: int, body: bytes) -> ApiError:
+    """Servers differ: llama.cpp's code is a number, older vLLM has no `error` key, and a proxy answers in HTML."""
+    fields = _error_fields(body)
+    message = str(fields.get("message") or shorten(body.decode(errors="replace"), 500) or f"HTTP {status}")
+    code, param = fields.get("code"), fields.get("param")
+    code = code if isinstance(code, str) else _CODES.get(str(fields.get("type")))
+    return ApiError(status, message, code, param if isinstance(param, str) else None)
+
+
+def _error_fields(body: bytes) -> dict[str, Any]:
+    try:
+        value = load_json(body)
+    except ValueError:
+        return {}
+    if isinstance(value, dict):
+        value = value.get("error", value)
+    return value if isinstance(value, dict) else {"message": value}

@@ -1,0 +1,120 @@
+"""This machine, and the other nodes."""
+
+import click
+
+from watchbill import fleet as api
+from watchbill.cli.fleet.terminal import wait
+from watchbill.cli.output import json_option, print_json, print_text
+from watchbill.cli.table import print_table
+
+
+@click.command()
+@json_option
+def profile(as_json: bool) -> None:
+    """Show what this machine has for running models."""
+    found = api.machine_profile()
+    if as_json:
+        return print_json(found)
+    memory = f"{api.size_text(found.memory_total_bytes)}; {api.size_text(found.memory_limit_bytes)} for models"
+    lines = [
+        ("Node", found.key_id),
+        ("System", f"{found.system_id} ({found.os_name} {found.os_version})"),
+        ("Processor", f"{found.chip}; cores for models: {found.usable_cores}; backend: {found.backend}"),
+        *(("GPU", f"{card.name}, {api.size_text(card.memory_bytes)}") for card in found.gpus),
+        ("Memory", memory),
+        ("Disk", f"{api.size_text(found.disk_free_bytes)} free for downloads"),
+    ]
+    return print_text("\n".join(f"{name:<11}{text}" for name, text in lines))
+
+
+@click.command()
+@json_option
+def doctor(as_json: bool) -> None:
+    """Check the machine, registry, servers, nodes and models. Exits 1 if one fails."""
+    diagnosis = wait(api.diagnose_fleet())
+    if as_json:
+        print_json(diagnosis)
+    else:
+        for check in diagnosis.checks:
+            print_text(f"{check.status:<9}{check.name}: {check.detail}\n{'':<9}{check.next_step}".rstrip())
+    raise SystemExit(not diagnosis.ok)
+
+
+@click.command()
+@json_option
+def nodes(as_json: bool) -> None:
+    """List the fleet's nodes, this one first."""
+    picture = wait(api.fleet_picture())
+    if as_json:
+        return print_json(picture.nodes)
+    rows = [_node_row(node) for node in picture.nodes]
+    if not picture.serving:
+        rows[0]["state"] = "not serving"
+    print_table(rows, list(rows[0]))
+    for node in picture.nodes:
+        if node.error:
+            print_text(f"{node.name}: {node.error}")
+    return None
+
+
+@click.command()
+@json_option
+def invite(as_json: bool) -> None:
+    """Make an invitation, which admits one node within an hour."""
+    invitation = api.invite_node()
+    if as_json:
+        return print_json({"invitation": invitation})
+    return print_text(
+        f"On the other machine, within an hour, with its own address as HOST:\n"
+        f"  watchbill fleet daemon --listen HOST --join {invitation}\n"
+        "If its daemon runs already, or it should only use the others' models, give the invitation to `fleet join`."
+    )
+
+
+@click.command()
+@click.argument("invitation")
+@json_option
+def join(invitation: str, as_json: bool) -> None:
+    """Join the fleet that made INVITATION."""
+    roster = wait(api.join_fleet(invitation))
+    if as_json:
+        return print_json({"fleet_id": roster.fleet_id, "members": [member.key_id for member in roster.present()]})
+    return print_text(f"Joined. The nodes are {', '.join(member.name for member in roster.present())}.")
+
+
+@click.command("remove-node")
+@click.argument("node")
+@json_option
+def remove_node(node: str, as_json: bool) -> None:
+    """Put NODE, a name or an id, out of the fleet."""
+    member = api.remove_node(node)
+    if as_json:
+        return print_json({"removed": member.key_id})
+    return print_text(f"Removed {member.name}. The other nodes hear of it from this one's running fleet.")
+
+
+@click.command()
+@json_option
+def leave(as_json: bool) -> None:
+    """Take this node out of its fleet."""
+    told = wait(api.leave_fleet())
+    if as_json:
+        return print_json({"told": told})
+    news = f"Told {', '.join(told)}." if told else "No node heard: run `fleet remove-node` on one that still lists it."
+    return print_text(f"Left the fleet. {news}")
+
+
+def _node_row(node: "api.Node") -> dict[str, object]:
+    limit = node.profile and api.size_text(node.profile.memory_limit_bytes)
+    return {
+        "node": node.name,
+        "id": api.short_id(node.key_id),
+        "state": node.state,
+        "address": node.address,
+        "system": node.profile and node.profile.system_id,
+        "memory": limit and f"{api.size_text(node.memory_used_bytes)} of {limit}",
+        "loaded": [offer.subject for offer in node.offers if offer.slots],
+    }
+
+
+COMMANDS = [profile, doctor, nodes, invite, join, remove_node, leave]

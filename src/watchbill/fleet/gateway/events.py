@@ -1,0 +1,101 @@
+"""Reading an upstream's answer as it passes. Only the few events that matter are parsed."""
+
+import re
+from contextlib import suppress
+from http import HTTPStatus
+from typing import Any
+
+import msgspec
+
+from watchbill.fleet.errors import ApiError
+from watchbill.fleet.runtimes.upstream import upstream_error
+
+# Inside a JSON string every quote is escaped and no line starts, so what a model writes matches none of these.
+_NOTABLE = re.compile(
+    rb'^data: ?(?:\[DONE\]|\{ ?"error")|"finish_reason": ?"|"usage": ?\{|"tool_calls": ?\[', re.MULTILINE
+)
+
+
+class _Usage(msgspec.Struct):
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+
+
+class Timings(msgspec.Struct):
+    """llama.cpp's own clock, which leaves out waiting and loading. `prompt_n` leaves out cached tokens."""
+
+    prompt_n: int
+    prompt_ms: float
+    predicted_n: int
+    predicted_ms: float
+    prompt_per_second: float | None = None
+    predicted_per_second: float | None = None
+
+
+class Report(msgspec.Struct):
+    """What an upstream says of its work. Absent counts are unknown, not zero."""
+
+    usage: _Usage | None = None
+    timings: Timings | None = None
+
+
+def read_report(body: bytes) -> Report:
+    try:
+        return msgspec.json.decode(body, type=Report)
+    except ValueError:
+        return Report()
+
+
+class Events:
+    """Passes on whole lines of a stream, less its `[DONE]`, and notes how it ended."""
+
+    def __init__(self, *, wants_usage: bool) -> None:
+        self.report = Report()
+        self.complete = False
+        self.error: ApiError | None = None
+        self._wants_usage = wants_usage
+        self._pending = b""
+        self._call_ids: dict[int, list[str]] = {}
+
+    def feed(self, chunk: bytes) -> bytes:
+        lines, end, self._pending = (self._pending + chunk).rpartition(b"\n")
+        if not _NOTABLE.search(lines):
+            return b"" if self.error else lines + end
+        return b"".join(self._line(line) for line in (lines + end).splitlines(keepends=True) if not self.error)
+
+    def _line(self, line: bytes) -> bytes:
+        if not (line.startswith(b"data:") and _NOTABLE.search(line)):
+            return line
+        data = line.removeprefix(b"data:").strip()
+        if data == b"[DONE]":
+            self.complete = True
+            return b""
+        with suppress(ValueError, TypeError, AttributeError):  # What we cannot read is for the client to judge.
+            return self._event(msgspec.json.decode(data), data)
+        return line
+
+    def _event(self, event: dict[str, Any], data: bytes) -> bytes:
+        if event.get("error"):
+            self.error = upstream_error(HTTPStatus.BAD_GATEWAY, data)
+            return b""
+        if event.get("usage"):
+            self.report = read_report(data)  # Some servers send a running total: the last one holds.
+            if not (self._wants_usage or event.get("choices")):
+                return b""
+        for choice in event.get("choices") or []:
+            self._mend(choice)
+        return b"data: %s\n" % msgspec.json.encode(event)
+
+    def _mend(self, choice: dict[str, Any]) -> None:
+        """Some servers give every tool call the same index or none, and say `stop` after them."""
+        ids = self._call_ids.setdefault(choice.get("index", 0), [])
+        for call in (choice.get("delta") or {}).get("tool_calls") or []:
+            if call_id := call.get("id"):
+                ids += [] if call_id in ids else [call_id]
+                call["index"] = ids.index(call_id)
+            elif "index" not in call:
+                call["index"] = max(0, len(ids) - 1)
+        if choice.get("finish_reason"):
+            self.complete = True
+            if ids and choice["finish_reason"] == "stop":
+                choice["finish_reason"] = "tool_calls"

@@ -1,0 +1,155 @@
+"""OpenAI's routes."""
+
+import re
+import uuid
+from functools import partial
+from typing import Annotated, Any
+
+import msgspec
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+from starlette.types import Send
+
+from watchbill.fleet.contract import Estimate
+from watchbill.fleet.errors import FleetError
+from watchbill.fleet.gateway.dispatch import Dispatcher, Reach, unknown_model
+from watchbill.fleet.gateway.relay import Reply, WhileWanted
+from watchbill.fleet.gateway.wire import as_json, checked, read_body
+from watchbill.fleet.placement.picture import Kind, Offer
+from watchbill.fleet.placement.ranking import Place
+from watchbill.fleet.placement.speed import request_seconds
+from watchbill.fleet.runtimes.call import PATHS, RUN_ID_HEADER, Call
+from watchbill.fleet.runtimes.upstream import VIA
+
+_EXTENSIONS = ("x_watchbill", "x_spacepilot")
+"""SpacePilot's clients ask for a dry run under its name, and must not get a real one."""
+_RUN_ID = re.compile("[!-~]{1,128}")
+_USUAL_ANSWER_TOKENS = 512
+
+
+class _Options(msgspec.Struct, forbid_unknown_fields=True):
+    dry_run: bool = False
+    node: str | None = None
+
+
+class _StreamOptions(msgspec.Struct):
+    include_usage: bool | None = None
+
+
+class _Message(msgspec.Struct):
+    role: str
+
+
+class _Tool(msgspec.Struct):
+    type: str
+
+
+class _Asked(msgspec.Struct, kw_only=True):
+    """What the gateway needs of a request. The rest is for the model's server to judge."""
+
+    model: str
+    stream: bool | None = None
+    stream_options: _StreamOptions | None = None
+    max_tokens: int | None = None
+    max_completion_tokens: int | None = None
+
+
+class _Chat(_Asked, kw_only=True):
+    messages: Annotated[list[_Message], msgspec.Meta(min_length=1)]
+    tools: list[_Tool] | None = None
+
+
+class _Embedding(_Asked, kw_only=True):
+    input: str | list[Any]
+
+
+_SHAPES: dict[Kind, type[_Asked]] = {"text": _Chat, "embedding": _Embedding}
+
+
+class Inference:
+    def __init__(self, dispatcher: Dispatcher, reach: Reach) -> None:
+        self._dispatcher = dispatcher
+        self._widest = reach
+
+    def routes(self) -> list[Route]:
+        return [
+            *(Route(f"/v1{path}", partial(self._work, kind), methods=["POST"]) for kind, path in PATHS.items()),
+            Route("/v1/models", self._models),
+            Route("/v1/models/{name:path}", self._model),
+        ]
+
+    async def _work(self, kind: Kind, request: Request) -> Response:
+        fields: dict[str, Any] = await read_body(request, dict)
+        asked = checked(fields, _SHAPES[kind])
+        extension = next((name for name in _EXTENSIONS if name in fields), _EXTENSIONS[0])
+        options = checked(fields.pop(extension, None) or {}, _Options)
+        if asked.stream:  # The log needs the usage, whether or not the client does.
+            fields["stream_options"] = (fields.get("stream_options") or {}) | {"include_usage": True}
+        call = Call(kind, fields, _run_id(request))
+        places = await self._dispatcher.places(call, self._reach(request), options.node)
+        if options.dry_run:
+            estimate = await self._estimate(call, asked, self._reach(request), options.node)
+            return as_json({"object": "chat.completion.dry_run", extension: {"estimate": estimate}})
+        wants_usage = bool(asked.stream_options and asked.stream_options.include_usage)
+
+        async def answer(send: Send) -> None:
+            await self._dispatcher.answer(call, places, Reply(send, wants_usage=wants_usage))
+
+        return WhileWanted(answer)
+
+    async def _estimate(self, call: Call, asked: _Asked, reach: Reach, selector: str | None) -> Estimate:
+        await self._dispatcher.fleet.local.recall()
+        (node, offer), *_ = await self._dispatcher.places(call, reach, selector)
+        tokens_in = call.estimated_tokens()
+        tokens_out = max(0, asked.max_completion_tokens or asked.max_tokens or _USUAL_ANSWER_TOKENS)
+        tokens_out = tokens_out if call.kind == "text" else 0
+        known = offer.model, node.key_id, node.name, offer.system_id, tokens_in, tokens_out
+        if seconds := request_seconds(node, offer, tokens_in, tokens_out):
+            return Estimate(*known, seconds.value, node.cost_usd(seconds.value), seconds.source)
+        return Estimate(*known, None, None, None)
+
+    async def _models(self, request: Request) -> Response:
+        return as_json({"object": "list", "data": [_card(places) for places in await self._served(request)]})
+
+    async def _model(self, request: Request) -> Response:
+        name = request.path_params["name"]
+        for places in await self._served(request):
+            if places[0].offer.answers_to(name):
+                return as_json(_card(places))
+        raise unknown_model(name)
+
+    async def _served(self, request: Request) -> list[list[Place]]:
+        """The places of each model, on the nodes that answer."""
+        if (reach := self._reach(request)) != "pulled":
+            await self._dispatcher.fleet.refresh()
+        by_model: dict[str, list[Place]] = {}
+        for node in self._dispatcher.nodes(reach):
+            for offer in node.offers if node.answers else []:
+                by_model.setdefault(offer.model, []).append(Place(node, offer))
+        return sorted(by_model.values(), key=lambda places: places[0].offer.kind == "embedding")
+
+    def _reach(self, request: Request) -> Reach:
+        return "pulled" if self._widest == "fleet" and VIA in request.headers.get("via", "") else self._widest
+
+
+def _run_id(request: Request) -> str:
+    run_id = request.headers.get(RUN_ID_HEADER) or uuid.uuid4().hex
+    if not _RUN_ID.fullmatch(run_id):
+        raise FleetError(f"{RUN_ID_HEADER} must be 1 to 128 ASCII letters, digits or punctuation marks.")
+    return run_id
+
+
+def _card(places: list[Place]) -> dict[str, object]:
+    """The context window has vLLM's name, which clients already look for. It is the smallest that may apply."""
+    offers: list[Offer] = [offer for _, offer in places]
+    return {
+        "id": offers[0].model,
+        "object": "model",
+        "created": 0,
+        "owned_by": offers[0].server or "watchbill",
+        "max_model_len": min(filter(None, (offer.context_window for offer in offers)), default=None),
+        "kind": offers[0].kind,
+        "loaded": any(offer.state == "loaded" for offer in offers),
+        "nodes": list(dict.fromkeys(node.key_id for node, _ in places)),
+    }

@@ -1,0 +1,36 @@
+"""One request for a model's work, on its way through the fleet."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from watchbill.fleet.placement.picture import Kind
+
+RUN_ID_HEADER = "X-Run-Id"
+PATHS: dict[Kind, str] = {"text": "/chat/completions", "embedding": "/embeddings"}
+
+_TOKEN = re.compile(r"[A-Za-z]{1,7}|[!-/:-@\[-`{-~]{1,2}|\s{2,8}|\S")
+"""Cuts a little finer than real tokenizers do, so that an estimate errs on the long side."""
+
+
+@dataclass(frozen=True)
+class Call:
+    kind: Kind
+    fields: dict[str, Any]
+    """OpenAI's request."""
+    run_id: str
+
+    @property
+    def model(self) -> str:
+        return str(self.fields["model"])
+
+    @property
+    def path(self) -> str:
+        return PATHS[self.kind]
+
+    def estimated_tokens(self) -> int:
+        """Of the prompt, for where its model's tokenizer is out of reach."""
+        prompt = [self.fields.get(name) for name in ("messages", "tools", "input")]
+        return _TOKEN.subn("", msgspec.json.encode(list(filter(None, prompt))).decode())[1]
