@@ -129,7 +129,7 @@ def _show(record: Json, as_json: bool, *, wait: bool = False) -> None:
         rule = f", then by {record['recurrence']!r} in {record['timezone']}" if record["status"] == "active" else ""
         undelivered = record["dispatch_error"] and f"Its result was not delivered. {record['dispatch_error']}"
         lines = [
-            f"Task {record['id']} is {record['status']}{due}{rule}.",
+            f"Task {record['id']}: {record['status']}{due}{rule}.",
             record["result"],
             record["error"],
             undelivered,

@@ -1,6 +1,7 @@
 """`watchbill workflow`."""
 
 import getpass
+import shlex
 import textwrap
 from urllib.parse import quote
 from uuid import UUID
@@ -26,7 +27,6 @@ _RUNS = "/workflow-runs"
 _STATUSES = ["running", "awaiting_approval", "complete", "failed", "cancelled"]
 
 _run_id = click.argument("run_id", type=click.UUID, metavar="RUN")
-_step = click.argument("step", required=False)
 
 
 @click.group()
@@ -105,7 +105,7 @@ def cancel(run_id: UUID, as_json: bool) -> None:
 def _step_command(action: str, summary: str) -> None:
     @workflow.command(action, help=summary)
     @_run_id
-    @_step
+    @click.argument("step", required=False)
     @wait_option
     @json_option
     def command(run_id: UUID, step: str | None, wait: bool, as_json: bool) -> None:
@@ -146,7 +146,8 @@ def _show(record: Json, as_json: bool, wait: bool) -> None:
                 print_text(textwrap.indent(text, "    "))
         if work := record["awaiting"]:
             print_text(f"The next step would do this:\n{textwrap.indent(work, '    ')}")
-            print_text(f"`watchbill workflow approve {record['id']}` lets it; `skip` passes over it.")
+            gate = shlex.join([record["id"], record["step_states"][record["current_step_index"]]["id"]])
+            print_text(f"`watchbill workflow approve {gate}` lets it; `skip` passes over it.")
         elif record["error"] and not any(state["error"] for state in record["step_states"]):
             print_text(record["error"])
     if wait and record["status"] in ("failed", "cancelled"):

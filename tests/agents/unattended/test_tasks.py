@@ -1,6 +1,7 @@
 import asyncio
 import json
 from datetime import UTC, datetime, timedelta
+from uuid import UUID
 
 import pytest
 
@@ -35,6 +36,7 @@ async def test_a_task_is_run_retried_cancelled_and_timed_out(work, model, api):
 
     task = await post("", prompt="Hang.")
     await soon(lambda: asyncio.sleep(0, len(model.asked) == 3))
+    assert await work.runtime.cancel(UUID(task["channel_id"])) == []  # Stopping the chat there leaves it be.
     assert (await post(f"/{task['id']}/cancel"))["status"] == "cancelled"
     await work.idle()
 
@@ -111,6 +113,14 @@ register("log", Log())
     assert "Act on its result" in model.asked[1].messages[-1].text
 
 
+async def test_a_task_keeps_its_time_when_it_becomes_a_schedule_and_back(desk, api):
+    task = await desk.add("Tides.", scheduled_at="+3d")
+    for recurrence, status in [("+1d", "active"), (None, "pending")]:
+        changed = await desk.tasks.update(task.id, {"recurrence": recurrence})
+        assert (changed.status, changed.scheduled_at) == (status, task.scheduled_at)
+    assert [(await api.delete(f"/admin/tasks/{task.id}")).status_code for _ in range(2)] == [204, 404]
+
+
 async def test_bad_orders_are_refused_with_the_cause(desk, api):
     for body, cause in [
         ({"prompt": " "}, "no prompt"),
@@ -161,7 +171,9 @@ async def test_a_bot_looks_after_its_own_tasks(desk, use, files, model, talk):
 async def test_a_delegate_works_apart_and_the_parent_hears_the_result(work, talk, model, files):
     files(
         {
-            "bots/default.yaml": "delegate_bots: [pilot]",
+            "bots/default.yaml": "delegate_bots: [pilot]\ncarapaces: [crew]",
+            "carapaces/diver.yaml": "system_prompt_fragment: You are the pilot.",
+            "carapaces/crew.yaml": "delegates: [{id: diver, model_tier: fast}]",
             "bots/pilot.yaml": "name: Harbour Pilot\nsystem_prompt: You are the pilot.",
         }
     )
@@ -178,9 +190,15 @@ async def test_a_delegate_works_apart_and_the_parent_hears_the_result(work, talk
 
     model.otherwise = answer
     assert "You may not hand work to 'engineer'" in await talk.say("engineer")
+    assert "You may not hand work" in (await work.done("@bot:engineer\nengineer")).result
     assert await talk.say("harbour pilot") == "I have asked."
     await work.idle()
     assert (await work.said(await work.channel()))[-1] == "The pilot says: Four metres. I saw 1 message."
+
+    await work.runtime.channels.change(await work.channel(), {"model_tier_overrides": {"fast": {"model": "quick"}}})
+    await talk.say("diver")  # A carapace: the same bot, wearing it.
+    await work.idle()
+    assert [asked.body["model"] for asked in model.asked if "You are the pilot." in asked.system][1:] == ["quick"]
 
 
 async def test_delegation_stops_at_its_depth(work, model, files):

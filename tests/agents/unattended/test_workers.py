@@ -32,7 +32,7 @@ async def mark(name: str) -> str:
 """
 GATED = "params: {v: {}}\nsteps: [{prompt: build}, {prompt: 'ship{{v}}', requires_approval: true}]"
 STEPS = "params: {name: {}}\nsteps:\n" + "".join(
-    f"  - {{type: tool, tool_name: mark, tool_args: {{name: '{{{{name}}}}-{n}'}}, on_failure: continue}}\n"
+    f"  - {{type: tool, tool_name: mark, tool_args: {{name: '{{{{name}}}}-{n}'}}, on_failure: 'retry:2'}}\n"
     for n in "abc"
 )
 
@@ -88,6 +88,7 @@ async def test_every_task_ends_once_through_kills_a_pause_and_a_database_restart
                     continue
             workers.pop(chance.randrange(len(workers))).kill()
             workers.append(worker())
+            await asyncio.to_thread(workers[-1].ready)
         await ended(work, count * 0.85)
         paused.send_signal(signal.SIGCONT)
 

@@ -163,6 +163,24 @@ async def test_a_workflow_that_triggers_itself_through_a_bot_comes_to_an_end(wor
     assert "DELEGATION_MAX_DEPTH" in runs[0].state.result
 
 
+async def test_a_bot_makes_a_workflow_only_with_approval_and_reads_its_runs(work, use, files, talk):
+    async def approve(question):
+        return "id: wanted" in question
+
+    files({"bots/default.yaml": "local_tools: [manage_workflow]"})
+    talk.runtime.seams.approve, steps = approve, '[{"prompt": "Go.", "requires_approval": true}]'
+    assert "not approved" in (await use("manage_workflow", action="create", id="unwanted", steps=steps))["error"]
+    await use("manage_workflow", action="create", id="wanted", steps=steps)
+    assert [found["id"] for found in (await use("manage_workflow", action="list"))["result"]] == ["wanted"]
+    await use("manage_workflow", action="trigger", id="wanted")
+    await work.idle()
+    (run,) = (await use("manage_workflow", action="list_runs"))["result"]
+    await work.workflows.decide(f"workflow:{run['run_id']}:0", False, "mate")
+    await work.idle()
+    run = (await use("manage_workflow", action="get_run", run_id=run["run_id"]))["result"]
+    assert (run["status"], run["steps"][0]["status"]) == ("complete", "skipped")
+
+
 async def test_unfit_triggers_are_refused(desk, files, api):
     files({"workflows/storm.yaml": STORM, "workflows/inner.yaml": "triggers: {api: false}"})
     for name, params, cause in [

@@ -30,7 +30,8 @@ async def mentions(draft: Draft, turn: Turn) -> None:
             found["tools"].append(name)
         elif kind == "tool-pack":
             found["tools"] += [tool.name for tool in tools.values() if tool.pack == name]
-        elif kind in ("", "bot") and name in bots and name != turn.bot.id:
+        # A task's prompt may be a bot's own words, and a bot must not choose its own delegates.
+        elif kind in ("", "bot") and name in bots and name != turn.bot.id and not turn.request.task_id:
             found["bots"].append(name)
             draft.riders.add(f"the note on {name}", f"You can hand work to the bot {name} with delegate_to_agent.")
     draft.mentioned = found

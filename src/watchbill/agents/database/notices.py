@@ -32,7 +32,11 @@ class Notices:
 
     @asynccontextmanager
     async def listening(self) -> AsyncIterator[None]:
-        async with in_background(self._listen(await self._connect())):
+        try:
+            connection = await self._connect()
+        except psycopg.OperationalError as error:
+            raise DatabaseError(error) from error
+        async with in_background(self._listen(connection)):
             yield
 
     def on(self, topic: str, listener: Callable[[str], None]) -> Callable[[], None]:

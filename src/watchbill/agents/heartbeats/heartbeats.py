@@ -75,6 +75,10 @@ class Heartbeats:
             due = max(due, Timetable(config, self._runtime.settings).after_failures(history[0].run_at, failures))
         return Heartbeat(channel_id, config, due, failures, history)
 
+    async def channel_ids(self) -> list[UUID]:
+        """Of the channels whose heartbeat has been set up, the next to run first."""
+        return [row[0] for row in await self._rows("SELECT channel_id FROM heartbeats ORDER BY next_run_at")]
+
     async def history(self, channel_id: UUID, limit: int = 20) -> list[Beat]:
         """Newest first. Each is a task, or a run of the heartbeat's workflow."""
         return [Beat(*row) for row in await self._rows(_HISTORY, {"id": channel_id, "limit": limit})]

@@ -116,7 +116,7 @@ class Engine:
                 "application_version": _VERSION,
                 "serializer": DBOSPortableJSONSerializer(),
                 "use_listen_notify": False,
-                "notification_listener_polling_interval_sec": 1,
+                "notification_listener_polling_interval_sec": 0.1,  # It has nothing to poll, but an exit waits for it.
                 "sys_db_pool_size": 5,
                 "sys_db_idle_transaction_timeout_sec": 10,  # How long a paused worker can keep a row locked.
             }

@@ -90,11 +90,18 @@ class _Worker:
             if not await wait_at_most(self._finished, 0.05):
                 self.engine.wake()
 
+    async def _sleep_until(self, due: float) -> None:
+        """By the database's clock, which is the one that all machines share."""
+        while True:
+            ((seconds,),) = await self._runtime.database.rows(_SECONDS_UNTIL, {"due": due})
+            if seconds < 0:
+                return
+            await asyncio.sleep(seconds + 0.001)
+
     async def _perform(self, kind: str, subject: UUID, due: float | None) -> None:
         async def handle() -> None:
-            if due:  # By the database's clock, which is the one that all machines share.
-                ((seconds,),) = await self._runtime.database.rows(_SECONDS_UNTIL, {"due": due})
-                await asyncio.sleep(seconds + 0.002)
+            if due:
+                await self._sleep_until(due)
             await self._handlers[kind](self._runtime, subject)
 
         try:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from uuid import UUID, uuid5
 
 from watchbill.agents.catalogue.bot import Bot
+from watchbill.agents.catalogue.carapace import Carapace, resolve
 from watchbill.agents.catalogue.documents import Template
 from watchbill.agents.database.connection import DatabaseError
 from watchbill.agents.folders import Folders
@@ -16,6 +17,7 @@ from watchbill.agents.tasks.task import Status, Task
 from watchbill.agents.tasks.times import next_time
 from watchbill.agents.turns.log import request_cancel
 from watchbill.agents.turns.once import KnownTurn, Outcome
+from watchbill.agents.turns.player import explained
 from watchbill.agents.turns.request import RunBudget, TurnRequest
 from watchbill.base.errors import WatchbillError
 
@@ -47,8 +49,8 @@ async def _play(runtime: "Runtime", task_id: UUID) -> None:
         outcome = await _outcome(runtime, task)
     except DatabaseError:
         raise
-    except (WatchbillError, OSError) as error:
-        outcome = Outcome("failed", "", str(error))
+    except Exception as error:  # Whatever it was, the task must not stay running.
+        outcome = Outcome("failed", "", str(explained(error)))
     hide = runtime.catalogue.hide_secrets
     reason = outcome.error and hide(outcome.error)
     if ended := await store.end(task, _STATUS_OF_TURN[outcome.status], hide(outcome.text), reason):
@@ -85,6 +87,8 @@ async def _stop_if_unwanted(runtime: "Runtime", task_id: UUID, turn_id: UUID | N
 
 def _request(runtime: "Runtime", task: Task) -> TurnRequest:
     execution = task.execution_config
+    # A step has one turn, so its carapaces' skills are given whole.
+    worn = resolve(execution.carapaces, runtime.catalogue.all(Carapace)) if task.workflow_run_id else []
     return TurnRequest(
         _prompt(runtime, task),
         task.bot_id,
@@ -96,7 +100,7 @@ def _request(runtime: "Runtime", task: Task) -> TurnRequest:
         unattended=True,
         preamble=execution.system_preamble,
         tools=[*execution.tools],
-        skills=[*execution.skills],
+        skills=[*execution.skills, *(skill.id for carapace in worn for skill in carapace.skills)],
         carapaces=[*execution.carapaces],
         call=ToolCall(f"call_{task.correlation_id.hex}", call.name, call.arguments) if (call := task.call) else None,
         attempt_id=str(task.correlation_id),
@@ -104,6 +108,7 @@ def _request(runtime: "Runtime", task: Task) -> TurnRequest:
         task_id=task.id,
         verify=task.verify,
         escalate=[*task.escalate],
+        protect=[*task.protect],
         budget=RunBudget(str(task.root_id), task.budget.usd, task.budget.tokens),
         secrets=[*execution.allowed_secrets],
         dispatch_type=task.dispatch_type,

@@ -1,6 +1,7 @@
 """What can be done with tasks. The API, the command line and the bots' tools all call this."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -53,10 +54,13 @@ class Tasks:
         """The task with these fields of its order changed, checked, and not yet stored. A null clears one."""
         was = task.model_dump(include=set(Work.model_fields)) | {"channel_id": task.channel_id}
         order = validated(TaskOrder, was | dict(fields), "task")
-        planned = await self.planned(order)
+        same_rule = (order.recurrence, order.timezone) == (task.recurrence, task.timezone)
         names = {*Work.model_fields, "channel_id"}
-        if order.scheduled_at or (order.recurrence, order.timezone) != (task.recurrence, task.timezone):
+        if order.scheduled_at or not same_rule:
             names |= {"status", "scheduled_at", "counted_from"}
+        if not order.scheduled_at and not (task.recurrence and order.recurrence):  # Only a new rule moves its time.
+            order = order.model_copy(update={"scheduled_at": task.scheduled_at.isoformat()})
+        planned = await self.planned(order)
         moved = {"isolated": False} if planned.channel_id != task.channel_id else {}
         return task.model_copy(update={name: getattr(planned, name) for name in names} | moved)
 
@@ -97,7 +101,10 @@ class Tasks:
 
     async def delete(self, task_id: UUID) -> None:
         """Its messages stay."""
-        if (await self.get(task_id)).status in OPEN:
+        task = await self.get(task_id)
+        if task.workflow_run_id and not (await self._runtime.workflows.get(task.workflow_run_id)).completed_at:
+            raise ConflictError("That task is a step of a workflow that has not ended.", "Cancel the run first.")
+        with suppress(ConflictError):
             await self.cancel(task_id)
         await self.store.delete(task_id)
 

@@ -22,7 +22,7 @@ from watchbill.base.text import argument_lines, map_strings, storable
 
 log = logging.getLogger(__name__)
 
-_INTERRUPTED = "This call was interrupted, and may or may not have taken effect. Check before you repeat it."
+INTERRUPTED = "This call was interrupted, and may or may not have taken effect. Check before you repeat it."
 _UNAPPROVED = {"denied": "it was denied", "expired": "nobody decided in time"}
 
 
@@ -71,7 +71,7 @@ async def recover_calls(turn: Turn) -> None:
 async def abandon_calls(turn: Turn) -> None:
     if calls := turn.unanswered_calls():
         await turn.runtime.approvals.withdraw(turn)
-        await turn.append(*(failure(call, _INTERRUPTED) for call in calls))
+        await turn.append(*(failure(call, INTERRUPTED) for call in calls))
 
 
 async def _next_batch(turn: Turn) -> list[_Plan]:

@@ -69,9 +69,11 @@ UPDATE turns SET expires_at = {_EXPIRY} WHERE owner = %(owner)s AND id = ANY(%(i
 RETURNING id, cancel_requested
 """
 
+# Stopping a conversation spares the posts that wait for it, and the tasks that run in sessions of their own.
 _CANCEL = f"""
-UPDATE turns SET cancel_requested = true WHERE %(id)s IN (channel_id, id) AND {_OPEN}
-RETURNING status, {notify(CANCELLED)}
+UPDATE turns SET cancel_requested = true WHERE {_OPEN} AND (id = %(id)s OR channel_id = %(id)s AND NOT (
+    request ? 'post' OR request ? 'task_id' AND session_id <> (SELECT active_session_id FROM channels WHERE id = %(id)s)
+)) RETURNING status, {notify(CANCELLED)}
 """
 
 

@@ -54,7 +54,7 @@ async def play(hold: Hold) -> None:
     try:
         outcome = await _play_to_end(hold)
     except Exception as error:  # Its end could not be stored, so the turn is left to be adopted.
-        outcome = _explained(error)
+        outcome = explained(error)
     else:
         turn.runtime.integrations.after_turn(turn, outcome)
     finally:
@@ -64,7 +64,7 @@ async def play(hold: Hold) -> None:
     try:
         await _afterwards(turn, outcome)
     except Exception as error:
-        log.warning("After a turn: %s", _explained(error))
+        log.warning("After a turn: %s", explained(error))
 
 
 async def prepare(turn: Turn) -> None:
@@ -95,9 +95,9 @@ async def _play_to_end(hold: Hold) -> Reply | WatchbillError:
     except Exception as error:
         if isinstance(error, DatabaseError) and turn.request.unattended:
             raise  # Nobody is there to ask again, so it stays open, and goes on when the database is back.
-        explained = _explained(error)
-        await _break_off(turn, "failed", str(explained))
-        return explained
+        failure = explained(error)
+        await _break_off(turn, "failed", str(failure))
+        return failure
     return reply
 
 
@@ -151,7 +151,7 @@ async def _afterwards(turn: Turn, outcome: Reply | WatchbillError) -> None:
             await compaction.compact(turn)
 
 
-def _explained(error: Exception) -> WatchbillError:
+def explained(error: Exception) -> WatchbillError:
     if isinstance(error, WatchbillError):
         return error
     if not isinstance(error, OSError):

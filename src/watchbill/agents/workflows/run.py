@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 
 from watchbill.agents.catalogue.item import Typed
 from watchbill.agents.tasks.task import Budget, Task
+from watchbill.agents.tools.dispatch import INTERRUPTED
 from watchbill.agents.workflows.definition import Condition, SessionMode, Step, StepStatus, Value, Workflow
 from watchbill.base.errors import ConflictError, NotFoundError
 
@@ -118,7 +119,8 @@ class Run(BaseModel):
         state.result = (task.result or "")[: step.result_max_chars]
         state.error = "Its task was cancelled." if task.status == "cancelled" else task.error
         state.correlation_id, state.completed_at = task.correlation_id, _now()
-        if task.status == "failed" and state.retry_count < step.retries:
+        # A call that was cut off may have taken effect, so only a person may have it made again.
+        if task.status == "failed" and task.error != INTERRUPTED and state.retry_count < step.retries:
             self._reopen(self.current_step_index)
         self.proceed()
 

@@ -1,5 +1,6 @@
 """The jobs that interpret every workflow. A run that waits, for a step or at a gate, is only a row."""
 
+import shlex
 from typing import TYPE_CHECKING
 from uuid import UUID, uuid5
 
@@ -35,26 +36,30 @@ async def _settle_step(runtime: "Runtime", task_id: UUID) -> None:
 
 
 async def _announce(runtime: "Runtime", run_id: UUID) -> None:
-    run = await runtime.workflows.get(run_id)
-    delivery = Delivery(str(run.id), run.bot_id, run.channel_id, run.session_id, run.dispatch_type, run.dispatch_config)
-    if run.status == "awaiting_approval":
-        await _ask(runtime, run, delivery)
-    elif run.status != "running":
-        if run.status == "cancelled":
-            await runtime.workflows.stop_step(run)  # Whoever cancelled it may have died first.
-        ending = {"complete": "is complete.", "cancelled": "was cancelled.", "failed": f"failed. {run.error}"}
-        text = f"The workflow {run.workflow_id} {ending[run.status]}"
-        await _post(runtime, run, str(run.revision), text)
-        facts = {"run_id": str(run.id), "workflow_id": run.workflow_id, "status": run.status}
-        hook = HookContext(run.bot_id, run.session_id, run.channel_id, extra=facts)
-        runtime.integrations.fire("after_workflow_complete", hook)
-        results = [state.result for state in run.step_states if state.result and run.status == "complete"]
-        await deliver(runtime, delivery, "\n\n".join([text, *results[-1:]]))
+    if run := await runtime.workflows.unannounced(run_id):
+        where = run.channel_id, run.session_id, run.dispatch_type, run.dispatch_config
+        tell = _ask if run.status == "awaiting_approval" else _conclude
+        await tell(runtime, run, Delivery(str(run.id), run.bot_id, *where))
+        await runtime.workflows.note_announced(run)
+
+
+async def _conclude(runtime: "Runtime", run: Run, delivery: Delivery) -> None:
+    if run.status == "cancelled":
+        await runtime.workflows.stop_step(run)  # Whoever cancelled it may have died first.
+    ending = {"complete": "is complete.", "cancelled": "was cancelled.", "failed": f"failed. {run.error}"}
+    text = f"The workflow {run.workflow_id} {ending[run.status]}"
+    await _post(runtime, run, str(run.revision), text)
+    facts = {"run_id": str(run.id), "workflow_id": run.workflow_id, "status": run.status}
+    hook = HookContext(run.bot_id, run.session_id, run.channel_id, extra=facts)
+    runtime.integrations.fire("after_workflow_complete", hook)
+    results = [state.result for state in run.step_states if state.result and run.status == "complete"]
+    await deliver(runtime, delivery, "\n\n".join([text, *results[-1:]]))
 
 
 async def _ask(runtime: "Runtime", run: Run, delivery: Delivery) -> None:
     reason = f"The workflow {run.workflow_id} waits for approval of its step {run.step.id!r}."
-    await _post(runtime, run, str(run.revision), f"{reason} `watchbill workflow approve {run.id}` gives it.")
+    command = shlex.join(["watchbill", "workflow", "approve", str(run.id), run.step.id])
+    await _post(runtime, run, str(run.revision), f"{reason} `{command}` gives it.")
     await runtime.integrations.request_approval(
         delivery,
         approval_id=f"workflow:{run.id}:{run.current_step_index}",

@@ -62,7 +62,7 @@ async def _trigger(turn: Turn, given: ManageWorkflow) -> object:
     asked = given.model_dump(include={"params", "session_mode"}) | {"bot_id": bot_id, "channel_id": channel.id}
     inherited = lineage.inherited() | {"depth": lineage.deeper()}
     if lineage.parent is None:  # A chat has no budget to hand down, so the run has the workflow's.
-        del inherited["budget"], inherited["root_id"]
+        del inherited["budget"]
     await lineage.admit()
     trigger = validated(Trigger, asked, "trigger")
     return _summary(await turn.runtime.workflows.trigger(workflow.id, trigger, by="tool", **inherited))

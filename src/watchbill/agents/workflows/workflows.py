@@ -34,6 +34,10 @@ UPDATE workflow_runs SET status = %(status)s, revision = %(revision)s, body = %(
 WHERE id = %(id)s AND revision = %(revision)s - 1 RETURNING {_THEN}
 """
 
+_UNANNOUNCED = """
+SELECT body::text FROM workflow_runs WHERE id = %(id)s AND status <> 'running' AND announced IS DISTINCT FROM revision
+"""
+
 _FIND = """
 SELECT body::text FROM workflow_runs
 WHERE (%(workflow)s::text IS NULL OR workflow_id = %(workflow)s) AND (%(status)s::text IS NULL OR status = %(status)s)
@@ -85,6 +89,16 @@ class Workflows:
         if rows := await self._rows("SELECT body::text FROM workflow_runs WHERE id = %(id)s", {"id": run_id}):
             return Run.model_validate_json(rows[0][0])
         raise NotFoundError(f"There is no workflow run {run_id}.", "`watchbill workflow runs` shows them.")
+
+    async def unannounced(self, run_id: UUID) -> Run | None:
+        """The run, if it has ended or waits at a gate, and that has not been told."""
+        rows = await self._rows(_UNANNOUNCED, {"id": run_id})
+        return Run.model_validate_json(rows[0][0]) if rows else None
+
+    async def note_announced(self, run: Run) -> None:
+        await self._rows(
+            "UPDATE workflow_runs SET announced = %(at)s WHERE id = %(id)s", {"id": run.id, "at": run.revision}
+        )
 
     async def runs(self, workflow_id: str | None = None, *, status: str | None = None, limit: int = 50) -> list[Run]:
         """Newest first."""

@@ -30,7 +30,9 @@ CREATE TABLE workflow_runs (
     revision int NOT NULL,
     -- All else, with the definition as it was when the run began.
     body jsonb NOT NULL,
-    created_at timestamptz NOT NULL
+    created_at timestamptz NOT NULL,
+    -- The latest revision that people have been told of.
+    announced int
 );
 CREATE INDEX ON workflow_runs (workflow_id, created_at);
 CREATE INDEX ON workflow_runs (channel_id, created_at);
