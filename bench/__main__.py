@@ -9,7 +9,22 @@ from pathlib import Path
 
 from bench.harness import isolate
 
-ROWS = ["turn", "crowd", "prefix", "pickup", "start", "scan", "rescan", "post", "sync", "hook", "retrieval", "retrieval_scale", "gateway", "tokens"]
+ROWS = [
+    "turn",
+    "crowd",
+    "prefix",
+    "pickup",
+    "start",
+    "scan",
+    "rescan",
+    "post",
+    "sync",
+    "hook",
+    "retrieval",
+    "retrieval_scale",
+    "gateway",
+    "tokens",
+]
 
 
 def main() -> None:
