@@ -59,8 +59,19 @@ class Client:
         self.call("POST", "/chat/cancel", {"client_id": channel})
 
     def reset(self, channel: str, bot_id: str = "default") -> None:
-        found = self.call("POST", "/api/v1/sessions", {"client_id": channel, "bot_id": bot_id})
-        self.call("POST", f"/api/v1/channels/{found['channel_id']}/reset")
+        self.call("POST", f"{self._channel_path(channel, bot_id)}/reset")
+
+    def switch_session(self, channel: str, bot_id: str, session_id: str) -> None:
+        self.call("POST", f"{self._channel_path(channel, bot_id)}/switch-session", {"session_id": session_id})
+
+    def approvals(self, status: str = "pending") -> list[dict[str, Any]]:
+        """Newest first. An empty status means any."""
+        return list(self.call("GET", f"/api/v1/approvals?status={status}&limit=1000"))
+
+    def decide(self, approval_id: str, *, approved: bool, always: bool = False) -> Any:
+        """With `always`, a rule lets the bot use that tool unasked from now on."""
+        body = {"approved": approved, "decided_by": "cli", "create_rule": {} if always else None}
+        return self.call("POST", f"/api/v1/approvals/{approval_id}/decide", body)
 
     def call(self, method: str, path: str, body: object = None) -> Any:
         """The route's JSON answer, or None if it has none."""
@@ -72,6 +83,10 @@ class Client:
         if any(item["id"] == item_id for item in self.call("GET", collection)):
             return self.call("PUT", f"{collection.rstrip('/')}/{quote(item_id)}", fields)
         return self.call("POST", collection, fields | {"id": item_id})
+
+    def _channel_path(self, channel: str, bot_id: str) -> str:
+        found = self.call("POST", "/api/v1/sessions", {"client_id": channel, "bot_id": bot_id})
+        return f"/api/v1/channels/{found['channel_id']}"
 
     @contextmanager
     def _request(self, method: str, path: str, body: object) -> Iterator[HTTPResponse]:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 from typing import Any
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
@@ -16,12 +17,17 @@ def storable(text: str) -> str:
 
 def storable_json(value: Any) -> Any:
     """`storable`, for every string in a JSON value."""
+    return map_strings(storable, value)
+
+
+def map_strings(change: Callable[[str], str], value: Any) -> Any:
+    """A JSON value with every string in it changed, keys too."""
     if isinstance(value, str):
-        return storable(value)
+        return change(value)
     if isinstance(value, dict):
-        return {storable(key): storable_json(item) for key, item in value.items()}
+        return {map_strings(change, key): map_strings(change, item) for key, item in value.items()}
     if isinstance(value, list):
-        return [storable_json(item) for item in value]
+        return [map_strings(change, item) for item in value]
     return value
 
 
@@ -41,6 +47,13 @@ def strip_escapes(text: str) -> str:
 def printable(text: str) -> str:
     """Drop everything that a terminal would obey rather than show. Tabs and newlines stay."""
     return _CONTROLS.sub("", strip_escapes(text))
+
+
+def argument_lines(arguments: dict[str, Any]) -> str:
+    """A call's arguments for a person to approve: none is cut, and what a terminal would obey is spelled out."""
+    texts = {name: it if isinstance(it, str) else json.dumps(it, ensure_ascii=False) for name, it in arguments.items()}
+    lines = "\n".join(f"  {name}: {text}".replace("\n", "\n    ") for name, text in texts.items())
+    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], lines)
 
 
 def shorten(text: str, limit: int) -> str:

@@ -1,5 +1,6 @@
 """`watchbill chat`."""
 
+import json
 import sys
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,9 +10,12 @@ import click
 
 from watchbill.agents import Client
 from watchbill.base.errors import WatchbillError
+from watchbill.cli.chat_requests import answer_approval, answer_tool_request
 from watchbill.cli.output import json_option, print_json, print_text, warn
 from watchbill.cli.runtime_options import bot_option, model_option
 from watchbill.cli.turn_progress import TurnProgress, describe
+
+_REQUESTS = {"approval_request": answer_approval, "tool_request": answer_tool_request}
 
 
 @click.command()
@@ -25,7 +29,7 @@ def chat(message: str | None, bot_id: str, model: str, channel: str | None, new:
     """Talk to a bot of the server that `watchbill up` runs.
 
     With MESSAGE, or with text piped in, print one reply. Otherwise converse: Ctrl-C stops a reply, /new starts afresh,
-    and Ctrl-D leaves.
+    and Ctrl-D leaves. You are asked before a call that needs approval, and before each command on your machine.
     """
     conversation = _Conversation(Client.find(), channel or f"cli:{bot_id}", bot_id, model)
     if new:
@@ -36,9 +40,12 @@ def chat(message: str | None, bot_id: str, model: str, channel: str | None, new:
     live = sys.stdout.isatty() and not as_json
     response = conversation.say(sys.stdin.read() if message is None else message, live=live)
     if as_json:
-        print_json({"session_id": response["session_id"], "response": response["text"]})
-    elif not live:
+        actions = response["client_actions"]
+        print_json({"session_id": response["session_id"], "response": response["text"], "client_actions": actions})
+        return
+    if not live:
         print_text(response["text"])
+    conversation.obey(response)
 
 
 @dataclass
@@ -61,12 +68,39 @@ class _Conversation:
                     if message == "/new":
                         self.reset()
                     elif message:
-                        self.say(message, live=True)
+                        self.obey(self.say(message, live=True))
                 except WatchbillError as error:
                     warn(f"error: {error}")
                 except KeyboardInterrupt:
                     print_text("")
         print_text("")
+
+    def obey(self, response: dict[str, Any]) -> None:
+        """Carry out the reply's client actions."""
+        for action in response["client_actions"]:
+            match action:
+                case {"action": "new_session"}:
+                    self.reset()
+                    warn("The conversation starts afresh.")
+                case {"action": "switch_bot", "params": {"bot_id": str(bot_id)}} if bot_id in self._bot_ids():
+                    self.bot_id = bot_id
+                    warn(f"{bot_id} answers from now on.")
+                case {"action": "switch_session", "params": {"session_id": str(session_id)}}:
+                    self.client.switch_session(self.channel, self.bot_id, session_id)
+                    warn(f"The session is now {session_id}.")
+                case {"action": "list_bots"}:
+                    print_text("\n".join(self._bot_ids()))
+                case {"action": "list_sessions"}:
+                    for channel in self.client.call("GET", "/api/v1/channels"):
+                        print_text(f"{channel['active_session_id']}  {channel['name']}")
+                case {"action": "show_history"}:
+                    for said in self.client.call("GET", f"/api/v1/sessions/{response['session_id']}/messages"):
+                        print_text(f"{said['role']}> {said['content']}")
+                case _:
+                    warn(f"This client cannot do what the bot asked: {json.dumps(action)[:200]}")
+
+    def _bot_ids(self) -> list[str]:
+        return [bot["id"] for bot in self.client.call("GET", "/bots")]
 
     def say(self, message: str, *, live: bool) -> dict[str, Any]:
         """The turn's `response` event. With `live`, its text is printed as it arrives."""
@@ -78,7 +112,9 @@ class _Conversation:
                         print_text("")
                         mid_line = False
                     progress(event)
-                    if event["type"] == "text_delta" and live:
+                    if answer := _REQUESTS.get(event["type"]):
+                        answer(self.client, event)
+                    elif event["type"] == "text_delta" and live:
                         print_text(event["delta"], end="")
                         mid_line = True
                     elif event["type"] == "response":

@@ -14,6 +14,8 @@ _LISTS = {
     "templates": ("/prompt-templates", ["id", "name", "category", "tags"]),
     "integrations": ("/admin/integrations", ["id", "version", "source_type"]),
     "limits": ("/admin/limits/", ["id", "scope_type", "scope_value", "period", "limit_usd", "limit_tokens", "enabled"]),
+    "mcp-servers": ("/admin/mcp-servers", ["id", "url", "command", "source_type"]),
+    "policies": ("/tool-policies", ["id", "tool_name", "action", "bot_id", "priority", "enabled"]),
     "providers": ("/admin/providers", ["id", "provider_type", "base_url"]),
 }
 

@@ -3,13 +3,15 @@
 import json
 import re
 from collections.abc import Iterator
+from functools import partial
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, PositiveFloat, TypeAdapter, model_validator
 
 from watchbill.agents.catalogue.item import Item, Source
-from watchbill.agents.settings import Key, Settings, Url
+from watchbill.agents.settings import Key, Url
 from watchbill.base.errors import WatchbillError
+from watchbill.base.text import map_strings
 
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 _SECRET_NAME = re.compile("key|token|secret|password|authorization", re.IGNORECASE)
@@ -71,8 +73,9 @@ class McpServer(Item, frozen=True):
         servers, errors = file.data or {}, []
         if not isinstance(servers, dict):
             raise WatchbillError(f"{file.where()}: this is a map from names to servers.", "Write 'name: {url: ...}'.")
+        expand = partial(_VARIABLE.sub, lambda match: source.settings.variable(match[1], match[2] or ""))
         for name, entry in servers.items():
-            given = _expanded(entry, source.settings) if isinstance(entry, dict) else {}
+            given = map_strings(expand, entry) if isinstance(entry, dict) else {}
             try:
                 yield cls.from_file(source, file, given, (name,), id=name)
             except WatchbillError as error:
@@ -80,13 +83,3 @@ class McpServer(Item, frozen=True):
         if errors:
             source.warnings += [error.cause for error in errors[1:]]
             raise errors[0]
-
-
-def _expanded(value: Any, settings: Settings) -> Any:
-    if isinstance(value, dict):
-        return {key: _expanded(item, settings) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_expanded(item, settings) for item in value]
-    if isinstance(value, str):
-        return _VARIABLE.sub(lambda match: settings.variable(match[1], match[2] or ""), value)
-    return value

@@ -13,6 +13,7 @@ import traceback
 from collections.abc import Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -63,9 +64,8 @@ def _module_name(path: Path) -> str:
 def _run(path: Path) -> ModuleType:
     code = ast.parse(path.read_bytes(), str(path))
     module = ModuleType(_module_name(path))
-    vars(module).update(
-        __file__=str(path), __stamp__=path.stat().st_mtime_ns, __builtins__=vars(builtins) | {"__import__": _import}
-    )
+    own = {"__import__": _import, "print": partial(print, file=sys.stderr)}  # stdout is for a command's result.
+    vars(module).update(__file__=str(path), __stamp__=path.stat().st_mtime_ns, __builtins__=vars(builtins) | own)
     sys.modules[module.__name__] = module  # Dataclasses and pydantic look for it there.
     try:
         exec(compile(code, path, "exec", dont_inherit=True), vars(module))

@@ -45,12 +45,12 @@ class Connection:
 
     def __init__(self, server: McpServer, folder: Path) -> None:
         self.server = server
-        self.problem = ""
+        self.problem = f"The MCP server {server.id!r} has not answered yet."
         self._folder = folder
         self._tools: list[Tool] = []
         self._client: Client | None = None
         self._attempts: set[asyncio.Task[None]] = set()
-        self._trying = False
+        self._trying = self._closed = False
         self._settled = asyncio.Event()
         self._stale = asyncio.Event()
         self._due = self._patience = 0.0
@@ -66,6 +66,7 @@ class Connection:
         return self._tools
 
     async def close(self) -> None:
+        self._closed = True
         for attempt in self._attempts:
             attempt.cancel()
         await asyncio.gather(*self._attempts, return_exceptions=True)
@@ -145,6 +146,10 @@ class Connection:
         """A call is never sent twice, since a server that failed to answer may have carried it out."""
         try:
             async with asyncio.timeout(self.server.timeout):
+                if self._client:
+                    await self._settled.wait()
+                if self._closed:
+                    raise WatchbillError(f"The MCP server {self.server.id!r} was changed or removed during this turn.")
                 self._connect()
                 await self._settled.wait()
                 if self._client is None:

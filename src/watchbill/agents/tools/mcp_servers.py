@@ -36,7 +36,7 @@ class McpServers:
 
     def states(self) -> dict[str, str]:
         states = {name: connection.problem or "connected" for name, connection in self._connections.items()}
-        return {name: states.get(name, "not used yet") for name in self._runtime.catalogue.all(McpServer)}
+        return {name: states.get(name, "not in use") for name in self._runtime.catalogue.all(McpServer)}
 
     async def close(self) -> None:
         await asyncio.gather(*self._closing, *map(Connection.close, self._connections.values()))

@@ -9,6 +9,7 @@ from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self, TypeVar, cast, overload
 
+from anyio.to_thread import run_sync
 from pydantic import Field, InstanceOf, PositiveFloat, TypeAdapter, ValidationError, validate_call
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import to_json
@@ -134,7 +135,9 @@ async def _call(function: Callable[..., Any], is_async: bool, turn: "Turn", give
     token = current_turn.set(turn)
     try:
         async with asyncio.timeout(seconds) as limit:
-            value = function(**given) if is_async else await asyncio.to_thread(function, **given)
+            # A function that hangs must not use up the threads of asyncio, or keep the process from ending.
+            bound = partial(function, **given)
+            value = bound() if is_async else await run_sync(bound, abandon_on_cancel=True)
             if inspect.isawaitable(value):
                 value = await value
     except (WatchbillError, ValidationError):

@@ -115,7 +115,8 @@ async def _manage_channel(turn: Turn, given: ManageChannel) -> ToolResult:
     else:
         channel = await runtime.channels.get(given.channel_id or turn.channel.id)
     channel = await channel_setup.configure(runtime, channel, {"name": given.name, "bot_id": given.bot_id} | config)
-    return ToolResult(as_json(**_named(channel), config=channel.config.model_dump(mode="json", exclude_defaults=True)))
+    shown = channel.config.model_dump(mode="json", exclude_defaults=True, exclude={"dispatch_config"})
+    return ToolResult(as_json(**_named(channel), config=shown))
 
 
 def _named(channel: Channel) -> dict[str, object]:

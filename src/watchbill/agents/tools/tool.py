@@ -79,7 +79,11 @@ class Tool:
         # Models often send null for an argument that they mean to leave out.
         required = self.schema.parameters.get("required", ())
         meant = {name: value for name, value in given.items() if value is not None or name in required}
-        if errors := list(self._validator.iter_errors(meant)):
+        try:
+            errors = list(self._validator.iter_errors(meant))
+        except Exception:  # A pattern in another dialect, or a `$ref` to elsewhere: the tool must judge for itself.
+            return
+        if errors:
             problems = [f"{'.'.join(map(str, error.path))}: {error.message[:300]}".lstrip(": ") for error in errors[:5]]
             raise WatchbillError("; ".join(problems))
 
