@@ -18,8 +18,9 @@ def check(config: Path | None, as_json: bool) -> None:
     This runs the folder's Python files. The exit status is 1 if there are errors.
     """
     from watchbill.agents import check_config
+    from watchbill.loop import TOOL_NAMES
 
-    report = check_config(config)
+    report = check_config(config, TOOL_NAMES)
     if as_json:
         print_json(report)
     else:

@@ -76,7 +76,10 @@ def test_removal_keeps_what_the_user_added_since(repo):
     settings = json.loads(path.read_text())
     settings["hooks"]["Stop"][0]["hooks"].append({"command": "say done"})
     path.write_text(json.dumps(settings))
+    codex = repo / ".codex/config.toml"
+    codex.write_text(codex.read_text() + '[mcp_servers.other]\ncommand = "other"\n')
     installation.remove(installation.plan(HARNESSES, remove=True))
+    assert codex.read_text() == '[mcp_servers.other]\ncommand = "other"\n'
     assert json.loads(path.read_text()) == {"hooks": {"Stop": [{"hooks": [{"command": "say done"}]}]}}
 
 

@@ -16,9 +16,10 @@ from watchbill.loop.hooks.json_text import Keys
 
 _TIMEOUT_SECONDS = 30
 _END_SECONDS = 3
-"""Codex allows no more when a session ends."""
+"""The user is waiting to leave."""
 _OUR_COMMAND = re.compile(r"watchbill'? hook [\w-]+ 2>/dev/null \|\| true$")
-_OUR_TABLE = re.compile(r"(?ms)(?:\r?\n)?^# watchbill: begin\b.*?^# watchbill: end\r?\n?")
+_TABLE_HEADER = f"[mcp_servers.{SERVER}] # Written by `watchbill setup`."
+_OUR_TABLE = re.compile(rf"(?m)^{re.escape(_TABLE_HEADER)}.*\n(?:[^\[#\r\n].*\n?)*")
 _PLUGIN = Path(__file__).with_name("opencode.js")
 
 Edit = Callable[[str, str | None], str]
@@ -117,18 +118,29 @@ def _is_our_hook(keys: Keys, value: Any) -> bool:
 
 
 def _toml_server(text: str, program: str | None) -> str:
-    """Our table stands between two comments. One of that name that the user wrote is left to stand for it."""
-    rest = _OUR_TABLE.sub("", text)
-    if not program or SERVER in tomllib.loads(rest.removeprefix("\ufeff")).get("mcp_servers", ()):
-        return rest
-    command = f"command = {json.dumps(program, ensure_ascii=False)}"
-    if command in text:
+    """A comment marks our table. One of that name that the user wrote is left to stand for it."""
+    entry = _toml(text).get("mcp_servers", {})
+    entry = entry.get(SERVER) if isinstance(entry, dict) else None
+    if isinstance(entry, dict) and (entry.get("command") == program or not _OUR_TABLE.search(text)):
         return text
-    lines = [f"[mcp_servers.{SERVER}]", command, 'args = ["mcp"]', 'env_vars = ["WATCHBILL_HOME", "XDG_DATA_HOME"]']
-    newline = "\r\n" if "\r\n" in text else "\n"
-    edited = rest + newline * bool(rest) + newline.join(["# watchbill: begin", *lines, "# watchbill: end", ""])
-    tomllib.loads(edited.removeprefix("\ufeff"))
+    edited = _OUR_TABLE.sub("", text)
+    if edited != text and text.startswith(edited):  # It was last, after a blank line of ours.
+        edited = edited.removesuffix("\n").removesuffix("\r")
+    if program:
+        newline, command = "\r\n" if "\r\n" in text else "\n", json.dumps(program, ensure_ascii=False)
+        lines = [
+            _TABLE_HEADER,
+            f"command = {command}",
+            'args = ["mcp"]',
+            'env_vars = ["WATCHBILL_HOME", "XDG_DATA_HOME"]',
+        ]
+        edited += newline * bool(edited) + newline.join([*lines, ""])
+    _toml(edited)
     return edited
+
+
+def _toml(text: str) -> dict[str, Any]:
+    return tomllib.loads(text.removeprefix("\ufeff"))
 
 
 def _plugin(text: str, program: str | None) -> str:
