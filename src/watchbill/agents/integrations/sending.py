@@ -79,7 +79,7 @@ class _Internal:
         channel = await runtime.channels.channel_of(session_id)
         metadata = {"source": "task", "task_id": task.id}
         request = runtime.placed(TurnRequest(result, channel.bot_id, metadata=metadata, passive=True, unattended=True))
-        turn_id = uuid5(NAMESPACE_URL, f"watchbill:internal:{task.id}")
+        turn_id = uuid5(NAMESPACE_URL, f"watchbill:internal:{task.id}:{result}")  # A retried task has another.
         await KnownTurn(runtime, turn_id, await runtime.channels.session(channel, session_id), request).begin()
 
     async def post_message(self, dispatch_config: Config, text: str, **options: Any) -> bool:
