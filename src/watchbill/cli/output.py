@@ -4,31 +4,59 @@ import errno
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NoReturn
 
 import click
 
-from watchbill.base.errors import WatchbillError
+from watchbill.base.errors import UsageError, WatchbillError
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON value.")
+
+_REMEDIES: dict[int | None, str] = {
+    errno.EACCES: "Check who owns it and its folder, and who may read and write them.",
+    errno.EROFS: "Run this where that folder can be written to.",
+    errno.ENOSPC: "Free some space on that disk, and try again.",
+    errno.ENOENT: "Check the path.",
+    errno.ENOTDIR: "Check the path.",
+    errno.EISDIR: "Name a file.",
+}
 
 
 class Program(click.Group):
     """A top-level command, which ends on an expected failure with its cause and next step."""
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with _reported(ctx):
+            return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
-        try:
+        with _reported(ctx):
             return super().invoke(ctx)
-        except WatchbillError as error:
-            warn(f"error: {error}")
-            ctx.exit(error.exit_status)
-        except OSError as error:
-            if error.errno == errno.EPIPE:
-                raise
-            warn(f"error: {error.filename}: {error.strerror}." if error.filename else f"error: {error}")
-            ctx.exit(1)
-        except KeyboardInterrupt:
-            ctx.exit(130)
+
+
+@contextmanager
+def _reported(ctx: click.Context) -> Iterator[None]:
+    try:
+        yield
+    except click.exceptions.NoArgsIsHelpError:
+        raise
+    except click.UsageError as error:
+        _fail(ctx, UsageError(error.format_message(), f"See `{(error.ctx or ctx).command_path} --help`."))
+    except WatchbillError as error:
+        _fail(ctx, error)
+    except OSError as error:
+        if error.errno == errno.EPIPE:
+            raise
+        cause = f"{error.filename}: {error.strerror}." if error.filename else str(error)
+        _fail(ctx, WatchbillError(cause, _REMEDIES.get(error.errno, "")))
+    except KeyboardInterrupt:
+        ctx.exit(130)
+
+
+def _fail(ctx: click.Context, error: WatchbillError) -> NoReturn:
+    """A cause may quote text that has line breaks of its own."""
+    warn(f"error: {' '.join(map(str.strip, error.cause.splitlines()))}\n{error.next_step}".rstrip())
+    ctx.exit(error.exit_status)
 
 
 def print_json(value: object) -> None:

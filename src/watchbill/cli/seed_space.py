@@ -23,11 +23,7 @@ program.commands = {**space.commands, **view.commands, "view": view}
 
 def main() -> None:
     """Every error, a wrong call included, exits with 1."""
-    try:
-        status = program.main(_as_click_reads(sys.argv[1:]), prog_name="seed-space", standalone_mode=False)
-    except click.ClickException as error:
-        warn(f"error: {error.format_message()}")
-        status = 1
+    status = program.main(_as_click_reads(sys.argv[1:]), prog_name="seed-space", standalone_mode=False)
     sys.exit(1 if status == UsageError.exit_status else status)
 
 
