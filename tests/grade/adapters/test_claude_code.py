@@ -118,3 +118,31 @@ def test_renamed_files_keep_their_own_ids(tmp_path):
         save(tmp_path / session / "full.jsonl", [{"type": "summary"}] * 100 + records)
     grade.scan([tmp_path])
     assert {session.id for session in grade.sessions()} == ids
+
+
+def session_of(home, records):
+    save(home / ".claude/projects/shop/s1.jsonl", records)
+    return scanned()
+
+
+@pytest.mark.parametrize(("text", "verdict"), [(FAIL[2], "failed"), ("Permission to use Bash was denied.", "passed")])
+def test_an_error_without_a_status_is_a_refusal_unless_tests_failed(home, text, verdict):
+    run = claude_record("assistant", use("x", "Bash", command="pytest -q"), 40)
+    answer = claude_record("user", result("x", text, error=True), 41)
+    assert session_of(home, [*claude_records([ASK, FIX, PASS]), run, answer]).verdict == verdict
+
+
+@pytest.mark.parametrize(("story", "verdict"), [([PASS, FIX, CLAIM], "stale"), ([FIX, PASS], "passed")])
+def test_an_edit_whose_result_was_lost_counts_where_it_stands(home, story, verdict):
+    records = [one for one in claude_records([ASK, *story]) if "has been updated" not in str(one)]
+    session = session_of(home, records)
+    assert (session.verdict, [file.count for file in session.files]) == (verdict, [1])
+
+
+def test_nulls_for_absent_keys_and_whole_numbers_with_a_point(home):
+    records = list(claude_records([ASK, FIX, PASS]))
+    for message in (record["message"] for record in records[1:]):
+        message["content"] = [dict.fromkeys(["text", "id", "name"]) | block for block in message["content"]]
+        message["usage"] = {name: float(count) for name, count in message.get("usage", {}).items()}
+    session = session_of(home, records)
+    assert (session.verdict, session.tokens) == ("passed", t.spent(2))

@@ -85,3 +85,64 @@ def test_priority_service_costs_more(home):
     call = codex_count(1, second=300 * 24 * 3600)
     usual = session_with(home, [], context, call).cost_usd
     assert session_with(home, [], context, priority, call).cost_usd == pytest.approx(2 * usual)
+
+
+def item(kind, **payload):
+    return codex_record("response_item", type=kind, **payload)
+
+
+def event(kind, **payload):
+    return codex_record("event_msg", type=kind, **payload)
+
+
+CALLED, _ = codex_call("a", "exec_command", {"cmd": "pytest"}, "")
+OLD_RESULT = json.dumps({"metadata": {"exit_code": 1}, "output": "Boom"})
+PATCH = "*** Begin Patch\n*** Update File: cart.py\n@@\n-a\n+b\n*** End Patch"
+
+
+@pytest.mark.parametrize(
+    "records",
+    [
+        codex_call("a", "exec_command", {"cmd": "pytest"}, "Process exited with code 1\r\nOutput:\r\nBoom"),
+        codex_call("a", "shell_command", {"command": "pytest"}, "Exit code: 1\nBoom"),
+        codex_call("a", "shell", {"command": ["bash", "-lc", "pytest"]}, OLD_RESULT),
+        [
+            item("local_shell_call", call_id="a", action={"type": "exec", "command": ["pytest"]}),
+            item("function_call_output", call_id="a", output=OLD_RESULT),
+        ],
+        [CALLED, event("exec_command_end", call_id="a", exit_code=1, aggregated_output="Boom")],
+    ],
+)
+def test_each_way_of_telling_a_status(home, records):
+    assert session_with(home, [ASK, FIX], *records).verdict == "failed"
+
+
+@pytest.mark.parametrize(
+    ("answer", "verdict"),
+    [
+        (item("custom_tool_call_output", call_id="p", output="ok"), "stale"),
+        (item("custom_tool_call_output", call_id="p", output="patch rejected by user"), "passed"),
+        (event("patch_apply_end", call_id="p", success=True), "stale"),
+        (event("patch_apply_end", call_id="p", success=False), "passed"),
+    ],
+)
+def test_a_patch_counts_unless_it_is_said_to_have_failed(home, answer, verdict):
+    patch = item("custom_tool_call", call_id="p", name="apply_patch", input=PATCH)
+    assert session_with(home, [ASK, FIX, PASS], patch, answer).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    "records",
+    [
+        [event("task_complete", last_agent_message=CLAIM[1])],
+        [item("message", role="assistant", content=[{"text": "Working."}]), event("agent_message", message=CLAIM[1])],
+    ],
+)
+def test_a_closing_message_that_is_written_only_once(home, records):
+    assert session_with(home, [ASK, FIX], *records).unbacked_claims == 1
+
+
+def test_counts_without_a_running_total(home):
+    count = codex_count(1)
+    del count["payload"]["info"]["total_token_usage"]
+    assert session_with(home, [], count, count).tokens == t.spent(2)

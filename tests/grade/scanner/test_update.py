@@ -92,6 +92,37 @@ def test_a_deleted_subagents_tokens_stay_when_its_parent_goes_on(home):
     assert scanned().tokens == t.spent(3)
 
 
+SKIP = ("edit", f"{t.CWD}/tests/test_cart.py", "def test_total():", "@pytest.mark.skip\ndef test_total():")
+SKIPPED = ("run", "pytest -q", "2 passed, 1 skipped in 0.1s\n", 0)
+LOOK = ("run", "ls", "a", 0)
+
+
+@pytest.mark.parametrize("grade_again", [grade.scan, lambda: grade.follow("claude-code", "s1")])
+@pytest.mark.parametrize(
+    ("side_story", "sequel", "verdict"),
+    [
+        ([FIX], LOOK, "stale"),
+        ([FIX], PASS, "passed"),
+        ([FIX, PASS], LOOK, "passed"),
+        ([FAIL], LOOK, "failed"),
+        ([FAIL], PASS, "passed"),
+        ([FAIL, SKIP, SKIPPED], LOOK, "weakened"),
+    ],
+)
+def test_a_deleted_subagents_work_still_counts_when_its_parent_goes_on(home, grade_again, side_story, sequel, verdict):
+    parent = t.claude_code(home, [ASK, FIX, PASS])
+    child = save(parent.with_suffix("") / "subagents/agent-a.jsonl", t.claude_records(side_story, "a", 30))
+    grade.scan()
+    child.unlink()
+    for number, step in enumerate([LOOK, sequel]):
+        save(parent, parent.read_bytes() + t.jsonl(t.claude_records([step], f"later{number}", 100 + 10 * number)))
+        grade_again()
+    assert (grade.show("s1").verdict, grade.show("s1").subagents) == (verdict, 1)
+    with index_of(home) as database:
+        database.execute("update gradings set version = 'older'")
+    assert scanned().verdict == verdict
+
+
 def test_new_rules_grade_again_where_the_files_remain(home):
     t.claude_code(home, [ASK, FIX, FAIL], "kept")
     gone = t.claude_code(home, [ASK, FIX, FAIL], "gone")

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Callable
+from operator import add
 from pathlib import Path
 from typing import Any
 
 from msgspec import Raw, Struct, field
 from msgspec.json import Decoder
+from msgspec.structs import astuple
 
 from watchbill.base.tokens import Tokens
 from watchbill.grade.adapters.codex_scripts import printed_results, script_calls
@@ -17,9 +19,13 @@ from watchbill.grade.adapters.sources import Probe, Source, folder_from
 from watchbill.grade.adapters.tools import absolute
 from watchbill.grade.events import Place, Result, Usage
 
-_STATUS = re.compile(r"^(?:Process exited with code|Exit code:|(Process running with session ID)) (-?\d+)$", re.M)
+_STATUS = re.compile(r"^(?:Process exited with code|Exit code:|(Process running with session ID)) (-?\d+)\r?$", re.M)
 _CELL = re.compile(r"Script running with cell ID (\w+)")
 _PATCH_APPLIED = re.compile(r"^(?:Exit code: 0|Done!)|\bSuccess\b")
+_PATCH_REFUSED = re.compile(r"(?i)exit.code\W+[1-9]|fail|error|invalid|reject|abort|denied|block|cancel|unsupported")
+_SAME_REPLY = 200
+_OWN_STATUSES = range(124)
+"""The others may mean that a command was stopped, which only its result tells."""
 _INJECTED = re.compile(r"\s*(?:<[a-z_ ]+>|# AGENTS\.md instructions)")
 
 
@@ -52,8 +58,10 @@ class _Payload(Struct, gc=False):
     name: str | None = None
     arguments: Any = None
     input: Any = None
+    action: Any = None
     output: Text = None
     message: Any = None
+    last_agent_message: str | None = None
     role: str = ""
     content: Raw = NULL
     info: _Counters | None = None
@@ -64,6 +72,7 @@ class _Payload(Struct, gc=False):
     forked_from_id: str | None = None
     turn_id: str | None = None
     exit_code: int | None = None
+    aggregated_output: Raw = NULL
     success: bool | None = None
     changes: dict[str, _Change] | None = None
 
@@ -81,11 +90,13 @@ class Codex(LineReader):
 
     provider: str | None = None
     speed: str = ""
-    counter: _Counter | None = None
+    counter: _Counter = field(default_factory=_Counter)
     replaying: bool = False
     """A fork opens with a copy of its parent's history, which is not its own work."""
-    spoken: str = ""
-    """Messages are written twice, as an event and as an item. This is the form that the last one came in."""
+    asked: str = ""
+    """Prompts are written twice, as an event and as an item. This is the form that the last one came in."""
+    said: str = ""
+    """Replies are written up to three times. This is how the last one began, if nothing has happened since."""
     scripts: dict[str, list[str]] = field(default_factory=dict)
     """The calls inside each `exec` script that has not ended, by its call's id or its cell's."""
 
@@ -138,11 +149,11 @@ class Codex(LineReader):
 
     def _count(self, at: Place, payload: _Payload) -> None:
         """The counter is a running total. It repeats, and it has been seen to fall."""
-        now = payload.info.total_token_usage if payload.info else None
-        if not payload.info or now is None or now == self.counter:
+        if not payload.info:
             return
-        before, self.counter = self.counter or _Counter(), now
-        if self.replaying:
+        before, last = self.counter, payload.info.last_token_usage or _Counter()
+        now = self.counter = payload.info.total_token_usage or _Counter(*map(add, astuple(before), astuple(last)))
+        if self.replaying or now == before:
             return
         key = f"{self.source.id}:{now.input_tokens}:{now.output_tokens}:{at.line}"
         if now.input_tokens < before.input_tokens or now.output_tokens < before.output_tokens:
@@ -155,29 +166,35 @@ class Codex(LineReader):
 
     def _message(self, at: Place, payload: _Payload) -> None:
         role = payload.role or {"user_message": "user", "agent_message": "assistant"}.get(payload.type)
-        form = f"{role} {payload.type}"
-        if role not in ("user", "assistant"):
-            return
-        if self.spoken != form and self.spoken.startswith(role):
-            self.spoken = ""
-            return
-        text = payload.message if isinstance(payload.message, str) else text_of(payload.content)
-        if role == "assistant":
+        if role in ("user", "assistant"):
+            text = payload.message if isinstance(payload.message, str) else text_of(payload.content)
+            if role == "assistant":
+                self._say(at, text)
+            elif self.asked not in ("", payload.type):
+                self.asked = ""
+            elif not (payload.role and _INJECTED.match(text)):
+                self.asked, self.said = payload.type, ""
+                self.prompt(at, text, from_user=not text.startswith("<hook_prompt"))
+
+    def _say(self, at: Place, text: str) -> None:
+        if (start := text.strip()[:_SAME_REPLY]) not in ("", self.said):
+            self.asked, self.said = "", start
             self.reply(at, text)
-        elif payload.role and _INJECTED.match(text):
-            return
-        else:
-            self.prompt(at, text, from_user=not text.startswith("<hook_prompt"))
-        self.spoken = form
+
+    def _task_complete(self, at: Place, payload: _Payload) -> None:
+        if not self.said:
+            self._say(at, payload.last_agent_message or "")
 
     def _aborted(self, at: Place, payload: _Payload) -> None:
-        self.spoken = ""
+        self.asked = self.said = ""
         self.interrupt(at)
 
     def _call(self, at: Place, payload: _Payload) -> None:
         call_id, arguments = payload.call_id or "", payload.input or payload.arguments
-        self.spoken = ""
-        if payload.name == "exec" and isinstance(arguments, str) and (inner := script_calls(arguments)):
+        self.asked = self.said = ""
+        if payload.type == "local_shell_call":
+            self.call(at, call_id, "shell", payload.action)
+        elif payload.name == "exec" and isinstance(arguments, str) and (inner := script_calls(arguments)):
             ids = self.scripts[call_id] = [f"{call_id}/{number}" for number in range(len(inner))]
             for inner_id, one in zip(ids, inner, strict=True):
                 call = self.call(at, inner_id, one.name, one.arguments)
@@ -192,7 +209,7 @@ class Codex(LineReader):
         if call_id in self.scripts:
             self._script_output(at, call_id, output)
         elif call := self.calls.get(call_id):
-            self.answer(at, call_id, output, bool(call.edits) and not _PATCH_APPLIED.search(text_of(output), 0, 80))
+            self.answer(at, call_id, output, bool(call.edits) and _patch_failed(text_of(output)))
 
     def _script_output(self, at: Place, script: str, output: Text) -> None:
         ids = self.scripts.pop(script)
@@ -213,11 +230,13 @@ class Codex(LineReader):
     def shell_result(self, at: Place, call_id: str, text: str, error: bool) -> Result:
         """The status stands above the first `Output:` line. Below it, a command may have printed anything."""
         header, found, output = text.partition("\nOutput:")
-        if text.startswith('{"output":') and isinstance(old := arguments_of(text), dict):
+        if text.startswith("{") and isinstance(old := arguments_of(text), dict) and "metadata" in old:
             return Result(at, call_id, old["output"], "exited", int(old["metadata"]["exit_code"]))
+        status = _STATUS.search(header) if found else _STATUS.match(header)
         if not found:
-            return Result(at, call_id, text, "interrupted" if "aborted" in text[:80] else "refused")
-        status = _STATUS.search(header)
+            if status is None:
+                return Result(at, call_id, text, "interrupted" if "aborted" in text[:80] else "refused")
+            output = text[status.end() :]
         if status is None:
             return Result(at, call_id, output[1:], "unknown")
         if status[1]:
@@ -238,14 +257,20 @@ class Codex(LineReader):
             self._script_output(at, cell, text_of(content) if isinstance(content, Raw) else content)
 
     def _command_ended(self, at: Place, payload: _Payload) -> None:
-        """The only word of a command's end, if the agent never polls it again."""
-        if payload.call_id and payload.exit_code is not None and payload.call_id in self.background.values():
-            self.events.append(Result(at, payload.call_id, "", "exited", payload.exit_code))
+        """The only word of a command's end, if the agent never polls it again or its result was not written."""
+        call_id, code = payload.call_id or "", payload.exit_code
+        if code is not None and call_id in self.background.values():
+            self.events.append(Result(at, call_id, "", "exited", code))
+        elif code in _OWN_STATUSES and call_id in self.calls and (output := text_of(payload.aggregated_output)):
+            self.answer(at, call_id, f"Exit code: {code}\nOutput:\n{output}")
 
     def _patch_ended(self, at: Place, payload: _Payload) -> None:
         """A patch made by a script or a shell command shows nowhere else."""
         call = self.calls.get(payload.call_id or "")
-        if payload.success and not (call and call.edits):
+        if call and call.edits:
+            if payload.success is not None:
+                self.answer(at, payload.call_id or "", "The patch was not applied.", not payload.success)
+        elif payload.success:
             for path, change in (payload.changes or {}).items():
                 old, new = sides(change.unified_diff) if change.type == "update" else (None, change.content)
                 if change.type == "delete":
@@ -253,17 +278,23 @@ class Codex(LineReader):
                 self.events += file_edits(at, change.type, absolute(path, self.cwd), old, new, change.move_path)
 
 
+def _patch_failed(answer: str) -> bool:
+    return not _PATCH_APPLIED.search(answer, 0, 80) and bool(_PATCH_REFUSED.search(answer, 0, 200))
+
+
 _HANDLERS: dict[str, Callable[[Codex, Place, _Payload], None]] = {
     "session_meta": Codex._header,
     "turn_context": Codex._context,
     "thread_settings_applied": Codex._settings,
     "task_started": Codex._task_started,
+    "task_complete": Codex._task_complete,
     "token_count": Codex._count,
     "message": Codex._message,
     "user_message": Codex._message,
     "agent_message": Codex._message,
     "turn_aborted": Codex._aborted,
     "function_call": Codex._call,
+    "local_shell_call": Codex._call,
     "custom_tool_call": Codex._call,
     "function_call_output": Codex._output,
     "custom_tool_call_output": Codex._output,

@@ -20,7 +20,6 @@ NULL = Raw(b"null")
 UNREADABLE = (ValueError, TypeError, LookupError, AttributeError, RecursionError, OverflowError)
 """What a record of an unforeseen shape can raise. It costs that record, never the session."""
 
-_LENIENT = json.JSONDecoder(strict=False)
 _YEAR_5000 = 95_617_584_000
 
 
@@ -30,6 +29,18 @@ class TextPart(Struct, gc=False):
 
 Text = str | list[TextPart] | None
 _TEXT: Decoder[Text] = Decoder(Text)
+
+
+def _plain_members(members: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Programs that copy a transcript write null for a key that is absent, and 40.0 for 40."""
+    return {
+        key: int(value) if isinstance(value, float) and value.is_integer() else value
+        for key, value in members
+        if value is not None
+    }
+
+
+_LENIENT = json.JSONDecoder(strict=False, object_pairs_hook=_plain_members)
 
 
 def mended(data: bytes | Raw) -> Iterator[bytes]:

@@ -126,6 +126,7 @@ class Reader(Struct):
 
     def reply(self, at: Place, text: str) -> None:
         if text and not text.isspace():
+            self._start_earlier_edits(at)
             self.start_unanswered()
             self.events.append(Reply(at, text))
 
@@ -145,12 +146,13 @@ class Reader(Struct):
         if call is None:
             return
         if call.command:
+            self._start_earlier_edits(call.command.at)
             self.start(call)
-            self.events.append(self.shell_result(at, call_id, text_of(content), error))
+            self.events.append(_unless_tests_failed(self.shell_result(at, call_id, text_of(content), error)))
         elif error:
             self.events.append(ToolError(at, call.name, text_of(content)))
         elif call.edits:
-            self.events += call.edits
+            self.start(call)
         elif call.arguments:
             self.follow_up(at, call.name, call.arguments, content)
         elif reads_log(call):
@@ -172,10 +174,27 @@ class Reader(Struct):
         self.events += command, Result(at, command.id, output, ending, exit_code)
 
     def start(self, call: Call) -> None:
-        if call.command and not call.started:
+        if not call.started:
             call.started = True
-            self.events.append(call.command)
+            self.events += [call.command] if call.command else call.edits or ()
 
     def start_unanswered(self) -> None:
         for call in self.calls.values():
-            self.start(call)
+            if call.command:
+                self.start(call)
+
+    def _start_earlier_edits(self, at: Place) -> None:
+        """An edit whose result was lost counts once the agent has gone on, or a pass before it would stand."""
+        for call in self.calls.values():
+            if call.edits and call.edits[0].at.line < at.line:
+                self.start(call)
+
+
+def _unless_tests_failed(result: Result) -> Result:
+    """An error without a status is mostly a refusal, but some versions report a failed command just so."""
+    if result.ending == "refused":
+        from watchbill.grade.evidence import summaries
+
+        if summaries.read(result.output).failing:
+            result.ending = "unknown"
+    return result

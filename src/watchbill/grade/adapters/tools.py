@@ -44,7 +44,7 @@ class Call(Struct, gc=False):
     """The short ones, kept for the tools that follow a command in the background."""
     command: Command | None = None
     started: bool = False
-    """The command's event is out already."""
+    """Its command or its edits are out already."""
     edits: list[Edit] | None = None
 
 

@@ -14,7 +14,7 @@ from watchbill.base.redaction import redact_json
 from watchbill.base.text import load_json
 from watchbill.grade.adapters.sources import Source
 from watchbill.grade.exchange.bundles import FORMAT, IDENTIFIERS, VERSION, Bundle, SessionRecord
-from watchbill.grade.index.database import connect, folder
+from watchbill.grade.index.database import connect, folder, refuse_later
 from watchbill.grade.index.rows import Call, Graded, commit_rows, touch_rows
 from watchbill.grade.index.spend import key_hashes, spend_of
 from watchbill.grade.index.store import Store
@@ -58,8 +58,8 @@ def _read(path: Path) -> tuple[str, list[SessionRecord]]:
         document = load_json(read_text(path))
         if not isinstance(document, dict) or document.get("format") != FORMAT:
             raise WatchbillError(f"{path}: this is not a JSON export of watchbill's.", _HOW)
-        if isinstance(document.get("version"), int) and document["version"] > VERSION:
-            raise WatchbillError(f"{path} was written by a later watchbill.", "Upgrade watchbill to merge it.")
+        if isinstance(document.get("version"), int):
+            refuse_later(path, document["version"], VERSION)
         if document.get("redacted") is not True:
             document = redact_json(document, keep=IDENTIFIERS)
         bundle = msgspec.convert(document, Bundle)

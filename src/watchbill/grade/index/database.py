@@ -48,6 +48,11 @@ def connect() -> Iterator[sqlite3.Connection]:
         raise WatchbillError(f"{path}: {error}.", next_step) from error
 
 
+def refuse_later(path: Path, version: int, newest_known: int) -> None:
+    if version > newest_known:
+        raise WatchbillError(f"{path} was written by a later watchbill.", "Upgrade watchbill to open it.")
+
+
 def _version(database: sqlite3.Connection) -> int:
     version: int = database.execute("pragma user_version").fetchone()[0]
     return version
@@ -56,8 +61,7 @@ def _version(database: sqlite3.Connection) -> int:
 def _migrate(database: sqlite3.Connection, path: Path) -> None:
     with locked(path.with_name("migration.lock")):
         applied = _version(database)
-        if applied > len(MIGRATIONS):
-            raise WatchbillError(f"{path} was written by a later watchbill.", "Upgrade watchbill to open it.")
+        refuse_later(path, applied, len(MIGRATIONS))
         database.execute("pragma journal_mode = wal")
         for number, script in enumerate(MIGRATIONS[applied:], applied + 1):
             database.executescript(f"begin immediate; {script}; pragma user_version = {number}; commit")

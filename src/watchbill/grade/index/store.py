@@ -6,13 +6,15 @@ from typing import Any
 
 import msgspec
 from msgspec.msgpack import Decoder, encode
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
+from watchbill.grade.index.queries import assessment
 from watchbill.grade.index.rows import Calls, Graded, SpendRow
 from watchbill.grade.index.spend import SLOT_SECONDS, distinct, key_hashes, spend_of
 from watchbill.grade.records import Skipped
 from watchbill.grade.scanner.discovery import File
 from watchbill.grade.scanner.families import GRADING_VERSION, Family
+from watchbill.grade.scanner.remains import Remains
 
 _FILE, _FAMILY, _CALLS, _SKIPPED = Decoder(File), Decoder(Family), Decoder(Calls), Decoder(list[Skipped])
 _GRADINGS = "from sessions join gradings on session = pk where node = ''"
@@ -62,12 +64,25 @@ class Store:
             if listed and family.orphaned:
                 continue
             if version != GRADING_VERSION:
-                jobs.append((family, False))
+                jobs.append((self.with_remains(family) if before else family, False))
             elif before != encode(family):
                 earlier = _FAMILY.decode(before)
                 if not family.stamps.items() <= earlier.stamps.items():
-                    jobs.append((family, family.size > earlier.size))
+                    jobs.append((self.with_remains(family), family.size > earlier.size))
         return jobs
+
+    def with_remains(self, family: Family) -> Family:
+        """The family, with what was stored of each subagent whose transcript has gone since."""
+        query = f"select pk, family {_GRADINGS} and id = ? and harness = ?"
+        if not (row := self._execute(query, [family.id, family.harness]).fetchone()):
+            return family
+        earlier = _FAMILY.decode(row[1])
+        ids, paths = {source.id for source in family.sources}, {source.path for source in family.sources}
+        remains = [gone for gone in earlier.remains if gone.id not in ids]
+        if lost := [one for one in earlier.sources if one.parent and one.id not in ids and one.path not in paths]:
+            found = assessment(self._database, row[0])
+            remains += [Remains.of(source.id, source.path, found) for source in lost]
+        return replace(family, remains=remains)
 
     def outcome(self, found: list[Family]) -> tuple[int, list[Skipped]]:
         """How many of these are sessions, and what was skipped in them, in this scan or when they were last read."""

@@ -18,7 +18,7 @@ from watchbill.base.files import locked
 from watchbill.base.redaction import redact
 from watchbill.base.text import storable
 from watchbill.grade.events import Place
-from watchbill.grade.index.database import connect, folder
+from watchbill.grade.index.database import connect, folder, refuse_later
 from watchbill.grade.index.queries import assessment, stored_notes
 from watchbill.grade.recall.origins import Chosen
 from watchbill.grade.recall.passages import Passage, passages_of
@@ -29,7 +29,8 @@ from watchbill.grade.scanner.workers import worked_batches
 
 _PASSAGES_VERSION = 1
 """Raise it with any change to what is indexed: sessions whose transcripts remain are then read again."""
-_SCHEMA = """
+_SCHEMA_VERSION = 1
+_SCHEMA = f"""
     pragma text.journal_mode = wal;
     begin immediate;
     create table if not exists text.texts (
@@ -42,7 +43,7 @@ _SCHEMA = """
     );
     create index if not exists text.passages_by_text on passages (of_text, kind);
     create virtual table if not exists text.words using fts5(body, tokenize = 'porter unicode61 remove_diacritics 2');
-    pragma text.user_version = 1;
+    pragma text.user_version = {_SCHEMA_VERSION};
     commit
 """
 _UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]")
@@ -70,7 +71,9 @@ def phrase(words: str) -> str:
 def connect_with_text() -> Iterator[sqlite3.Connection]:
     with connect() as database:
         database.execute("attach ? as text", [str(folder() / "text.db")])
-        if not database.execute("pragma text.user_version").fetchone()[0]:
+        (version,) = database.execute("pragma text.user_version").fetchone()
+        refuse_later(folder() / "text.db", version, _SCHEMA_VERSION)
+        if not version:
             with locked(folder() / "text.lock"):
                 database.executescript(_SCHEMA)
         database.execute("pragma text.synchronous = normal")

@@ -48,6 +48,7 @@ class Checkpoint:
 
     def __init__(self, family: Family) -> None:
         self._kind = readers()[family.harness]
+        self._version = " ".join([GRADING_VERSION, *(gone.id for gone in family.remains)])
         self._prefixes = [_Prefix(source.path) for source in family.sources]
         self._path = checkpoint_folder() / f"{zlib.crc32(family.sources[0].path.encode()):08x}"
 
@@ -56,7 +57,7 @@ class Checkpoint:
         with suppress(OSError, ValueError):
             saved = decode(self._path.read_bytes(), type=_Saved)
             now = [start.up_to(read.length) for start, read in zip(self._prefixes, saved.prefixes, strict=True)]
-            if saved.version == GRADING_VERSION and now == saved.prefixes:
+            if saved.version == self._version and now == saved.prefixes:
                 self._prefixes = now
                 return decode(saved.tally, type=Tally), [decode(state, type=self._kind) for state in saved.readers]
         return None
@@ -66,7 +67,7 @@ class Checkpoint:
         if offsets:
             with suppress(OSError):
                 prefixes = list(map(_Prefix.up_to, self._prefixes, offsets))
-                saved = _Saved(GRADING_VERSION, prefixes, Raw(encode(tally)), [Raw(encode(one)) for one in agents])
+                saved = _Saved(self._version, prefixes, Raw(encode(tally)), [Raw(encode(one)) for one in agents])
                 self._path.parent.mkdir(mode=0o700, exist_ok=True)
                 draft = self._path.with_suffix(f".{os.urandom(4).hex()}")
                 draft.write_bytes(encode(saved))

@@ -8,6 +8,7 @@ from msgspec import Struct
 from watchbill.grade.adapters import ADAPTERS_VERSION
 from watchbill.grade.adapters.sources import Source
 from watchbill.grade.evidence import RULES_VERSION
+from watchbill.grade.scanner.remains import Remains
 
 GRADING_VERSION = f"{ADAPTERS_VERSION}.{RULES_VERSION}"
 
@@ -20,6 +21,8 @@ class Family(Struct, gc=False):
     sources: list[Source]
     copies: list[Source]
     """Lesser copies of those. They are not graded, and add only the model calls that the others lack."""
+    remains: list[Remains] = []
+    """Of the subagents whose transcripts are gone. The index supplies them."""
 
     @property
     def orphaned(self) -> bool:

@@ -31,6 +31,8 @@ def follow(harness: str, session_id: str, path: str | None = None) -> Standing:
     This never waits for a scan, nor fails for the index's sake: a later scan stores what could not be stored now.
     """
     family = _family(harness, session_id, path)
+    with suppress(OSError, WatchbillError), connect() as database:
+        family = Store(database).with_remains(family)
     tally, agents = read_family(family, live=True)
     with suppress(OSError, WatchbillError), locked(folder() / "scan.lock", wait=False), connect() as database:
         Store(database).put([graded(family, tally, agents)])

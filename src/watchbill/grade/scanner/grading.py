@@ -45,7 +45,7 @@ def _resume(checkpoint: Checkpoint) -> tuple[Tally, list[Reader]] | None:
 
 def _read_anew(family: Family) -> tuple[Tally, list[Reader]]:
     agents = open_readers(family.sources)
-    events = merged_events(agents)
+    events = merged_events(agents, family.remains)
     first = next(events, None)  # By now the folder is known.
     tally = Tally(Fold(cwd=agents[0].first_cwd))
     tally.add(chain([first] if first else [], events))
@@ -91,7 +91,7 @@ def graded(family: Family, tally: Tally, agents: list[Reader]) -> Graded:
         "unbacked_claims": len(assessment.unbacked_claims),
         "score": assessment.score.composite,
         "tokens_partial": any(reader.tokens_partial for reader in agents),
-        "subagents": sum(bool(source.parent) for source in family.sources),
+        "subagents": sum(bool(source.parent) for source in family.sources) + len(family.remains),
     }
     return Graded(
         family=family,

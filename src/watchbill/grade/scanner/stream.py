@@ -1,7 +1,7 @@
 """A session's events in time order, its subagents' work among them."""
 
 import heapq
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from operator import attrgetter
 
@@ -9,6 +9,7 @@ from watchbill.grade.adapters import readers
 from watchbill.grade.adapters.reader import Reader
 from watchbill.grade.adapters.sources import Source
 from watchbill.grade.events import Event, Interruption, Prompt, Reply, Usage
+from watchbill.grade.scanner.remains import Remains
 
 
 class OutOfOrderError(Exception):
@@ -25,9 +26,10 @@ def all_events(sources: list[Source]) -> Iterator[Event]:
     return chain(merged_events(agents), last_events(agents))
 
 
-def merged_events(agents: list[Reader], after: float | None = None) -> Iterator[Event]:
+def merged_events(agents: list[Reader], remains: Iterable[Remains] = (), after: float | None = None) -> Iterator[Event]:
     """What the readers have yet to read. With `after`, raises `OutOfOrderError` unless it all comes later."""
     streams = [_work_of(reader) if reader.source.parent else chain.from_iterable(reader.read()) for reader in agents]
+    streams += [iter(gone.events()) for gone in remains]
     if len(streams) == 1:
         return streams[0]
     merged = heapq.merge(*streams, key=attrgetter("at.time"))
