@@ -89,15 +89,16 @@ def test_a_passport_is_made_on_first_use_and_then_names_the_agent(home, monkeypa
     assert WorkspaceView.open(tmp_path).agent == "codex"
 
 
-@pytest.mark.parametrize("command", [["messages", "room"], ["notifications"]])
+@pytest.mark.parametrize("command", [["messages", "room"], ["notifications"], ["inbox"]])
 def test_follow_prints_each_as_it_comes(tmp_path, command):
     space, mail = Space.open("room", tmp_path, passport_id="a"), Notification.open(tmp_path, passport_id="a")
     words = ["watchbill", "space", *command, "--follow", "--json", "--agent", "a", "--root", tmp_path]
     with subprocess.Popen(words, stdout=subprocess.PIPE) as follower:
         try:
             for _ in range(3):
-                sent = space.post("Hi") if "room" in command else mail.send("a", {"kind": "k", "ref": "r"})
-                assert json.loads(follower.stdout.readline())["id"] == sent.id
+                sent = mail.send("a", {"kind": "k", "ref": "r"}) if "notifications" in command else space.post("Hi @a")
+                printed = json.loads(follower.stdout.readline())
+                assert printed.get("message_id", printed["id"]) == sent.id
         finally:
             follower.kill()
 
@@ -107,3 +108,31 @@ def test_a_server_that_is_gone_is_a_short_error(watchbill):
         url = url_of(listener)
         assert "already in use" in watchbill("space", "serve", "--port", listener.getsockname()[1], status=1).stderr
     assert "watchbill space serve" in watchbill("space", "presence", "--url", url, status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("words", "cause", "command"),
+    [
+        ("veiw", "No such command", ""),
+        ("--jsno", "No such option", ""),
+        ("view claim", "Missing TARGET", " view claim"),
+        ("view claim a b --ttl soon", "not a valid integer", " view claim"),
+        ("grade usage --by colour", "is not one of", " grade usage"),
+    ],
+)
+def test_a_wrong_call_is_two_lines(watchbill, words, cause, command):
+    result = watchbill(*words.split(), status=2)
+    first, second = result.stderr.splitlines()
+    assert (cause in first, second, result.stdout) == (True, f"See `watchbill{command} --help`.", "")
+
+
+def test_agents_that_give_no_name_still_exclude_each_other(watchbill, repo):
+    first = watchbill("view", "claim", "src", "Split it", "--json", cwd=repo).json
+    assert "--agent" in watchbill("view", "claim", "src/a.py", "Rename it", cwd=repo, status=1).stderr
+    assert watchbill("view", "claim", "src", "Split it", "--json", cwd=repo).json["id"] == first["id"]
+    watchbill("view", "claim", "README.md", "Rewrite it", cwd=repo)
+
+
+def test_a_servers_refusal_keeps_its_next_step(watchbill, serve):
+    refusal = watchbill("space", "ack", "nothing", "--url", serve()["url"], status=1).stderr
+    assert refusal == "error: There is no notification 'nothing'.\nList the notifications to see their ids.\n"

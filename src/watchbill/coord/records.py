@@ -86,7 +86,7 @@ def by_prefix(prefix: str, known: Iterable[tuple[str, T]], noun: str) -> T:
     if prefix in matches:
         return matches[prefix]
     if not matches:
-        raise NotFoundError(f"There is no {noun} {prefix!r}.")
+        raise NotFoundError(f"There is no {noun} {prefix!r}.", f"List the {noun}s to see their ids.")
     if len(prefix) < SHORTEST_PREFIX:
         raise InvalidError(f"{prefix!r} is too short for a {noun} id.", f"Give {SHORTEST_PREFIX} or more characters.")
     if len(matches) > 1:
@@ -123,7 +123,7 @@ def checked(value: object, kind: type[T], noun: str = "") -> T:
             if isinstance(error, msgspec.ValidationError)
             else "it is not plain JSON, or is nested too deeply"
         )
-        raise InvalidError(f"Not a valid {noun or kind.__name__.lower()}: {why}.") from error
+        raise InvalidError(f"Not a valid {noun or kind.__name__.lower()}: {why}.", "Mend that value.") from error
 
 
 def decode(data: bytes, kind: type[T]) -> T:

@@ -77,7 +77,7 @@ class Workspace(NamedTuple):
         """The one spelling of a path inside the root. Without `follow`, a symbolic link stands for itself."""
         typed = storable(str(path)).strip().replace("\\", "/")
         if not typed or "\0" in str(path):
-            raise InvalidError(f"{str(path)!r} is not a path.")
+            raise InvalidError(f"{str(path)!r} is not a path.", "Name a file or folder in the repo.")
         full = self.base / (os.path.expanduser(typed) if typed.startswith("~/") else typed)
         if follow or full.name == "..":
             real = Path(os.path.realpath(full))

@@ -1,5 +1,7 @@
 import json
+import os
 import sqlite3
+import subprocess
 import threading
 import time
 import uuid
@@ -101,3 +103,52 @@ def test_presence(tmp_path):
     alpha.end(session.id)
     with pytest.raises(NotFoundError):
         alpha.heartbeat(session.id)
+
+
+def test_what_was_listed_before_is_not_read_again(alpha, beta, caplog):
+    first, second = alpha.send("beta", POINTER), alpha.send("beta", POINTER)
+    beta.ack(first.id)
+    assert beta.list() == [second]
+    log = beta.store.notification_log("beta").path
+    log.write_bytes(b"#" + log.read_bytes()[1:])
+    third = alpha.send("beta", POINTER)
+    assert (beta.list(), beta.list(after=first.id), beta.list(after=second.id)) == ([second, third],) * 2 + ([third],)
+    assert not caplog.text
+
+
+def test_notifications_outlive_their_index_and_follow_a_log_that_is_replaced(alpha, beta):
+    first = alpha.send("beta", POINTER)
+    log = beta.store.notification_log("beta").path
+    backup = log.read_bytes()
+    beta.ack(first.id)
+    beta.store.live_path.unlink()
+    assert beta.list() == []
+    log.write_bytes(backup)
+    assert beta.list() == [first]
+
+
+def test_mentions_keep_their_order_when_one_is_acknowledged(tmp_path, beta):
+    room, inbox = Space.open("room", tmp_path, passport_id="alpha"), Mentions.open(tmp_path, passport_id="beta")
+    for number in range(3):
+        room.post(f"@beta {number}")
+    ids = [mention.id for mention in inbox.list()]
+    inbox.ack(ids[0])
+    assert [mention.id for mention in inbox.list(after=ids[0])] == ids[1:]
+
+
+def test_a_store_that_is_read_only_can_be_read(tmp_path, alpha, beta):
+    Space.open("room", tmp_path, passport_id="alpha").post("@beta look")
+    Presence.open(tmp_path, passport_id="alpha").register()
+    sent = alpha.send("beta", POINTER)
+    for path in beta.store.folder, *beta.store.folder.rglob("*"):
+        path.chmod(0o555)
+    as_a_user = ["setpriv", "--bounding-set=-dac_override", "--inh-caps=-dac_override"] * (os.getuid() == 0)
+
+    def run(*words):
+        command = [*as_a_user, "seed-space", *words, "--agent", "beta", "--root", tmp_path]
+        return subprocess.run(command, capture_output=True, text=True, timeout=60)
+
+    assert sent.id in run("notifications").stdout
+    assert "@beta look" in run("inbox").stdout
+    assert "alpha" in run("presence").stdout
+    assert "Permission denied" in run("register").stderr

@@ -150,7 +150,7 @@ def test_worktrees_share_leases_and_tasks_but_only_warn_of_overlap(repo, alice):
     assert "alice" in carol.leases.claim("src/a.py", "y").warnings[0]
     with pytest.raises(LeaseConflictError, match="carol"):
         dave.leases.claim("src", "z")
-    assert [lease.worktree for lease in alice.leases.all()] == [None, "side"]
+    assert {lease.worktree for lease in alice.leases.all()} == {None, "side"}
     assert dave.tasks.claim(alice.tasks.create("Shared").id) == alice.tasks.all()[0]
     write(side, {"only-here.py": ""})
     assert len(carol.sync().files) == len(alice.sync().files) + 1

@@ -1,5 +1,7 @@
 """Notifications and mentions: what is sent to one agent, and stays until it is acknowledged."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import click
@@ -26,16 +28,7 @@ def notify(pointer: str, **arguments: Any) -> None:
 @follow_option
 def notifications(wait: float, follow: bool) -> None:
     """List your notifications that are not acknowledged."""
-    call = Caller()
-    reply = call("notifications", wait=wait or None)
-    if not follow:
-        show(reply, table(map(_notification_row, reply["notifications"]), "No notifications."))
-    last = None
-    while follow:
-        for each in reply["notifications"]:
-            show_streamed(each, table([_notification_row(each)], ""))
-            last = each["id"]
-        reply = call("notifications", after=last, wait=FOLLOW_S)
+    _list(partial(Caller(), "notifications"), "notifications", _notification_row, wait, follow)
 
 
 @command(space)
@@ -51,21 +44,12 @@ def ack(id: str | None, named: str | None) -> None:
 @click.option("--unacked-only", is_flag=True)
 @click.option("--limit", type=int, help="[default: 50]")
 @wait_option("Block until one is not acknowledged.")
-def inbox(wait: float, unacked_only: bool, limit: int | None) -> None:
+@follow_option
+def inbox(wait: float, follow: bool, unacked_only: bool, limit: int | None) -> None:
     """List the messages that mention you."""
     call = Caller()
-    reply = call("inbox", passport=call.passport_id, wait=wait or None, unacked_only=unacked_only or None, limit=limit)
-    rows = [
-        (
-            each["id"][:8],
-            each.get("ack_result", "new"),
-            each["sender_passport_id"],
-            each.get("space_name"),
-            each["content"],
-        )
-        for each in reply["mentions"]
-    ]
-    show(reply, table(rows, "No mentions."))
+    ask = partial(call, "inbox", passport=call.passport_id, unacked_only=unacked_only or None, limit=limit)
+    _list(ask, "mentions", _mention_row, wait, follow)
 
 
 @command(space, "inbox-ack")
@@ -78,6 +62,22 @@ def inbox_ack(**arguments: Any) -> None:
     call = Caller(changing=True)
     reply = call("inbox_ack", passport=call.passport_id, **arguments)
     show(reply, f"Marked {reply['mention']['id'][:8]} as {reply['mention']['ack_result']}.")
+
+
+def _list(ask: Callable[..., Any], noun: str, row: Callable[[Any], tuple[str, ...]], wait: float, follow: bool) -> None:
+    if not follow:
+        reply = ask(wait=wait or None)
+        show(reply, table(map(row, reply[noun]), f"No {noun}."))
+    last = None
+    while follow:
+        for each in ask(after=last, wait=FOLLOW_S)[noun]:
+            show_streamed(each, table([row(each)], ""))
+            last = each["id"]
+
+
+def _mention_row(mention: Any) -> tuple[str, ...]:
+    state, space_name = mention.get("ack_result", "new"), mention.get("space_name", "")
+    return mention["id"][:8], state, mention["sender_passport_id"], space_name, mention["content"]
 
 
 def _notification_row(notification: Any) -> tuple[str, ...]:

@@ -106,5 +106,5 @@ class Desk(Acting):
 
     def _mentions(self, passport: str) -> Mentions:
         if self.passport_id not in (passport, self.store.roster().agent_id(passport)):
-            raise ForbiddenError(f"That inbox is {passport}'s, not {self.passport_id}'s.")
+            raise ForbiddenError(f"That inbox is {passport}'s, not {self.passport_id}'s.", "Read your own.")
         return Mentions(self.store, self.passport_id)

@@ -3,16 +3,20 @@
 Nothing in it has to last. It is never flushed, and as it may be deleted at any moment, no connection outlives its use.
 """
 
+import os
 import sqlite3
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from watchbill.base.files import locked
 from watchbill.coord.errors import BrokenRecordError
 from watchbill.coord.records import report_skipped
+from watchbill.coord.space.log import Lines
 from watchbill.coord.workspace import make_folder
+
+Opener = Callable[[Path], AbstractContextManager[sqlite3.Connection]]
 
 _SCHEMA = """
 PRAGMA synchronous = OFF;
@@ -34,6 +38,11 @@ CREATE TABLE IF NOT EXISTS watchbill_requests_v1 (
     space_id TEXT, author TEXT, request_id TEXT, position INTEGER NOT NULL,
     PRIMARY KEY (space_id, author, request_id)
 ) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS watchbill_notifications_v1 (
+    recipient TEXT, id TEXT COLLATE NOCASE, place INTEGER NOT NULL, pending_until INTEGER NOT NULL,
+    record BLOB NOT NULL, PRIMARY KEY (recipient, id)
+) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS watchbill_pending_v1 ON watchbill_notifications_v1 (recipient, pending_until);
 """
 
 
@@ -49,6 +58,22 @@ def transaction(path: Path) -> Iterator[sqlite3.Connection]:
         raise BrokenRecordError(path, str(error), next_step=next_step) from error
 
 
+@contextmanager
+def reading(path: Path) -> Iterator[sqlite3.Connection]:
+    """For a use whose changes may be lost. Where the file is missing or read-only, it works on a copy in memory."""
+    if os.access(path, os.W_OK) and os.access(path.parent, os.W_OK):
+        with transaction(path) as database:
+            yield database
+        return
+    address = f"{path.as_uri()}?mode=ro&immutable=1"
+    with closing(sqlite3.connect(":memory:")) as copy:
+        with suppress(sqlite3.DatabaseError), closing(sqlite3.connect(address, uri=True)) as file:
+            file.backup(copy)
+        copy.executescript(_SCHEMA)
+        copy.row_factory = _present_columns
+        yield copy
+
+
 def insert(database: sqlite3.Connection, table: str, row: dict[str, Any]) -> None:
     """Add or replace a row. The names are our own; only the values come from outside."""
     database.execute(
@@ -56,13 +81,13 @@ def insert(database: sqlite3.Connection, table: str, row: dict[str, Any]) -> Non
     )
 
 
-def advance(database: sqlite3.Connection, log: str, end: int) -> int:
-    """Note that a log is being indexed as far as `end`, and give the position at which its new lines start."""
+def advance(database: sqlite3.Connection, log: str, lines: Lines[Any]) -> int:
+    """Note that a log is being indexed to its end, and give the position at which its new lines start."""
     row = database.execute("SELECT position FROM watchbill_indexed_v1 WHERE log = ?", [log]).fetchone()
     start: int = row["position"] if row else 0
-    if start != end:
-        insert(database, "watchbill_indexed_v1", {"log": log, "position": end})
-    return start if start <= end else 0  # A log that has shrunk is another log.
+    if start != lines.end:
+        insert(database, "watchbill_indexed_v1", {"log": log, "position": lines.end})
+    return start if lines.is_position(start) else 0  # Else the log was replaced.
 
 
 def _begin(path: Path) -> sqlite3.Connection:

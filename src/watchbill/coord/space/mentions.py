@@ -7,10 +7,13 @@ import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, NamedTuple
 
 import msgspec
 
+from watchbill.base.text import storable
+from watchbill.coord.errors import BrokenRecordError
 from watchbill.coord.records import by_prefix, checked, new_id, timestamp
 from watchbill.coord.space import live
 from watchbill.coord.space.log import Log
@@ -23,6 +26,8 @@ LARGEST_LIMIT = 500
 _MENTION = re.compile(r"(?<![A-Za-z0-9_])@(\w(?:[\w.-]*\w)?)")
 _NOT_ASCII = re.compile(r"[^\0-\x7f].*")
 _INBOX = f"SELECT {', '.join(Mention.__struct_fields__)} FROM mentions WHERE recipient_passport_id = ?"
+_PLACE = "SELECT rowid FROM mentions WHERE id = ?"
+_VERSION = 1
 
 
 class Delivery(NamedTuple):
@@ -30,7 +35,11 @@ class Delivery(NamedTuple):
     unknown: list[str]
 
 
-class _Entry(msgspec.Struct, tag_field="version", tag=1):
+class _Versioned(msgspec.Struct):
+    version: int
+
+
+class _Entry(msgspec.Struct, tag_field="version", tag=_VERSION):
     """A line of `mentions.jsonl`. The last one for a mention is its state."""
 
     mention: Mention
@@ -50,7 +59,7 @@ class Mentions(Acting):
         names = [head if name not in known and (head := _NOT_ASCII.sub("", name)) in known else name for name in names]
         recipients = [*dict.fromkeys(known[name] for name in names if name in known)]
         if recipients:
-            with self._log.appending() as append, self._table() as database:
+            with self._log.appending() as append, self._table(live.transaction) as database:
                 for recipient in recipients:
                     same = recipient, message.created_at, message.id
                     if not database.execute(f"{_INBOX} AND created_at = ? AND message_id = ?", same).fetchone():
@@ -63,27 +72,33 @@ class Mentions(Acting):
     ) -> Mention:
         """By its id, or a unique prefix. A second ack changes the result, and keeps the first one's time."""
         with self._table() as database:
-            row = by_prefix(id, ((row["id"], row) for row in database.execute(_INBOX, [self.passport_id])), "mention")
+            row = self._row(database, id)
         ack = {"ack_result": result, "ack_note": note, "deferred_until": deferred_until}
         mention = _from_row({"acked_at": timestamp()} | row | ack)
-        with self._log.appending() as append, self._table() as database:
+        with self._log.appending() as append, self._table(live.transaction) as database:
             append(_Entry(mention))
             self._catch_up(database)
         return mention
 
-    def peek(self, *, unacked_only: bool = True, limit: int = LARGEST_LIMIT) -> list[Mention]:
+    def peek(self, *, unacked_only: bool = True, limit: int = LARGEST_LIMIT, after: str | None = None) -> list[Mention]:
         """My mentions, oldest first, without marking them as delivered."""
         if not (self._log.path.exists() or self.store.live_path.exists()):
             return []
-        query = f"{_INBOX} AND (acked_at IS NULL OR NOT ?) ORDER BY created_at, rowid LIMIT ?"
+        query = f"{_INBOX} AND (acked_at IS NULL OR NOT ?) AND rowid > coalesce(({_PLACE}), 0) ORDER BY rowid LIMIT ?"
         with self._table() as database:
-            rows = database.execute(query, [self.passport_id, unacked_only, min(max(limit, 1), LARGEST_LIMIT)])
+            after = after and self._row(database, after)["id"]
+            rows = database.execute(query, [self.passport_id, unacked_only, after, min(max(limit, 1), LARGEST_LIMIT)])
             return [_from_row(row) for row in rows]
 
-    def list(self, *, unacked_only: bool = False, limit: int = DEFAULT_LIMIT, wait: float = 0) -> list[Mention]:
-        """My mentions, oldest first. With `wait`, block up to that many seconds for one that is not acknowledged."""
-        unacked_only = unacked_only or bool(wait)
-        mentions = wait_for(lambda: self.peek(unacked_only=unacked_only, limit=limit), [self._log.path], wait)
+    def list(
+        self, *, unacked_only: bool = False, limit: int = DEFAULT_LIMIT, after: str | None = None, wait: float = 0
+    ) -> list[Mention]:
+        """My mentions as they came, or only those that came after one.
+
+        With `wait`, block up to that many seconds for one that is not acknowledged.
+        """
+        look = partial(self.peek, unacked_only=unacked_only or bool(wait), limit=limit, after=after)
+        mentions = wait_for(look, [self._log.path], wait)
         if fresh := [mention for mention in mentions if not mention.delivered_at]:
             with self._table() as database:
                 for mention in fresh:
@@ -92,16 +107,27 @@ class Mentions(Acting):
                     database.execute(update, [mention.delivered_at, mention.id])
         return mentions
 
+    def _row(self, database: sqlite3.Connection, prefix: str) -> dict[str, Any]:
+        query = f"{_INBOX} AND instr(lower(id), lower(?)) = 1"
+        rows = database.execute(query, [self.passport_id, storable(prefix)])
+        found: dict[str, Any] = by_prefix(prefix, ((row["id"], row) for row in rows), "mention")
+        return found
+
     @contextmanager
-    def _table(self) -> Iterator[sqlite3.Connection]:
-        with live.transaction(self.store.live_path) as database:
+    def _table(self, opener: live.Opener = live.reading) -> Iterator[sqlite3.Connection]:
+        with opener(self.store.live_path) as database:
             self._catch_up(database)
             yield database
 
     def _catch_up(self, database: sqlite3.Connection) -> None:
-        with self._log.reading() as lines:
-            for entry, _ in lines.after(live.advance(database, self._log.path.name, lines.end)):
-                row = msgspec.structs.asdict(entry.mention)
+        """A mention keeps its place in the table when a later line changes it."""
+        with self._log.reading() as lines, Log(self._log.path, _Versioned).reading() as versions:
+            start = live.advance(database, self._log.path.name, lines)
+            if any(line.version > _VERSION for line, _ in versions.after(start)):
+                raise BrokenRecordError(self._log.path, "a later watchbill wrote it", next_step="Upgrade watchbill.")
+            for entry, _ in lines.after(start):
+                place = database.execute(_PLACE, [entry.mention.id]).fetchone() or {}
+                row = place | msgspec.structs.asdict(entry.mention)
                 if chain := entry.mention.sender_principal_chain:
                     row["sender_principal_chain"] = msgspec.json.encode(chain).decode()
                 live.insert(database, "mentions", row)

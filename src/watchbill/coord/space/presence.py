@@ -43,7 +43,7 @@ class Presence(Acting):
     def refresh(self) -> None:
         """Whatever a passport does shows that its sessions are alive."""
         if self.store.live_path.exists():
-            with live.transaction(self.store.live_path) as database:
+            with live.reading(self.store.live_path) as database:
                 update = "UPDATE sessions SET last_seen_at = ? WHERE passport_id = ?"
                 database.execute(update, [timestamp(), self.passport_id])
 
@@ -82,6 +82,6 @@ class Presence(Acting):
 
 
 def seen_sessions(store: SpaceStore, ttl_ms: int = ONLINE_MS) -> list[SeenSession]:
-    with live.transaction(store.live_path) as database:
+    with live.reading(store.live_path) as database:
         rows = database.execute(f"{_SESSIONS} ORDER BY last_seen_at DESC, id").fetchall()
     return [SeenSession(**row, online=now_ms() - epoch_ms(row["last_seen_at"]) <= ttl_ms) for row in rows]

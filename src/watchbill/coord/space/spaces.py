@@ -135,7 +135,7 @@ class Space:
         With `wait`, block up to that many seconds for one after the cursor, which by default is the present end.
         """
         if limit is not None and not 0 <= limit < 2**63:
-            raise InvalidError(f"A limit of {limit} is out of range.")
+            raise InvalidError(f"A limit of {limit} is out of range.", "Give 0 or more.")
         self._as_member()
         with self._log.reading() as lines:
             if after is None and limit is not None and not wait:
@@ -163,7 +163,7 @@ class Space:
     def _posted_for(self, request_id: str) -> Message | None:
         """The index takes in what was appended since it was last asked, whoever wrote it."""
         with live.transaction(self.store.live_path) as database, self._log.reading() as lines:
-            start = live.advance(database, f"spaces/{self.id}", lines.end)
+            start = live.advance(database, f"spaces/{self.id}", lines)
             if not start:
                 database.execute("DELETE FROM watchbill_requests_v1 WHERE space_id = ?", [self.id])
             database.executemany(

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
+from itertools import islice
 from pathlib import Path
 from typing import Self
 
@@ -66,7 +67,7 @@ class SpaceStore:
         try:
             return read_record(self._space(space_id) / "meta.json", SpaceMeta)
         except FileNotFoundError:
-            raise NotFoundError(f"There is no space {space_id!r}.") from None
+            raise NotFoundError(f"There is no space {space_id!r}.", "Joining a name makes its space.") from None
 
     def list_space_metas(self) -> list[SpaceMeta]:
         """Oldest first."""
@@ -85,6 +86,11 @@ class SpaceStore:
 
     def read_messages(self, space_id: str) -> list[Message]:
         return self.message_log(space_id).all()
+
+    def latest_messages(self, space_id: str, limit: int) -> list[Message]:
+        """Oldest first. The log is read from its end, so its length costs nothing."""
+        with self.message_log(space_id).reading() as lines:
+            return [message for message, _ in islice(lines.newest_first(), limit)][::-1]
 
     def notification_log(self, passport_id: str) -> Log[NotificationRecord]:
         return Log(self._inboxes / f"{file_name(passport_id, 'passport')}.jsonl", NotificationRecord)
@@ -110,9 +116,9 @@ class SpaceStore:
             raise NotFoundError(f"{passport_id} has no session.", "Begin one with `register`.") from None
 
     def introduce(self, passport_id: str) -> None:
-        """Make an agent known here, so that others can notify and mention it."""
+        """Make an agent known here, so that others can notify and mention it. One that may only read stays unknown."""
         path = self.notification_log(passport_id).path
-        if not os.path.lexists(path):
+        if not os.path.lexists(path) and (os.access(self.folder, os.W_OK) or not self.folder.exists()):
             make_folder(self.folder)
             self._inboxes.mkdir(exist_ok=True)
             path.touch()
@@ -122,7 +128,7 @@ class SpaceStore:
         ids = [path.stem for path in self._inboxes.glob("*.jsonl")]
         ids += [member.passport_id for meta in self.list_space_metas() for member in meta.members]
         if self.live_path.exists():
-            with live.transaction(self.live_path) as database:
+            with live.reading(self.live_path) as database:
                 ids += [row["passport_id"] for row in database.execute("SELECT DISTINCT passport_id FROM sessions")]
         return {id: id for id in ids} | {name: passport.agent_id for name, passport in self.roster().names.items()}
 

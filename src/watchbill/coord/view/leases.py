@@ -9,6 +9,7 @@ from msgspec import structs
 
 from watchbill.base.errors import ConflictError, NotFoundError
 from watchbill.coord.errors import BrokenRecordError, InvalidError
+from watchbill.coord.passports import DEFAULT_AGENT
 from watchbill.coord.records import (
     HOUR_MS,
     by_prefix,
@@ -32,13 +33,13 @@ from watchbill.coord.workspace import Workspace
 DEFAULT_TTL_MS = HOUR_MS
 ARCHIVE_AFTER_MS = 24 * HOUR_MS
 ARCHIVE_LENGTH = 500
+_WAYS_ROUND = "Work elsewhere, ask the holder, or wait: an expired lease can be taken over."
 
 
 class LeaseConflictError(ConflictError):
     """Another agent's live lease, `holder`, overlaps the target."""
 
-    def __init__(self, target: str, holder: Signal) -> None:
-        next_step = "Work elsewhere, ask the holder, or wait: an expired lease can be taken over."
+    def __init__(self, target: str, holder: Signal, next_step: str = _WAYS_ROUND) -> None:
         super().__init__(f"{target} is not free: {describe(holder)}", next_step)
         self.target = target
         self.holder = holder
@@ -112,7 +113,9 @@ class Leases:
             start, planned = now_ms(), []
             taken_over: dict[str, Signal] = {}
             for path, shape in shapes.items():
-                lapsed, warnings = self._clear_way(path, [lease for lease in leases if self._overlaps(shape, lease)])
+                overlapping = [lease for lease in leases if self._overlaps(shape, lease)]
+                lapsed, warnings = self._clear_way(path, overlapping)
+                self._check_namesakes(path, intent, overlapping)
                 taken_over |= {lease.id: lease for lease in lapsed}
                 new = Signal(new_id(), type, path, self._agent, timestamp(start), timestamp(start), intent)
                 old = next((lease for lease in leases if self.is_mine(lease) and lease.target == path), new)
@@ -234,6 +237,13 @@ class Leases:
                 lapsed.append(lease)
                 warnings.append(f"Took over an expired lease: {describe(lease)}")
         return lapsed, warnings
+
+    def _check_namesakes(self, path: str, intent: str, overlapping: list[Signal]) -> None:
+        """All who give no name share one, so only their intents tell them apart."""
+        for lease in overlapping if self._agent == DEFAULT_AGENT else ():
+            if self.is_mine(lease) and lease.live and lease.intent != intent:
+                next_step = "Give each agent a name (--agent, or WATCHBILL_AGENT). If that lease is yours, release it."
+                raise LeaseConflictError(path, lease, next_step)
 
     def _with_id(self, id: str, leases: list[Signal]) -> list[Signal]:
         try:

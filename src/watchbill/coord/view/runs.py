@@ -117,7 +117,7 @@ class Runs:
             raise InvalidError(f"A {status} run needs a cause.", "Say why with --cause.")
         with self._editing(run_id) as run:
             if run.status != "in_progress":
-                raise ConflictError(f"Run {run.id[:8]} has already ended as {run.status}.")
+                raise ConflictError(f"Run {run.id[:8]} has already ended as {run.status}.", "Start a new one.")
             if status == "completed" and not force:
                 self._check_committed(run)
             run = self._end(run, status, cause or None)
@@ -163,7 +163,7 @@ class Runs:
                 raise NotFoundError(f"{self._agent} has no run in progress.", "Begin one with `run start --goal TEXT`.")
             with self._held(listed) as run:
                 if run.agent_id != self._agent:
-                    raise ForbiddenError(f"Run {run.id[:8]} is {run.agent_id}'s, and only its agent may change it.")
+                    raise ForbiddenError(f"Run {run.id[:8]} is {run.agent_id}'s.", "Start a run of your own.")
                 yield run
 
     @contextmanager

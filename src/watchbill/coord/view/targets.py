@@ -30,7 +30,7 @@ class Target:
 
     def __init__(self, root: Path, text: str) -> None:
         if len(text) > LONGEST_TARGET:
-            raise InvalidError(f"The target is longer than {LONGEST_TARGET} characters.")
+            raise InvalidError(f"The target is longer than {LONGEST_TARGET} characters.", "Claim its folder.")
         text = os.path.normpath(text)
         self._name = _folded(text)
         spellings = [] if os.path.lexists(root / text) else _alternatives(text)

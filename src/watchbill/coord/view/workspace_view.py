@@ -52,7 +52,7 @@ class WorkspaceView:
         """
         workspace = Workspace.at(Path(root), shared=shared) if root else Workspace.around(Path(), shared=shared)
         if not workspace.root.is_dir():
-            raise InvalidError(f"{workspace.root} is not a folder.")
+            raise InvalidError(f"{workspace.root} is not a folder.", "Name the folder of a repo.")
         return cls(workspace, checked(agent or default_agent(), Text, "agent"))
 
     @property

@@ -60,7 +60,8 @@ class SpaceClient:
             raise WatchbillError(f"{self.url} answered {status}, and not as a space server does.", "Check the URL.")
         if status >= 300:
             error = reply.get("error")
-            raise WatchbillError(str(error.get("message") if isinstance(error, dict) else f"{status}: {reply}"))
+            message = str(error.get("message") if isinstance(error, dict) else f"{status}: {reply}")
+            raise WatchbillError(*message.split("\n", 1))
         return reply
 
     def _send(

@@ -65,11 +65,8 @@ class _PresenceQuery(_Query, rename="camel"):
     ttl_ms: Annotated[int, Meta(ge=0)] | None = None
 
 
-class _WaitQuery(_Query):
+class _AfterQuery(_Query):
     wait: Seconds | None = None
-
-
-class _AfterQuery(_WaitQuery):
     after: Text | None = None
 
 
@@ -77,7 +74,7 @@ class _MessagesQuery(_AfterQuery):
     limit: int | None = None
 
 
-class _InboxQuery(_WaitQuery):
+class _InboxQuery(_AfterQuery):
     unacked_only: bool | None = None
     limit: int | None = None
 

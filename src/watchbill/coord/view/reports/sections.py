@@ -91,14 +91,12 @@ def _mail(survey: Survey) -> tuple[list[NotificationRecord], list[Mention]]:
     store = SpaceStore.near(survey.view.workspace)
     try:
         me = store.roster().agent_id(survey.view.agent)
-        notifications = Notification(store, me).list()
+        return Notification(store, me).list(), Mentions(store, me).peek()
     except InvalidError:
-        return [], []  # No passport can have this agent's name, so nothing was sent to it.
-    try:
-        return notifications, Mentions(store, me).peek()
+        pass  # No passport can have this agent's name, so nothing was sent to it.
     except (BrokenRecordError, OSError) as error:
-        report_skipped(f"the mentions: {error}")
-        return notifications, []
+        report_skipped(f"the notifications and mentions: {error}")
+    return [], []
 
 
 def _changes(survey: Survey) -> tuple[str | None, list[str], list[str]]:
