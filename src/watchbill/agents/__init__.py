@@ -19,16 +19,19 @@ if TYPE_CHECKING:
     from watchbill.agents.catalogue.documents import Template as Template
     from watchbill.agents.catalogue.integration import Integration as Integration
     from watchbill.agents.catalogue.item import Item as Item
+    from watchbill.agents.catalogue.item import Source as Source
     from watchbill.agents.catalogue.item import validated as validated
     from watchbill.agents.catalogue.limit import Limit as Limit
     from watchbill.agents.catalogue.mcp_server import McpServer as McpServer
     from watchbill.agents.catalogue.policy import ToolPolicy as ToolPolicy
     from watchbill.agents.catalogue.secret import Secret as Secret
+    from watchbill.agents.catalogue.values import Names as Names
     from watchbill.agents.channel_config import ChannelConfig as ChannelConfig
     from watchbill.agents.channel_setup import ChannelFiles as ChannelFiles
     from watchbill.agents.channels import Channel as Channel
     from watchbill.agents.client import Client as Client
     from watchbill.agents.client import announced as announced
+    from watchbill.agents.diagnosis import diagnose_agents as diagnose_agents
     from watchbill.agents.heartbeats.config import HeartbeatConfig as HeartbeatConfig
     from watchbill.agents.jobs.worker import live_workers as live_workers
     from watchbill.agents.jobs.worker import working as working
@@ -55,6 +58,7 @@ if TYPE_CHECKING:
     from watchbill.agents.settings import Settings as Settings
     from watchbill.agents.spending.budgets import BudgetError as BudgetError
     from watchbill.agents.spending.caps import BudgetStatus as BudgetStatus
+    from watchbill.agents.spending.settings import BudgetSettings as BudgetSettings
     from watchbill.agents.tasks.task import Task as Task
     from watchbill.agents.tasks.task import TaskOrder as TaskOrder
     from watchbill.agents.tools.approvals import Approval as Approval
@@ -128,7 +132,7 @@ else:
             "attachments": ["Upload"],
             "channel_config": ["ChannelConfig"],
             "channel_setup": ["ChannelFiles"],
-            "catalogue.item": ["Item", "validated"],
+            "catalogue.item": ["Source", "Item", "validated"],
             "catalogue.limit": ["Limit"],
             "catalogue.secret": ["Secret"],
             "catalogue.mcp_server": ["McpServer"],
@@ -137,5 +141,8 @@ else:
             "heartbeats.config": ["HeartbeatConfig"],
             "workflows.steps": ["gated_work"],
             "providers.directory": ["asked_for"],
+            "catalogue.values": ["Names"],
+            "spending.settings": ["BudgetSettings"],
+            "diagnosis": ["diagnose_agents"],
         },
     )

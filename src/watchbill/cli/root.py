@@ -11,6 +11,8 @@ from watchbill.cli.output import Program
 COMMANDS = {
     "run": "Have an agent do a task in this repo, and prove it.",
     "grade": "See what your agents cost, and whether their claims were true.",
+    "trial": "Compare models on your own tasks, by cost per verified outcome.",
+    "feed": "Give the fleet each model's verified rate and cost, for `model: auto`.",
     "setup": "Wire this repo into Claude Code, Codex, Gemini CLI and OpenCode.",
     "up": "Start the agent server and its pages.",
     "chat": "Talk to a bot of the running server.",
@@ -29,6 +31,7 @@ COMMANDS = {
     "space": "Exchange messages between agents.",
     "mcp": "Serve the repo's leases, tasks, messages and history to an MCP client.",
     "fleet": "Pull and serve open-weight models.",
+    "doctor": "Check every part and the hooks, and say how to mend each fault.",
 }
 """Each name is a module of this package that holds a click command of the same name."""
 

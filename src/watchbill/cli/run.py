@@ -6,9 +6,15 @@ from typing import TYPE_CHECKING
 
 import click
 
-from watchbill.base.text import printable
 from watchbill.cli.output import json_option, print_json, print_text
-from watchbill.cli.runtime_options import bot_option, config_option, log_to_stderr, model_option
+from watchbill.cli.runtime_options import (
+    approver,
+    bot_option,
+    config_option,
+    log_to_stderr,
+    model_option,
+    spending_options,
+)
 
 if TYPE_CHECKING:
     from watchbill.loop import RunResult
@@ -22,9 +28,7 @@ if TYPE_CHECKING:
 @click.option("--provider", default="", help="litellm, anthropic, openai, or fleet for a local model.")
 @click.option("--tries", type=click.IntRange(1, 20), default=3, show_default=True, help="Meetings with the gate.")
 @click.option("--class", "task_class", default="general", show_default=True, help="The kind of task, for rates.")
-@click.option("--max-usd", type=click.FloatRange(0, 1e9), help="The most to spend.  [default: BUDGET_RUN_USD]")
-@click.option("--max-tokens", type=click.IntRange(0), help="The most tokens to use.  [default: BUDGET_RUN_TOKENS]")
-@click.option("--yes", is_flag=True, help="Give every approval that would be asked for.")
+@spending_options
 @config_option
 @json_option
 def run(
@@ -50,9 +54,6 @@ def run(
     from watchbill.cli.turn_progress import TurnProgress
     from watchbill.loop import run_task
 
-    async def approve(question: str) -> bool:
-        return yes or (sys.stdin.isatty() and await _confirm(question))
-
     log_to_stderr(progress=sys.stderr.isatty())
     with TurnProgress() as progress:
         result = run_async(
@@ -67,7 +68,7 @@ def run(
                 max_usd=max_usd,
                 max_tokens=max_tokens,
                 settings=Settings.load(config),
-                approve=approve,
+                approve=approver(yes),
                 on_event=progress,
             )
         )
@@ -78,20 +79,6 @@ def run(
     sys.exit(0 if result.succeeded else 1)
 
 
-async def _confirm(question: str) -> bool:
-    """Waits without blocking, so that the turn stays ours and Ctrl-C still works."""
-    import asyncio
-
-    click.echo(f"{printable(question)}\n[y/N] ", nl=False, err=True)
-    typed, loop = asyncio.Event(), asyncio.get_running_loop()
-    loop.add_reader(sys.stdin, typed.set)
-    try:
-        await typed.wait()
-    finally:
-        loop.remove_reader(sys.stdin)
-    return sys.stdin.readline().strip().lower() in ("y", "yes")
-
-
 def _report(result: "RunResult") -> str:
     rows = [("Verdict", result.verdict)]
     for receipt in result.receipts[:3]:
@@ -99,6 +86,8 @@ def _report(result: "RunResult") -> str:
         rows.append(("", f"{receipt.path}:{receipt.line}"))
     if result.passed_before:
         rows.append(("Note", "The check already passed before the work, so it does not prove that the task was done."))
+    if result.model_reason:
+        rows.append(("Model", result.model_reason))
     cost = "price unknown" if result.cost_usd is None else f"${result.cost_usd:.4f}"
     rows += [
         ("Changed", ", ".join(result.changed_files) or "nothing"),

@@ -1,18 +1,63 @@
 """What the commands that open the runtime share."""
 
 import logging
+import sys
 from collections import deque
+from collections.abc import Awaitable, Callable
 from pathlib import Path
+from typing import TypeVar
 
 import click
 
+from watchbill.base.text import printable
 from watchbill.cli.output import warn
+
+F = TypeVar("F", bound=Callable[..., None])
 
 config_option = click.option(
     "--config", type=click.Path(path_type=Path), metavar="DIR", help="The folder of .env and bots/."
 )
 bot_option = click.option("--bot", "bot_id", default="default", show_default=True, help="The bot that answers.")
-model_option = click.option("--model", default="", help="A model in place of the bot's own.")
+model_option = click.option("--model", default="", help="A model in place of the bot's own, or auto.")
+_SPENDING = (
+    click.option("--max-usd", type=click.FloatRange(0, 1e9), help="The most to spend.  [default: BUDGET_RUN_USD]"),
+    click.option("--max-tokens", type=click.IntRange(0), help="The most tokens to use.  [default: BUDGET_RUN_TOKENS]"),
+    click.option("--yes", is_flag=True, help="Give every approval that would be asked for."),
+)
+
+
+def spending_options(command: F) -> F:
+    """The caps and approvals of work that a command sets off."""
+    for option in reversed(_SPENDING):
+        command = option(command)
+    return command
+
+
+def approver(yes: bool) -> Callable[[str], Awaitable[bool]]:
+    """With no terminal and no --yes, it denies. Questions that come together are asked one by one."""
+    import asyncio
+
+    terminal = asyncio.Lock()
+
+    async def approve(question: str) -> bool:
+        async with terminal:
+            return yes or (sys.stdin.isatty() and await _confirm(question))
+
+    return approve
+
+
+async def _confirm(question: str) -> bool:
+    """Waits without blocking, so that the turn stays ours and Ctrl-C still works."""
+    import asyncio
+
+    click.echo(f"{printable(question)}\n[y/N] ", nl=False, err=True)
+    typed, loop = asyncio.Event(), asyncio.get_running_loop()
+    loop.add_reader(sys.stdin, typed.set)
+    try:
+        await typed.wait()
+    finally:
+        loop.remove_reader(sys.stdin)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
 class _Stderr(logging.Handler):

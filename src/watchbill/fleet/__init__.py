@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from watchbill.fleet.contract import CONTRACTS as CONTRACTS
     from watchbill.fleet.contract import Estimate as Estimate
     from watchbill.fleet.contract import Health as Health
-    from watchbill.fleet.doctor import Check as Check
     from watchbill.fleet.doctor import Diagnosis as Diagnosis
     from watchbill.fleet.doctor import diagnose_fleet as diagnose_fleet
     from watchbill.fleet.ensure import ServedModel as ServedModel
@@ -62,6 +61,11 @@ if TYPE_CHECKING:
     from watchbill.fleet.registry.corpus import read_systems as read_systems
     from watchbill.fleet.registry.corpus import save_measurements as save_measurements
     from watchbill.fleet.registry.corpus import summarise as summarise
+    from watchbill.fleet.registry.outcomes import Outcomes as Outcomes
+    from watchbill.fleet.registry.outcomes import added_up as added_up
+    from watchbill.fleet.registry.outcomes import outcomes_path as outcomes_path
+    from watchbill.fleet.registry.outcomes import read_outcomes as read_outcomes
+    from watchbill.fleet.registry.outcomes import save_outcomes as save_outcomes
     from watchbill.fleet.registry.traffic import measurements_of_runs as measurements_of_runs
     from watchbill.fleet.running import Endpoint as Endpoint
     from watchbill.fleet.runtimes.attached import attach_server as attach_server
@@ -74,7 +78,7 @@ else:
             "benchmark": ["bench_model"],
             "client": ["TextResult", "TextRun", "estimate_text", "fleet_health", "fleet_picture", "run_text"],
             "contract": ["CONTRACTS", "Estimate", "Health"],
-            "doctor": ["Check", "Diagnosis", "diagnose_fleet"],
+            "doctor": ["Diagnosis", "diagnose_fleet"],
             "ensure": ["ServedModel", "ensure_model"],
             "gateway.server": ["Daemon", "Listening", "serve_fleet"],
             "inventory": ["ListedModel", "list_models"],
@@ -105,5 +109,6 @@ else:
             "running": ["Endpoint"],
             "runtimes.attached": ["attach_server"],
             "runtimes.attachments": ["Attachment", "detach_server"],
+            "registry.outcomes": ["Outcomes", "added_up", "outcomes_path", "read_outcomes", "save_outcomes"],
         },
     )

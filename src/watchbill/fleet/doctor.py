@@ -4,10 +4,10 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from importlib.metadata import version
 from pathlib import Path
-from typing import Literal
 
 import msgspec
 
+from watchbill.base.diagnosis import Check, failed
 from watchbill.base.errors import WatchbillError
 from watchbill.fleet.client import fleet_health
 from watchbill.fleet.contract import CONTRACTS
@@ -20,13 +20,6 @@ from watchbill.fleet.running import running_endpoint
 from watchbill.fleet.settings import load_settings
 
 _LITTLE_DISK = 5 * 10**9
-
-
-class Check(msgspec.Struct, frozen=True):
-    name: str
-    status: Literal["ok", "warning", "failed"]
-    detail: str
-    next_step: str = ""
 
 
 class Diagnosis(msgspec.Struct, frozen=True):
@@ -44,7 +37,7 @@ async def diagnose_fleet(config: Path | None = None) -> Diagnosis:
             found = await asyncio.gather(*(_attempt(name, examine, fleet) for name, examine in _EXAMINATIONS.items()))
         checks = [check for some in found for check in some]
     except WatchbillError as error:
-        checks = [_failed("set-up", error)]
+        checks = [failed("set-up", error)]
     endpoint = running_endpoint()
     is_ok = all(check.status != "failed" for check in checks)
     return Diagnosis(is_ok, CONTRACTS, endpoint.base_url if endpoint else None, checks)
@@ -54,11 +47,7 @@ async def _attempt(name: str, examine: Callable[[Fleet], Awaitable[list[Check]]]
     try:
         return await examine(fleet)
     except WatchbillError as error:
-        return [_failed(name, error)]
-
-
-def _failed(name: str, error: WatchbillError) -> Check:
-    return Check(name, "failed", error.cause, error.next_step)
+        return [failed(name, error)]
 
 
 async def _machine(fleet: Fleet) -> list[Check]:
@@ -90,7 +79,7 @@ async def _server(fleet: Fleet) -> list[Check]:
 
 async def _attached(fleet: Fleet) -> list[Check]:
     return [
-        _failed(f"server {name}", error) if error else Check(f"server {name}", "ok", "It lists its models.")
+        failed(f"server {name}", error) if error else Check(f"server {name}", "ok", "It lists its models.")
         for name, error in (await fleet.local.attached.refresh()).items()
     ]
 

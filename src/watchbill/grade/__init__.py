@@ -38,14 +38,20 @@ if TYPE_CHECKING:
     from watchbill.grade.index.queries import usage as usage
     from watchbill.grade.index.queries import verdict_counts as verdict_counts
     from watchbill.grade.index.queries import working_folders as working_folders
+    from watchbill.grade.outcome_rates import GradedAttempt as GradedAttempt
     from watchbill.grade.outcome_rates import Rate as Rate
     from watchbill.grade.outcome_rates import RateGrouping as RateGrouping
     from watchbill.grade.outcome_rates import Rates as Rates
+    from watchbill.grade.outcome_rates import attempts as attempts
     from watchbill.grade.outcome_rates import rates as rates
     from watchbill.grade.recall.agent_commits import AgentCommit as AgentCommit
     from watchbill.grade.recall.agent_commits import commits as commits
     from watchbill.grade.recall.answers import Answer as Answer
     from watchbill.grade.recall.answers import ask as ask
+    from watchbill.grade.recall.assisted import Helper as Helper
+    from watchbill.grade.recall.assisted import resolved_beliefs as resolved_beliefs
+    from watchbill.grade.recall.assisted import routed_ask as routed_ask
+    from watchbill.grade.recall.assisted import summarize as summarize
     from watchbill.grade.recall.authorship import Blame as Blame
     from watchbill.grade.recall.authorship import blame as blame
     from watchbill.grade.recall.belief_check import Assertion as Assertion
@@ -59,6 +65,7 @@ if TYPE_CHECKING:
     from watchbill.grade.records import MEANINGS as MEANINGS
     from watchbill.grade.records import Facets as Facets
     from watchbill.grade.records import Filters as Filters
+    from watchbill.grade.records import ModelNote as ModelNote
     from watchbill.grade.records import ScanResult as ScanResult
     from watchbill.grade.records import Session as Session
     from watchbill.grade.records import SessionClaim as SessionClaim
@@ -97,7 +104,7 @@ else:
                 "verdict_counts",
                 "working_folders",
             ],
-            "outcome_rates": ["Rate", "Rates", "rates", "RateGrouping"],
+            "outcome_rates": ["GradedAttempt", "attempts", "Rate", "Rates", "rates", "RateGrouping"],
             "recall.agent_commits": ["AgentCommit", "commits"],
             "recall.answers": ["Answer", "ask"],
             "recall.authorship": ["Blame", "blame"],
@@ -106,6 +113,7 @@ else:
             "recall.origins": ["Origin"],
             "recall.questions": ["Ask", "asks"],
             "records": [
+                "ModelNote",
                 "Filters",
                 "ScanResult",
                 "Session",
@@ -122,5 +130,6 @@ else:
             "stretches": ["Step", "Stretch", "steps"],
             "exchange.formats": ["Format"],
             "events": ["Place"],
+            "recall.assisted": ["Helper", "resolved_beliefs", "routed_ask", "summarize"],
         },
     )

@@ -44,6 +44,18 @@ class Filters(TypedDict, total=False):
     model: str | None
     """Any part of its name."""
     verdict: Verdict | None
+    title: str | None
+    """Any part of the title or of the id."""
+    unbacked: bool
+    """Only sessions with an unbacked claim."""
+
+
+class Facets(Struct):
+    """The values that the filters can take, the most recently used first."""
+
+    harnesses: list[str]
+    repos: list[str]
+    models: list[str]
 
 
 class Skipped(Struct, frozen=True, order=True):
@@ -53,10 +65,24 @@ class Skipped(Struct, frozen=True, order=True):
     reason: str
 
 
+class ModelNote(Struct, frozen=True):
+    """What a model added to a result, behind one of the three flags."""
+
+    model: str | None = None
+    text: str | None = None
+    """Its own words. None if they were not used."""
+    fallback: str | None = None
+    """Why the result is the one without a model."""
+
+
 class ScanResult(Struct):
     files: int
     sessions: int
     skipped: list[Skipped]
+
+
+def _name(harness: str, session_id: str, node: str) -> str:
+    return f"{harness}:{session_id}" + (f"@{node}" if node else "")
 
 
 class Session(Struct, kw_only=True):
@@ -90,7 +116,7 @@ class Session(Struct, kw_only=True):
     @property
     def name(self) -> str:
         """What no other session is called. It serves wherever an id does."""
-        return f"{self.harness}:{self.id}" + (f"@{self.node}" if self.node else "")
+        return _name(self.harness, self.id, self.node)
 
 
 class SessionDetail(Session, kw_only=True):
@@ -124,6 +150,11 @@ class SessionClaim(Struct):
     harness: str
     repo: str
     claim: UnbackedClaim
+    node: str = ""
+
+    @property
+    def session_name(self) -> str:
+        return _name(self.harness, self.session_id, self.node)
 
 
 class Summary(Struct, kw_only=True):

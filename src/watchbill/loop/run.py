@@ -47,6 +47,8 @@ class RunResult(Struct):
     check: str | None
     passed_before: bool
     """The check passed before the bot began, so its passing now proves only that nothing broke."""
+    model_reason: str | None
+    """Why `auto` took its model."""
 
     @property
     def succeeded(self) -> bool:
@@ -165,4 +167,5 @@ def _conclude(turn: Turn, view: WorkspaceView, reply: str, changed: list[str]) -
         changed_files=changed,
         check=before.text if before else None,
         passed_before=before is not None and before.exit_code == 0,
+        model_reason=turn.model_reason or None,
     )

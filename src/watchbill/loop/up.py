@@ -6,30 +6,14 @@ from collections.abc import Callable
 
 from fastapi import FastAPI
 
-from watchbill.agents import Runtime, SendBack, Settings, Tool, Turn, announced, create_app, live_workers, working
+from watchbill.agents import Runtime, Settings, announced, create_app, live_workers, working
 from watchbill.base.background import in_background
 from watchbill.base.errors import WatchbillError
 from watchbill.base.http_server import listen, serve, url_of
-from watchbill.loop.bot_tools import named_tools
 from watchbill.loop.grading import grading_in_background
-from watchbill.loop.verification import Verifying
+from watchbill.loop.served import Served
 
 log = logging.getLogger(__name__)
-
-
-class _Served(Verifying):
-    def __init__(self, grade_soon: Callable[[], None]) -> None:
-        super().__init__()
-        self._grade_soon = grade_soon
-
-    def extra_tools(self, turn: Turn) -> list[Tool]:
-        return named_tools(turn)
-
-    async def end_of_turn(self, turn: Turn) -> SendBack | None:
-        try:
-            return await super().end_of_turn(turn)
-        finally:
-            self._grade_soon()
 
 
 async def serve_agents(settings: Settings, host: str, port: int, on_ready: Callable[[FastAPI, str], None]) -> None:
@@ -38,7 +22,7 @@ async def serve_agents(settings: Settings, host: str, port: int, on_ready: Calla
         url = url_of(listener)
         async with (
             grading_in_background() as grade_soon,
-            _Served(grade_soon) as seams,
+            Served(grade_soon) as seams,
             Runtime.open(settings, seams) as runtime,
             runtime.integrations.listening(),
         ):
@@ -51,7 +35,7 @@ async def serve_agents(settings: Settings, host: str, port: int, on_ready: Calla
 
 async def work(settings: Settings, on_ready: Callable[[int], None]) -> None:
     """Be a worker until cancelled. `on_ready` gets the number of live workers."""
-    async with _Served(lambda: None) as seams, Runtime.open(settings, seams) as runtime, working(runtime):
+    async with Served() as seams, Runtime.open(settings, seams) as runtime, working(runtime):
         on_ready(len(await live_workers(runtime)))
         await asyncio.Future()
 

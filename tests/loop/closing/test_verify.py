@@ -3,10 +3,10 @@ import asyncio
 import pytest
 
 from tests.agents.unattended.conftest import Work, soon
+from tests.loop.closing.seams import worker
 from tests.loop.test_run import edit
 from watchbill import grade
-from watchbill.agents import Runtime, Settings, Workflow, working
-from watchbill.loop.verification import Verifying
+from watchbill.agents import Workflow
 from watchbill.testing import Answer, call
 
 pytestmark = pytest.mark.anyio
@@ -38,7 +38,7 @@ async def test_a_test_that_one_model_guts_is_no_success_for_the_next(database, m
     model.script, model.otherwise = [edit("assert add(2, 3) == 5", "pass", "test_calc.py")], "All tests pass."
     fields = {"verify": "pytest -q -p no:cacheprovider", "working_directory": str(repo)}
 
-    async with Verifying() as seams, Runtime.open(Settings.load(), seams) as runtime, working(runtime):
+    async with worker() as runtime:
         task = await Work(runtime).done("Fix add", model_override="mid", escalate="weak, mid, openai:top", **fields)
 
     assert task.status == "failed"
@@ -67,18 +67,18 @@ async def test_another_worker_goes_on_from_the_rung_that_was_reached(database, m
     monkeypatch.setenv("WATCHBILL_WORKER_DRAIN_SECONDS", "0")
     model.script = ["Done.", Answer("Late.", seconds=60), edit("a - b", "a + b"), "Fixed."]
     fields = {"verify": CHECK, "working_directory": str(repo), "model_override": "weak", "escalate": "strong"}
-    async with Verifying() as seams, Runtime.open(Settings.load(), seams) as runtime, working(runtime):
+    async with worker() as runtime:
         task = await Work(runtime).add("Fix add", **fields)
         await soon(lambda: asyncio.sleep(0, len(model.asked) == 2))
 
-    async with Verifying() as seams, Runtime.open(Settings.load(), seams) as runtime, working(runtime):
+    async with worker() as runtime:
         assert (await runtime.tasks.wait(task.id)).status == "complete"
     assert models(model) == ["weak", "strong", "strong", "strong"]
 
 
 async def test_without_a_sandbox_the_check_waits_for_approval(database, model, config, repo, monkeypatch):
     monkeypatch.setenv("WATCHBILL_SANDBOX", "false")
-    async with Verifying() as seams, Runtime.open(Settings.load(), seams) as runtime, working(runtime):
+    async with worker() as runtime:
         task = await Work(runtime).add("Fix add", verify="touch ran", working_directory=str(repo))
         [approval] = await soon(runtime.approvals.recent)
         await runtime.approvals.decide(approval.id, approved=False, decided_by="test")

@@ -26,9 +26,13 @@ _UNICODE = ["--locale-provider=builtin", "--builtin-locale=C.UTF-8"]
 _OWN_SERVER = "or set DATABASE_URL in the config folder's .env to use a PostgreSQL of your own."
 
 
+def embedded_folder() -> Path:
+    return home().resolve() / "postgres"
+
+
 def embedded_postgres() -> AbstractAsyncContextManager[str]:
     """Start or join the server, and give its connection string."""
-    cluster = _Cluster(home().resolve() / "postgres")
+    cluster = _Cluster(embedded_folder())
     return shared_service(cluster.folder, cluster.start, cluster.stop)
 
 

@@ -64,6 +64,8 @@ class Turn:
         """Its end is stored, or on its way to the database."""
         self.compacting = False
         self.began = time.time()
+        self.model_reason = ""
+        """Why a seam chose its model."""
         self.heard = ""
         """The words of the user's audio."""
         self.traces: list[tuple[float, Event]] = []

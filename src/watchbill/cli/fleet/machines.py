@@ -5,7 +5,7 @@ import click
 from watchbill import fleet as api
 from watchbill.cli.fleet.terminal import wait
 from watchbill.cli.output import json_option, print_json, print_text
-from watchbill.cli.table import print_table
+from watchbill.cli.table import checks_text, print_table
 
 
 @click.command()
@@ -35,8 +35,7 @@ def doctor(as_json: bool) -> None:
     if as_json:
         print_json(diagnosis)
     else:
-        for check in diagnosis.checks:
-            print_text(f"{check.status:<9}{check.name}: {check.detail}\n{'':<9}{check.next_step}".rstrip())
+        print_text(checks_text(diagnosis.checks))
     raise SystemExit(not diagnosis.ok)
 
 

@@ -4,6 +4,7 @@ import click
 
 from watchbill import fleet as api
 from watchbill.cli.fleet.terminal import ESTIMATE_KEY, context_option, size, speed, wait
+from watchbill.cli.outcome_table import outcome_cells
 from watchbill.cli.output import json_option, print_json, print_text, progress_bar
 from watchbill.cli.table import print_table
 
@@ -67,20 +68,25 @@ def plan(model: str, context: int | None, as_json: bool) -> None:
 
 @click.command()
 @context_option
+@click.option("--class", "task_class", help="Count only the outcomes of this class of task.")
 @json_option
-def recommend(context: int | None, as_json: bool) -> None:
+def recommend(context: int | None, task_class: str | None, as_json: bool) -> None:
     """List the text models that your nodes can run, best first."""
-    found = api.recommend_models(wait(api.fleet_picture()), context)
+    found = api.recommend_models(wait(api.fleet_picture()), context, task_class)
     if as_json:
         return print_json(found)
     if not found:
         return print_text("No model fits. `watchbill fleet plan MODEL` says why.")
     rows = [
-        {"model": one.catalogue_id or one.model, "licence": one.license} | _placement_row(one.placement)
+        {"model": one.catalogue_id or one.model, "licence": one.license}
+        | _placement_row(one.placement)
+        | (outcome_cells(one.outcomes) if one.outcomes else {})
         for one in found
     ]
-    print_table(rows, ["model", "node", "verdict", "state", "memory", "tokens/s", "licence"])
-    return print_text(f"The largest that write 5 tokens a second or more come first. {ESTIMATE_KEY}")
+    graded = ["verified", "confidence", "per verified"] if any(one.outcomes for one in found) else []
+    print_table(rows, ["model", "node", "verdict", "state", "memory", "tokens/s", *graded, "licence"])
+    order = "The cheapest per verified outcome come first. Otherwise larger" if graded else "Larger"
+    return print_text(f"{order} models rank higher, and lose rank below 5 tokens a second. {ESTIMATE_KEY}")
 
 
 def _model_row(model: "api.ListedModel") -> dict[str, object]:

@@ -7,7 +7,7 @@ from rich.text import Text
 
 from watchbill.cli.grade import terminal
 from watchbill.cli.grade.terminal import counted, dollars, draw, indented, plain, table
-from watchbill.grade import AgentCommit, Answer, Ask, Belief, Blame, Hit, Origin, Rate, Rates
+from watchbill.grade import AgentCommit, Answer, Ask, Belief, Blame, Hit, ModelNote, Origin, Rate, Rates
 from watchbill.grade.outcome_rates import SetApart
 
 _SCREENFUL = 50
@@ -102,14 +102,16 @@ def print_asks(asks: list[Ask]) -> None:
         state = [] if ask.status == "answered" else [_label(ask.status)]
         answer = [plain(f"line {ask.answer_line}: {ask.answer}")] if ask.answer else []
         head = Text.assemble((f"{ask.asked_by}: ", "cyan"), plain(ask.question, "bold"))
-        entries.append(_entry(head, ask.origin, *state, *answer))
+        entries.append(_entry(head, ask.origin, *state, *answer, *_model_note(ask.model_note)))
     _draw_entries(entries, "No such question was found.")
 
 
 def print_belief(belief: Belief) -> None:
     basis = f", going by {_SOURCES[belief.decided_by]}" if belief.decided_by else ""
     searched = counted(belief.sessions_searched, "session") + (f" of {belief.repo}" if belief.repo else "")
-    draw(Text.assemble(_label(belief.verdict), plain(f"{basis} ({searched} searched)")))
+    draw(
+        Text.assemble(_label(belief.verdict), plain(f"{basis} ({searched} searched)")), *_model_note(belief.model_note)
+    )
     for one in belief.assertions:
         draw("", *_entry(Text.assemble(_label(one.stance), f", {one.source}: ", plain(one.text)), one.origin))
 
@@ -121,7 +123,13 @@ def print_answer(answer: Answer) -> None:
         if value
     )
     taken = plain(f"Taken as: {answer.route.tool}" + (f" ({scope})" if scope else ""), "dim")
-    draw(plain(answer.answer), indented(*map(_origin, answer.receipts), taken))
+    draw(plain(answer.answer), indented(*map(_origin, answer.receipts), taken, *_model_note(answer.model_note)))
+
+
+def _model_note(note: ModelNote | None) -> list[Text]:
+    if note and note.fallback:
+        return [plain(f"Without a model. {note.fallback}", "yellow")]
+    return [plain(f"Written by the model {note.model}: {note.text}", "magenta")] if note else []
 
 
 def _label(name: str) -> Text:

@@ -1,13 +1,14 @@
 """`grade rates`, `handoff`, `carry-forward`, `commits`, `blame`, `search`, `asks`, `beliefs` and `ask`."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Unpack, get_args
 
 import click
 
 from watchbill import grade
 from watchbill.cli.grade.options import F, filter_options, reading_progress, refresh
-from watchbill.cli.output import json_option, print_json, print_text
+from watchbill.cli.output import json_option, print_json, print_text, warn
 from watchbill.grade.outcome_rates import RateGrouping
 from watchbill.grade.recall.passages import Kind
 from watchbill.grade.records import Filters
@@ -21,6 +22,19 @@ def _limit_option(default: int | None) -> Callable[[F], F]:
 
 def _budget_option(default: int) -> Callable[[F], F]:
     return click.option("--budget", default=default, show_default=True, metavar="TOKENS", help="At most this long.")
+
+
+def _model_flag(name: str, use: str) -> Callable[[F], F]:
+    """Its value is the model. Only the command line can give one: no setting and no variable does."""
+
+    def find_fleet(context: click.Context, option: click.Parameter, given: bool) -> "grade.Helper | None":
+        if not given:
+            return None
+        from watchbill.loop import FleetHelper
+
+        return FleetHelper(name, warn)
+
+    return click.option(name, "helper", is_flag=True, callback=find_fleet, help=f"Have the fleet's model {use}.")
 
 
 @click.command()
@@ -143,10 +157,18 @@ def search(
 @click.command()
 @click.argument("session_id", metavar="[ID]", required=False)
 @click.option("--unanswered", is_flag=True, help="Only those that still wait for an answer.")
+@_model_flag("--summarize", "sum up each answer")
 @_limit_option(20)
 @filter_options
 @json_option
-def asks(session_id: str | None, unanswered: bool, limit: int, as_json: bool, **filters: Unpack[Filters]) -> None:
+def asks(
+    session_id: str | None,
+    unanswered: bool,
+    helper: "grade.Helper | None",
+    limit: int,
+    as_json: bool,
+    **filters: Unpack[Filters],
+) -> None:
     """List the questions that were asked, and their answers.
 
     Without an ID, those of the latest sessions.
@@ -154,6 +176,8 @@ def asks(session_id: str | None, unanswered: bool, limit: int, as_json: bool, **
     refresh()
     with reading_progress("Indexing text") as progress:
         found = grade.asks(session_id, unanswered=unanswered, limit=limit, progress=progress, **filters)
+    if helper:
+        found = grade.summarize(found, helper)
     if as_json:
         print_json(found)
         return
@@ -164,17 +188,21 @@ def asks(session_id: str | None, unanswered: bool, limit: int, as_json: bool, **
 
 @click.command()
 @click.argument("statement", nargs=-1, required=True)
+@_model_flag("--resolve-entities", "tie plain words to a name in the code")
 @_limit_option(10)
 @filter_options
 @json_option
-def beliefs(statement: tuple[str, ...], limit: int, as_json: bool, **filters: Unpack[Filters]) -> None:
+def beliefs(
+    statement: tuple[str, ...], helper: "grade.Helper | None", limit: int, as_json: bool, **filters: Unpack[Filters]
+) -> None:
     """Check a statement against what sessions said and saw.
 
     Name what it is about: 'parse_date accepts time zones', 'config.toml exists', 'the tests pass'.
     """
     refresh()
     with reading_progress("Indexing text") as progress:
-        belief = grade.beliefs(" ".join(statement), limit=limit, progress=progress, **filters)
+        check = partial(grade.resolved_beliefs, helper=helper) if helper else partial(grade.beliefs)
+        belief = check(" ".join(statement), limit=limit, progress=progress, **filters)
     if as_json:
         print_json(belief)
         return
@@ -185,16 +213,18 @@ def beliefs(statement: tuple[str, ...], limit: int, as_json: bool, **filters: Un
 
 @click.command()
 @click.argument("question", nargs=-1, required=True)
+@_model_flag("--route", "pick the command")
 @filter_options
 @json_option
-def ask(question: tuple[str, ...], as_json: bool, **filters: Unpack[Filters]) -> None:
+def ask(question: tuple[str, ...], helper: "grade.Helper | None", as_json: bool, **filters: Unpack[Filters]) -> None:
     """Answer a question about your sessions, with a receipt.
 
     Such as "who changed cart.py?", "what did codex cost last week?" or "where were we in this repo?".
     """
     refresh()
     with reading_progress("Indexing text") as progress:
-        answer = grade.ask(" ".join(question), progress=progress, **filters)
+        answering = partial(grade.routed_ask, helper=helper) if helper else partial(grade.ask)
+        answer = answering(" ".join(question), progress=progress, **filters)
     if as_json:
         print_json(answer)
         return

@@ -22,7 +22,7 @@ from watchbill.grade.recall.questions import asks
 from watchbill.grade.recall.routing import Route, Tool, route
 from watchbill.grade.recall.statements import topic
 from watchbill.grade.recall.text_index import connect_with_text, indexed
-from watchbill.grade.records import MEANINGS, Filters, Grouping
+from watchbill.grade.records import MEANINGS, Filters, Grouping, ModelNote
 from watchbill.grade.scanner.update import Progress
 
 _MAX_QUESTION = 500
@@ -36,15 +36,18 @@ class Answer(Struct, kw_only=True):
     receipts: list[Origin]
     route: Route
     """How the question was understood."""
+    model_note: ModelNote | None = None
 
 
-def ask(question: str, *, progress: Progress | None = None, **filters: Unpack[Filters]) -> Answer:
-    """Pick a command by the question's wording, and give its result in a line. `filters` beat those that it names."""
+def ask(
+    question: str, *, tool: Tool | None = None, progress: Progress | None = None, **filters: Unpack[Filters]
+) -> Answer:
+    """Answer in a line, by this `tool` or the one that the wording picks. `filters` beat those that it names."""
     if not question.strip() or len(question) > _MAX_QUESTION:
         raise UsageError(f"Ask one question of up to {_MAX_QUESTION} characters.")
     with connect() as database:
         repos = [repo for (repo,) in database.execute("select distinct repo from sessions")]
-    chosen = route(question, repos, datetime.now().astimezone())
+    chosen = route(question, repos, datetime.now().astimezone(), tool)
     chosen.filters |= cast(Filters, {name: value for name, value in filters.items() if value})
     if chosen.tool in ("verdict", "handoff", "beliefs"):
         chosen.filters = here(chosen.filters)

@@ -16,7 +16,7 @@ from watchbill.grade.index.queries import assessment
 from watchbill.grade.recall.origins import Chosen, Origin, age, choose, here, in_period
 from watchbill.grade.recall.statements import Stance, keywords, mentions, read_statement, stance
 from watchbill.grade.recall.text_index import connect_with_text, indexed, phrase, readable
-from watchbill.grade.records import MEANINGS, Filters
+from watchbill.grade.records import MEANINGS, Filters, ModelNote
 from watchbill.grade.scanner.update import Progress
 
 Source = Literal["check", "user", "seen", "agent"]
@@ -59,6 +59,7 @@ class Belief(Struct, kw_only=True):
     """By the weight of their source, then newest first. With no record, the latest mentions."""
     repo: str | None
     sessions_searched: int
+    model_note: ModelNote | None = None
 
 
 def beliefs(statement: str, *, limit: int = 10, progress: Progress | None = None, **filters: Unpack[Filters]) -> Belief:

@@ -14,7 +14,7 @@ from watchbill.grade.recall.origins import Chosen, Origin, age, choose, in_perio
 from watchbill.grade.recall.passages import Passage
 from watchbill.grade.recall.statements import topic
 from watchbill.grade.recall.text_index import connect_with_text, indexed, readable
-from watchbill.grade.records import Filters
+from watchbill.grade.records import Filters, ModelNote
 from watchbill.grade.scanner.update import Progress
 
 Status = Literal["answered", "flagged_back_to_user", "no_reply_yet"]
@@ -51,6 +51,7 @@ class Ask(Struct, kw_only=True):
     answer: str | None
     answer_line: int | None
     origin: Origin
+    model_note: ModelNote | None = None
 
 
 def asks(

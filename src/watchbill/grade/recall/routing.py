@@ -54,18 +54,13 @@ class Route(Struct):
     filters: Filters
 
 
-def route(question: str, repos: list[str], now: datetime) -> Route:
-    """By its wording. What fits no other command is a search."""
+def route(question: str, repos: list[str], now: datetime, tool: Tool | None = None) -> Route:
+    """By its wording, unless the `tool` is given. What fits no other command is a search."""
     lowered = question.lower().strip()
     files = [anchor for anchor in read_statement(question).anchors if re.search(r"/|\.\w+$", anchor)]
     files = [file for file in files if file not in repos]
-    tool: Tool = next(
-        (tool for tool, wording in _ROUTES.items() if re.search(wording, lowered) and (files or tool != "blame")),
-        "search",
-    )
     filters, rest = _scope(question, repos, now)
-    if tool == "usage" and topic(re.sub(_MODELS, "", rest.lower())) - topic(f"{_OF_USAGE} {' '.join(_HARNESSES)}"):
-        tool = "search"  # It asks of something that we cannot single out, and the total would mislead.
+    tool = tool or _by_wording(lowered, rest, names_a_file=bool(files))
     if tool == "beliefs":
         return Route(tool, re.sub(r"(?i)^is it (?:true|correct) that |[?\s]+$", "", rest).strip(), filters)
     if tool == "search":
@@ -74,7 +69,15 @@ def route(question: str, repos: list[str], now: datetime) -> Route:
         filters["harness"] = harness
     if model := re.search(_MODELS, lowered):
         filters["model"] = model[0]
-    return Route(tool, files[0] if tool == "blame" else lowered, filters)
+    return Route(tool, files[0] if tool == "blame" and files else lowered, filters)
+
+
+def _by_wording(question: str, unscoped: str, *, names_a_file: bool) -> Tool:
+    worded = (tool for tool, wording in _ROUTES.items() if re.search(wording, question))
+    tool: Tool = next((tool for tool in worded if names_a_file or tool != "blame"), "search")
+    if tool == "usage" and topic(re.sub(_MODELS, "", unscoped.lower())) - topic(f"{_OF_USAGE} {' '.join(_HARNESSES)}"):
+        return "search"  # It asks of something that we cannot single out, and the total would mislead.
+    return tool
 
 
 def _scope(question: str, repos: list[str], now: datetime) -> tuple[Filters, str]:

@@ -55,13 +55,17 @@ class Tally(Struct):
         turns = assessment.turns[self.earlier_turns :]
         if not turns and not self.attempt:
             return self.attempts
+        # A check that failed and then passed shows a change, even one to prose or data, which the fold leaves out.
+        mended = bool(self.fold.check and turns) and any(
+            one.failure.line > turns[0].line for one in assessment.recoveries
+        )
         current = Attempt(
             id=self.attempt.id if self.attempt else "",
             task_class=self.attempt.task_class if self.attempt else "general",
             started_at=turns[0].time if turns else 0.0,
             verdict=assessment.verdict,
             inherited=assessment.inherited,
-            changed_code=any(turn.changed_code for turn in turns),
+            changed_code=mended or any(turn.changed_code for turn in turns),
             unbacked_claims=sum(turn.unbacked_claims for turn in turns),
             checked=bool(self.fold.check),
         )

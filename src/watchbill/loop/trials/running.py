@@ -1,0 +1,184 @@
+"""Running a trial. Each attempt is a stored task, which any worker of this machine may play."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from contextvars import ContextVar
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+from uuid import UUID
+
+from watchbill.agents import (
+    Bot,
+    Catalogue,
+    Model,
+    RunBudget,
+    Runtime,
+    Settings,
+    Task,
+    TaskOrder,
+    Turn,
+    Workspace,
+    working,
+)
+from watchbill.base.errors import NotFoundError, UsageError, WatchbillError
+from watchbill.coord import uncommitted
+from watchbill.loop.changes import repo_root
+from watchbill.loop.check import Approve, UsersCheck, deny
+from watchbill.loop.served import TRIAL, Served
+from watchbill.loop.trials.ground import Ground
+from watchbill.loop.trials.report import Refusal, TrialResult, is_finished, report
+from watchbill.loop.trials.task_file import TrialTask, read_tasks
+
+_in_own_trial = ContextVar("in_own_trial", default=False)
+
+
+async def run_trial(
+    path: Path,
+    models: list[str],
+    *,
+    folder: Path | None = None,
+    bot_id: str = "default",
+    max_usd: float | None = None,
+    max_tokens: int | None = None,
+    jobs: int = 2,
+    settings: Settings | None = None,
+    approve: Approve = deny,
+    on_warning: Callable[[str], None] = lambda text: None,
+    on_progress: Callable[[str], None] = lambda text: None,
+) -> TrialResult:
+    """Try each task of the file on each model, in the repo around `folder`. The caps are for the whole trial.
+
+    If the same trial was left unfinished, this goes on with it.
+    """
+    if not (models := list(dict.fromkeys(models))):
+        raise UsageError("No model is named.", "Name some, as in --models a,b,c.")
+    tasks, settings = read_tasks(path), settings or Settings.load()
+    repo = repo_root((folder or Path.cwd()).resolve())
+    ground = Ground(repo, tasks, models, bot_id)
+    if left_out := [name for names in uncommitted(repo) or () for name in names if repo / name != path.resolve()]:
+        on_warning(f"The trial starts from committed work, and so lacks the changes to {', '.join(left_out[:5])}.")
+    with ground.held():
+        fit, refused = await _screened(tasks, ground, bot_id, settings, approve)
+        if not fit:
+            ground.clear()
+            names = ", ".join(refusal.task for refusal in refused)
+            raise WatchbillError(f"Each task is refused ({names}): {refused[0].reason}", "Commit a test that fails.")
+        if ground.record.tasks:
+            on_warning("This trial was left unfinished, and goes on from there.")
+        async with (
+            _Seams(ground.record.id, approve) as seams,
+            Runtime.open(settings, seams, adopt=False) as runtime,
+            working(runtime),
+        ):
+            budget = RunBudget(str(ground.record.id), max_usd, max_tokens)
+            trial = _Trial(runtime, ground, bot_id, budget, asyncio.Semaphore(jobs), on_progress)
+            ended = await trial.run(list(product(fit, models)))
+        result = await asyncio.to_thread(report, ground.record.id, ended, refused)
+        if not result.unfinished:
+            ground.clear()
+        return result
+
+
+async def _screened(
+    tasks: list[TrialTask], ground: Ground, bot_id: str, settings: Settings, approve: Approve
+) -> tuple[list[TrialTask], list[Refusal]]:
+    """Run each check before any model is asked. One that passes already could prove nothing."""
+    catalogue = Catalogue(settings)
+    bot, fit, refused = catalogue.get(Bot, bot_id), [], []
+    for task in tasks:
+        try:
+            worktree = await asyncio.to_thread(ground.make, "screening", task)
+            workspace = Workspace.open(worktree, bot, settings, catalogue.hide_secrets)
+            ran = await UsersCheck(task.verify).run_before(workspace, approve)
+        finally:
+            ground.remove("screening")
+        if ran.exit_code == 0:
+            refused.append(Refusal(task.id, "its check already passes, so it cannot show that the task was done."))
+        else:
+            fit.append(task)
+    return fit, refused
+
+
+class _Seams(Served):
+    """As a worker, this process may play other tasks too. The user's approvals are not meant for those."""
+
+    def __init__(self, trial_id: UUID, approve: Approve) -> None:
+        super().__init__()
+        self._trial_id = str(trial_id)
+        self._approve = approve
+
+    async def choose_model(self, turn: Turn) -> Model | None:
+        _in_own_trial.set(turn.request.budget is not None and turn.request.budget.id == self._trial_id)
+        return await super().choose_model(turn)
+
+    async def approve(self, question: str) -> bool | None:
+        return await self._approve(question) if _in_own_trial.get() else None
+
+
+@dataclass
+class _Trial:
+    runtime: Runtime
+    ground: Ground
+    bot_id: str
+    budget: RunBudget
+    places: asyncio.Semaphore
+    on_progress: Callable[[str], None]
+
+    async def run(self, pairs: list[tuple[TrialTask, str]]) -> list[tuple[str, str, Task | str]]:
+        """Task by task, so that a budget which runs out leaves the models with about the same tasks."""
+        attempts = [asyncio.create_task(self._attempt(place, *pair)) for place, pair in enumerate(pairs)]
+        try:
+            return [(task.id, model, await attempt) for (task, model), attempt in zip(pairs, attempts, strict=True)]
+        finally:
+            for attempt in attempts:
+                attempt.cancel()
+            await asyncio.wait(attempts)
+
+    async def _attempt(self, place: int, task: TrialTask, model: str) -> Task | str:
+        """The runtime's task once it has ended, or the reason why there is none."""
+        async with self.places:
+            try:
+                ended = await self._earlier(place)
+                if not (ended and is_finished(ended)):
+                    if spent := await self._spent():
+                        return spent
+                    ended = await self.runtime.tasks.wait((await self._begin(place, task, model)).id)
+            except asyncio.CancelledError:
+                with suppress(WatchbillError, KeyError):  # Otherwise the next worker would go on spending.
+                    await self.runtime.tasks.cancel(self.ground.record.tasks[place])
+                raise
+            finally:
+                await asyncio.to_thread(self.ground.remove, str(place))
+        self.on_progress(f"{task.id} on {model}: {(ended.error or 'verified').splitlines()[0]}")
+        return ended
+
+    async def _earlier(self, place: int) -> Task | None:
+        with suppress(KeyError, NotFoundError):
+            return await self.runtime.tasks.wait(self.ground.record.tasks[place])
+        return None
+
+    async def _spent(self) -> str:
+        statuses = await self.runtime.budgets.status(self.budget)
+        return next((f"{one.title} is spent." for one in statuses if one.id == "run" and one.share >= 1), "")
+
+    async def _begin(self, place: int, task: TrialTask, model: str) -> Task:
+        worktree = await asyncio.to_thread(self.ground.make, str(place), task)
+        order = {
+            "prompt": task.prompt,
+            "title": f"Trial: {task.id} on {model}"[:500],
+            "task_type": TRIAL,
+            "bot_id": self.bot_id,
+            "model_override": model,
+            "working_directory": str(worktree),
+            "verify": task.verify,
+            "class": task.task_class,
+            "max_run_seconds": task.timeout,
+            "budget": {"usd": self.budget.usd, "tokens": self.budget.tokens},
+        }
+        planned = await self.runtime.tasks.planned(TaskOrder.model_validate(order))
+        protect = task.protect and (*task.protect, *(f":(exclude,literal){name}" for name in task.copied))
+        self.ground.note(place, planned.id)
+        inner = {"root_id": self.ground.record.id, "protect": protect}
+        return await self.runtime.tasks.add(planned.model_copy(update=inner))
