@@ -136,3 +136,11 @@ def test_agents_that_give_no_name_still_exclude_each_other(watchbill, repo):
 def test_a_servers_refusal_keeps_its_next_step(watchbill, serve):
     refusal = watchbill("space", "ack", "nothing", "--url", serve()["url"], status=1).stderr
     assert refusal == "error: There is no notification 'nothing'.\nList the notifications to see their ids.\n"
+
+
+@pytest.mark.parametrize("text", ["- the lexer is done", "-1 from me", "--no-verify was used"])
+def test_text_may_start_with_a_dash(watchbill, text):
+    watchbill("space", "join", "room")
+    assert watchbill("space", "post", "room", text, "--json").json["message"]["content"] == text
+    assert watchbill("space", "post", "room", "--content", text, "--json").json["message"]["content"] == text
+    assert "No such option" in watchbill("space", "post", "room", "Hi", "--rol", "human", status=2).stderr

@@ -4,6 +4,7 @@
 """
 
 import os
+import re
 import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -15,6 +16,8 @@ from watchbill.cli.output import print_json, print_text, warn
 
 SEED_SPACE = "seed-space"
 """The key in click's `meta` that marks a call of `seed-space`."""
+
+_OPTION = re.compile(r"--[^\s=]*(?=$|=)")
 
 PATH = click.Path(path_type=Path)
 
@@ -42,12 +45,33 @@ IDENTITY = [
 ]
 
 
+class _Command(click.Command):
+    """Only `--name` is an option, so that a message or an intent may start with a dash."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        options = {name: each for each in self.get_params(ctx) if isinstance(each, click.Option) for name in each.opts}
+        words, flags, positionals = list(args), [], []
+        while words and (word := words.pop(0)) != "--":
+            name = word.partition("=")[0]
+            option = options.get(name)
+            if not (option or _OPTION.fullmatch(name)):
+                positionals.append(word)
+                continue
+            if name == word and words and not _OPTION.match(words[0]) and not (option and option.is_flag):
+                word = f"{name}={words.pop(0)}"
+            if option or not ctx.meta.get(SEED_SPACE):
+                flags.append(word)
+            else:  # Seedrop passes over a flag that it does not know, with its value.
+                warn(f"warning: {name} is not an option of this command, and was ignored.")
+        return super().parse_args(ctx, [*flags, "--", *positionals, *words] if positionals or words else flags)
+
+
 def command_maker(options: list[click.Option]) -> Callable[..., Callable[[Callable[..., None]], click.Command]]:
     """A decorator of a group's commands, which gives each these options after its own."""
 
     def maker(group: click.Group, name: str | None = None) -> Callable[[Callable[..., None]], click.Command]:
         def decorate(function: Callable[..., None]) -> click.Command:
-            command = group.command(name)(function)
+            command = group.command(name, cls=_Command)(function)
             command.params += [*options, JSON]
             return command
 

@@ -6,7 +6,7 @@ import click
 
 from watchbill.base.errors import UsageError
 from watchbill.cli.dialect import SEED_SPACE
-from watchbill.cli.output import Program, warn
+from watchbill.cli.output import Program
 from watchbill.cli.space import space
 from watchbill.cli.view import view
 
@@ -42,25 +42,4 @@ def _as_click_reads(words: list[str]) -> list[str]:
             break
     if isinstance(command, click.Group):
         return [*path, *(words if words and words[0] != "help" else ["--help"])]
-    return [*path, *_flags_first(command, early + words)]
-
-
-def _flags_first(command: click.Command, words: list[str]) -> list[str]:
-    """Seedrop passes over a flag that it does not know, with its value, and takes any other word as it is."""
-    options = {name: each for each in command.params if isinstance(each, click.Option) for name in each.opts}
-    flags, positionals = [], []
-    while words and (word := words.pop(0)) != "--":
-        name = word.partition("=")[0]
-        option = options.get(name)
-        if word in ("-h", "--help"):
-            return [word]
-        if not word.startswith("--"):
-            positionals.append(word)
-            continue
-        if name == word and words and not words[0].startswith("--") and not (option and option.is_flag):
-            word = f"{name}={words.pop(0)}"
-        if option:
-            flags.append(word)
-        else:
-            warn(f"warning: {name} is not an option of this command, and was ignored.")
-    return [*flags, *(["--", *positionals, *words] if positionals or words else [])]
+    return [*path, *early, *words]

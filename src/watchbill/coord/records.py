@@ -4,6 +4,7 @@ The records are closed. Seedrop refuses a key that it does not know, so nothing 
 """
 
 import json
+import re
 import time
 from collections.abc import Iterable
 from datetime import UTC, datetime
@@ -32,6 +33,7 @@ _CLOCK = r"([01]\d|2[0-3]):[0-5]\d"
 _TIME = rf"(?a)^(?!0)(\d{{4}}-({_DAY})|({_LEAP_YEAR})-02-29)T{_CLOCK}(:[0-5]\d(\.\d+)?)?(Z|[+-]{_CLOCK})\Z"
 _UUID = r"(?i)^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\Z"
 _PATH = r"(?s)^(?!/|(.*/)?\.\.(/|\Z))."
+_OTHER_VERSION = re.compile(r"Invalid (?:enum )?value ('[0-9.]+') - at `\$\.schema_version`")
 _PLAIN_WORDS = {
     f"`str` matching regex {_TIME!r}": "a time such as 2026-06-04T09:25:00.000Z",
     f"`str` matching regex {_UUID!r}": "a UUID",
@@ -140,8 +142,10 @@ def parse_record(path: Path, data: bytes, kind: type[T]) -> T:
     try:
         return decode(data, kind)
     except ValueError as error:
-        line = getattr(error, "lineno", None)
-        raise BrokenRecordError(path, reason(error), line=line, next_step="Mend the file, or remove it.") from error
+        later = _OTHER_VERSION.fullmatch(str(error))
+        why = f"version {later[1]} is not one that this watchbill knows" if later else reason(error)
+        next_step = "Upgrade watchbill." if later else "Mend the file, or remove it."
+        raise BrokenRecordError(path, why, line=getattr(error, "lineno", None), next_step=next_step) from error
 
 
 def read_record(path: Path, kind: type[T]) -> T:

@@ -5,6 +5,7 @@ import threading
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
+from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
 import pytest
@@ -173,3 +174,12 @@ def test_serve_is_bound_to_its_passports_and_tells_no_paths(serve, tmp_path):
     assert health["known_agent_ids"] == ["a-7", "late"]
     assert "late: &lt;script&gt;" in page
     assert str(tmp_path) not in json.dumps(health) + page
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "latin-1"])
+def test_a_name_with_an_accent_in_either_encoding(serve, tmp_path, encoding):
+    passport = tmp_path / "passport.json"
+    passport.write_text('{"agent_id": "zoe", "name": "Zo\\u00eb"}')
+    with closing(HTTPConnection("127.0.0.1", serve("--passport", passport)["port"], timeout=30)) as connection:
+        connection.request("GET", "/presence", headers={"X-Seedrop-Passport": "Zoë".encode(encoding)})
+        assert connection.getresponse().status == 200

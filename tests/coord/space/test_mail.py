@@ -34,6 +34,7 @@ def test_a_notification_stays_until_it_is_acknowledged(alpha, beta):
     assert beta.list() == []
     lines = beta.store.notification_log("beta").path.read_text().splitlines()
     assert [json.loads(line)["acked_at"] is None for line in lines] == [True, True, False, False]
+    assert [record.id for record in beta.store.read_notifications("beta") if record.acked_at] == [lapsed.id, sent.id]
     with pytest.raises(NotFoundError):
         alpha.ack(sent.id)
 

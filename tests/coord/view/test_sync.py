@@ -152,3 +152,25 @@ def test_a_policy_as_windows_saves_it_reads_the_same(repo, alice):
     alice.init()
     alice.policy_path.write_bytes(b'\xef\xbb\xbf{\r\n\t"preferred_verification_commands": ["make"], "own": 1\r\n}')
     assert alice.verification_commands() == ["make", "npm test", "npm run lint", "python -m pytest"]
+
+
+def test_letter_case_and_stray_spaces_in_a_policy_change_nothing(repo, alice, caplog):
+    write_policy(repo, **{"Ignore ": [" src/ "], "required_success_level": "l2 ", "purpse": "A shop."})
+    assert [file.path for file in alice.sync().files] == ["pyproject.toml", "README.md"]
+    assert alice.policy().required_success_level == "L2"
+    assert "Did you mean 'purpose'?" in caplog.text
+
+
+def test_a_manifest_of_a_later_version_is_refused_untouched(alice):
+    alice.sync()
+    later = alice.manifest.path.read_text().replace('"1.0"', '"2.0"')
+    alice.manifest.path.write_text(later)
+    with pytest.raises(BrokenRecordError, match="Upgrade watchbill"):
+        alice.sync()
+    assert alice.manifest.path.read_text() == later
+
+
+def test_an_audit_that_cannot_be_kept_is_still_given(repo, alice):
+    alice.sync()
+    (repo / ".seedrop/view/audit.json").mkdir()
+    assert alice.audit().ok

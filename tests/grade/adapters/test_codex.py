@@ -146,3 +146,9 @@ def test_counts_without_a_running_total(home):
     count = codex_count(1)
     del count["payload"]["info"]["total_token_usage"]
     assert session_with(home, [], count, count).tokens == t.spent(2)
+
+
+def test_settings_without_a_tier_cost_the_usual(home):
+    usage = codex_record("turn_context", model="gpt-5.4"), codex_count(1)
+    usual = session_with(home, [], *usage).cost_usd
+    assert session_with(home, [], event("thread_settings_applied"), *usage).cost_usd == usual > 0

@@ -9,9 +9,18 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta
 
-from watchbill.base.text import load_json
+from watchbill.base.text import did_you_mean, load_json
 from watchbill.coord.errors import BrokenRecordError
-from watchbill.coord.records import Record, RelativePath, Text, Versioned, read_records, read_typed, reason
+from watchbill.coord.records import (
+    Record,
+    RelativePath,
+    Text,
+    Versioned,
+    read_records,
+    read_typed,
+    reason,
+    report_skipped,
+)
 from watchbill.coord.view.records import Confidence, Level
 
 _NPM_SCRIPTS = {"test": "npm test", "typecheck": "npm run typecheck", "lint": "npm run lint"}
@@ -61,11 +70,26 @@ def read_policy(path: Path) -> Policy:
         line = getattr(error, "lineno", 1)
         raise BrokenRecordError(path, f"broken JSON: {reason(error)}", line=line, next_step=next_step) from error
     lines = _lines(path, text)
+    if isinstance(data, dict):
+        data = {_plain_key(key): _plain_value(_plain_key(key), value) for key, value in data.items()}
+        for key in data.keys() - set(Policy.__struct_fields__):  # Other keys are allowed, so a typo is no error.
+            if hint := did_you_mean(key, list(Policy.__struct_fields__)):
+                report_skipped(f"{path}:{lines.get((key,), 1)}: {key!r} means nothing here. {hint}")
     try:
         return msgspec.convert(data, Policy)
     except msgspec.ValidationError as error:
         keys, why = next(_faults(data), ((), reason(error)))
         raise BrokenRecordError(path, why, line=lines.get(keys, 1), next_step="Mend that line.") from error
+
+
+def _plain_key(key: str) -> str:
+    return key.strip().lower()
+
+
+def _plain_value(key: str, value: Any) -> Any:
+    if isinstance(value, list):
+        return [item.strip() if isinstance(item, str) else item for item in value]
+    return value.strip().upper() if key == "required_success_level" and isinstance(value, str) else value
 
 
 def _faults(data: Any) -> Iterator[tuple[Keys, str]]:
@@ -94,7 +118,7 @@ def _lines(path: Path, text: str) -> dict[Keys, int]:
         elif token == "," and isinstance(keys[-1], int):
             keys[-1] += 1
         elif token not in (",", ":") and previous in ("{", ",") and isinstance(keys[-1], str):
-            keys[-1] = json.loads(token)
+            keys[-1] = _plain_key(json.loads(token)) if len(keys) == 1 else json.loads(token)
             if tuple(keys) in lines:
                 raise BrokenRecordError(path, f"{token} is given twice", line=line, next_step="Keep one of them.")
             lines[tuple(keys)] = line

@@ -4,15 +4,15 @@ import re
 from collections.abc import Callable
 from operator import add
 from pathlib import Path
-from typing import Any
 
-from msgspec import Raw, Struct, field
+from msgspec import Raw, field
 from msgspec.json import Decoder
 from msgspec.structs import astuple
 
 from watchbill.base.tokens import Tokens
+from watchbill.grade.adapters.codex_records import Counter, Payload, Record
 from watchbill.grade.adapters.codex_scripts import printed_results, script_calls
-from watchbill.grade.adapters.decoding import NULL, Count, Text, arguments_of, text_of
+from watchbill.grade.adapters.decoding import Text, arguments_of, text_of
 from watchbill.grade.adapters.lines import LineReader
 from watchbill.grade.adapters.patches import file_edits, sides
 from watchbill.grade.adapters.sources import Probe, Source, folder_from
@@ -29,68 +29,14 @@ _OWN_STATUSES = range(124)
 _INJECTED = re.compile(r"\s*(?:<[a-z_ ]+>|# AGENTS\.md instructions)")
 
 
-class _Counter(Struct, gc=False):
-    input_tokens: Count = 0
-    cached_input_tokens: Count = 0
-    cache_write_input_tokens: Count = 0
-    output_tokens: Count = 0
-
-
-class _Counters(Struct, gc=False):
-    total_token_usage: _Counter | None = None
-    last_token_usage: _Counter | None = None
-
-
-class _Change(Struct, gc=False):
-    type: str = "update"
-    content: str | None = None
-    unified_diff: str = ""
-    move_path: str | None = None
-
-
-class _Settings(Struct, gc=False):
-    service_tier: str | None = None
-
-
-class _Payload(Struct, gc=False):
-    type: str = ""
-    call_id: str | None = None
-    name: str | None = None
-    arguments: Any = None
-    input: Any = None
-    action: Any = None
-    output: Text = None
-    message: Any = None
-    last_agent_message: str | None = None
-    role: str = ""
-    content: Raw = NULL
-    info: _Counters | None = None
-    model: str | None = None
-    model_provider: str | None = None
-    cwd: str | None = None
-    thread_settings: _Settings | None = None
-    forked_from_id: str | None = None
-    turn_id: str | None = None
-    exit_code: int | None = None
-    aggregated_output: Raw = NULL
-    success: bool | None = None
-    changes: dict[str, _Change] | None = None
-
-
-class _Record(Struct, gc=False):
-    type: str = ""
-    timestamp: Any = None
-    payload: _Payload | None = None
-
-
 class Codex(LineReader):
     harness = "codex"
     suffixes = (".jsonl", ".jsonl.zst")
-    decoder = Decoder(_Record)
+    decoder = Decoder(Record)
 
     provider: str | None = None
     speed: str = ""
-    counter: _Counter = field(default_factory=_Counter)
+    counter: Counter = field(default_factory=Counter)
     replaying: bool = False
     """A fork opens with a copy of its parent's history, which is not its own work."""
     asked: str = ""
@@ -124,47 +70,47 @@ class Codex(LineReader):
         others = sessions.glob("*/*/*/rollout-*") if sessions else file.parent.glob("rollout-*")
         return [other for other in others if source.parent or other.name[:27] >= file.name[:27]]
 
-    def record(self, record: _Record, line: int) -> None:
+    def record(self, record: Record, line: int) -> None:
         payload = record.payload
         if payload is None or (handle := _HANDLERS.get(payload.type or record.type)) is None:
             return
         if not self.replaying or payload.type in ("token_count", "task_started", ""):
             handle(self, self.place(line, record.timestamp), payload)
 
-    def _header(self, at: Place, payload: _Payload) -> None:
+    def _header(self, at: Place, payload: Payload) -> None:
         if not self.first_cwd:
             self.move_to(payload.cwd)
             self.provider, self.replaying = payload.model_provider, bool(payload.forked_from_id)
 
-    def _context(self, at: Place, payload: _Payload) -> None:
+    def _context(self, at: Place, payload: Payload) -> None:
         self.move_to(payload.cwd)
         self.model = payload.model or self.model
 
-    def _settings(self, at: Place, payload: _Payload) -> None:
-        self.speed = (payload.thread_settings or _Settings()).service_tier or ""
+    def _settings(self, at: Place, payload: Payload) -> None:
+        self.speed = payload.thread_settings.service_tier or "" if payload.thread_settings else ""
 
-    def _task_started(self, at: Place, payload: _Payload) -> None:
+    def _task_started(self, at: Place, payload: Payload) -> None:
         """Both ids are UUIDs that sort by time, so the fork's own turns are those after its id."""
         self.replaying = self.replaying and (payload.turn_id or "") < self.source.id
 
-    def _count(self, at: Place, payload: _Payload) -> None:
+    def _count(self, at: Place, payload: Payload) -> None:
         """The counter is a running total. It repeats, and it has been seen to fall."""
         if not payload.info:
             return
-        before, last = self.counter, payload.info.last_token_usage or _Counter()
-        now = self.counter = payload.info.total_token_usage or _Counter(*map(add, astuple(before), astuple(last)))
+        before, last = self.counter, payload.info.last_token_usage or Counter()
+        now = self.counter = payload.info.total_token_usage or Counter(*map(add, astuple(before), astuple(last)))
         if self.replaying or now == before:
             return
         key = f"{self.source.id}:{now.input_tokens}:{now.output_tokens}:{at.line}"
         if now.input_tokens < before.input_tokens or now.output_tokens < before.output_tokens:
-            before, now = _Counter(), payload.info.last_token_usage or now
+            before, now = Counter(), payload.info.last_token_usage or now
         read = max(now.cached_input_tokens - before.cached_input_tokens, 0)
         written = max(now.cache_write_input_tokens - before.cache_write_input_tokens, 0)
         fresh = max(now.input_tokens - before.input_tokens - read - written, 0)
         tokens = Tokens(fresh, now.output_tokens - before.output_tokens, read, written)
         self.events.append(Usage(at, key, self.model, tokens, self.provider, speed=self.speed))
 
-    def _message(self, at: Place, payload: _Payload) -> None:
+    def _message(self, at: Place, payload: Payload) -> None:
         role = payload.role or {"user_message": "user", "agent_message": "assistant"}.get(payload.type)
         if role in ("user", "assistant"):
             text = payload.message if isinstance(payload.message, str) else text_of(payload.content)
@@ -181,15 +127,15 @@ class Codex(LineReader):
             self.asked, self.said = "", start
             self.reply(at, text)
 
-    def _task_complete(self, at: Place, payload: _Payload) -> None:
+    def _task_complete(self, at: Place, payload: Payload) -> None:
         if not self.said:
             self._say(at, payload.last_agent_message or "")
 
-    def _aborted(self, at: Place, payload: _Payload) -> None:
+    def _aborted(self, at: Place, payload: Payload) -> None:
         self.asked = self.said = ""
         self.interrupt(at)
 
-    def _call(self, at: Place, payload: _Payload) -> None:
+    def _call(self, at: Place, payload: Payload) -> None:
         call_id, arguments = payload.call_id or "", payload.input or payload.arguments
         self.asked = self.said = ""
         if payload.type == "local_shell_call":
@@ -204,7 +150,7 @@ class Codex(LineReader):
             parsed = arguments_of(arguments) if isinstance(payload.arguments, str) else arguments
             self.call(at, call_id, payload.name or "", parsed)
 
-    def _output(self, at: Place, payload: _Payload) -> None:
+    def _output(self, at: Place, payload: Payload) -> None:
         call_id, output = payload.call_id or "", payload.output
         if call_id in self.scripts:
             self._script_output(at, call_id, output)
@@ -256,7 +202,7 @@ class Codex(LineReader):
         elif name == "wait" and (cell := f"cell {arguments.get('cell_id')}") in self.scripts:
             self._script_output(at, cell, text_of(content) if isinstance(content, Raw) else content)
 
-    def _command_ended(self, at: Place, payload: _Payload) -> None:
+    def _command_ended(self, at: Place, payload: Payload) -> None:
         """The only word of a command's end, if the agent never polls it again or its result was not written."""
         call_id, code = payload.call_id or "", payload.exit_code
         if code is not None and call_id in self.background.values():
@@ -264,7 +210,7 @@ class Codex(LineReader):
         elif code in _OWN_STATUSES and call_id in self.calls and (output := text_of(payload.aggregated_output)):
             self.answer(at, call_id, f"Exit code: {code}\nOutput:\n{output}")
 
-    def _patch_ended(self, at: Place, payload: _Payload) -> None:
+    def _patch_ended(self, at: Place, payload: Payload) -> None:
         """A patch made by a script or a shell command shows nowhere else."""
         call = self.calls.get(payload.call_id or "")
         if call and call.edits:
@@ -282,7 +228,7 @@ def _patch_failed(answer: str) -> bool:
     return not _PATCH_APPLIED.search(answer, 0, 80) and bool(_PATCH_REFUSED.search(answer, 0, 200))
 
 
-_HANDLERS: dict[str, Callable[[Codex, Place, _Payload], None]] = {
+_HANDLERS: dict[str, Callable[[Codex, Place, Payload], None]] = {
     "session_meta": Codex._header,
     "turn_context": Codex._context,
     "thread_settings_applied": Codex._settings,

@@ -6,6 +6,7 @@ It matches paths itself: a segment is decoded after it is split off, since a spa
 import inspect
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import partial
 from html import escape
 from pathlib import Path
@@ -116,7 +117,9 @@ class _Server:
                 call = partial(call, after=reply["cursor"])
 
     async def _caller(self, request: Request) -> str:
-        passport_id = request.headers.get(PASSPORT_HEADER, "").encode("latin-1").decode(errors="replace")
+        passport_id = request.headers.get(PASSPORT_HEADER, "")
+        with suppress(UnicodeError):  # Some clients send a name as UTF-8, and others as Latin-1.
+            passport_id = passport_id.encode("latin-1").decode()
         if not passport_id:
             raise InvalidError(f"The header {PASSPORT_HEADER} is missing.")
         if self._identity is None:

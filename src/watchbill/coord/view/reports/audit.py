@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sized
+from contextlib import suppress
 from pathlib import Path
 
 from watchbill.base.files import write_atomic
@@ -54,8 +55,9 @@ def audit(survey: Survey, known: Iterable[Issue]) -> Report:
     ok = all(issue.severity != "error" for issue in issues)
     report = Report(ok, checks, issues, next_actions(survey) + ([_RELEASE] if expired else []))
     if survey.present:
-        make_folder(view.workspace.own_view)
-        write_atomic(_saved(survey), encode_file(report))
+        with suppress(OSError):  # The report holds even where it cannot be kept.
+            make_folder(view.workspace.own_view)
+            write_atomic(_saved(survey), encode_file(report))
     return report
 
 
