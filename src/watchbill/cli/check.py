@@ -17,10 +17,10 @@ def check(config: Path | None, as_json: bool) -> None:
 
     This runs the folder's Python files. The exit status is 1 if there are errors.
     """
+    from watchbill import loop
     from watchbill.agents import check_config
-    from watchbill.loop import TOOL_NAMES
 
-    report = check_config(config, TOOL_NAMES)
+    report = check_config(config, loop.TOOL_NAMES if loop.has_parts() else ())
     if as_json:
         print_json(report)
     else:

@@ -50,7 +50,9 @@ def feed(yes: bool, as_json: bool, **filters: Unpack[Filters]) -> None:
 def _preview(table: "Feed") -> str:
     lines = [outcome_table(table.rows, ["class", "model", "runtime", "system"]), ""]
     if table.set_apart:
-        lines.append(f"Set apart: {table.set_apart:,} that changed nothing, failed on older failures or have no usage.")
+        lines.append(
+            f"Set apart: {table.set_apart:,} that changed nothing, failed on older failures or cannot be costed."
+        )
     if table.measurements:
         lines.append(f"Joined on run_id, and kept in the corpus: {table.measurements:,} of the fleet's measurements.")
     return "\n".join([*lines, f"This table, signed by this machine's key, goes to {table.path}"])

@@ -20,16 +20,16 @@ if TYPE_CHECKING:
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 def up(config: Path | None, port: int, host: str) -> None:
     """Start the database, the agent server and its pages, and print the link that logs you in."""
+    from watchbill import web
     from watchbill.agents import Settings
     from watchbill.base.http_server import run_async
-    from watchbill.loop import serve_agents
-    from watchbill.web import add_pages
+    from watchbill.loop import has_parts, serve_agents
 
     log_to_stderr(progress=sys.stderr.isatty())
     settings = Settings.load(config)
 
     def on_ready(app: "FastAPI", url: str) -> None:
-        print_text(f"watchbill is up: {url}{add_pages(app)}")
+        print_text(f"watchbill is up: {url}{web.add_pages(app) if has_parts() else '/docs'}")
         print_text(f"The API's key is in {'the setting API_KEY' if settings.api_key else settings.key_file}.")
 
     with suppress(KeyboardInterrupt):

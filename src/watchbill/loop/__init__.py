@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from watchbill.loop.hooks.wiring import Change as Change
     from watchbill.loop.operations import OPERATIONS as OPERATIONS
     from watchbill.loop.operations import perform as perform
+    from watchbill.loop.parts import has_parts as has_parts
     from watchbill.loop.repos import KnownRepo as KnownRepo
     from watchbill.loop.repos import known_repo as known_repo
     from watchbill.loop.repos import known_repos as known_repos
@@ -58,5 +59,6 @@ else:
             "fleet_helper": ["FleetHelper"],
             "trials.report": ["TrialResult"],
             "trials.running": ["run_trial"],
+            "parts": ["has_parts"],
         },
     )

@@ -16,7 +16,7 @@ class Feed(Struct):
     path: str
     rows: "list[fleet.Outcomes]"
     set_apart: int
-    """Attempts that changed nothing, failed only on older failures, or recorded no model's work."""
+    """Attempts that changed nothing, failed only on older failures, or whose model's work cannot be traced."""
     measurements: int
     """Those of the fleet's own that were joined. They are kept in its corpus, since its traffic log is not."""
     written: bool = False
@@ -27,6 +27,8 @@ def feed_outcomes(approve: Callable[[Feed], bool], **filters: "Unpack[grade.Filt
     attempts = grade.attempts(**filters)
     counted = [one for one in attempts if one.standing in ("verified", "unverified") and one.tokens]
     measured = measurements_of(counted)
+    local = {one.subject for one in fleet.measurements_of_runs()}
+    counted = [one for one in counted if measured[one.id] or not _was_local(one, local)]
     rows = fleet.added_up(outcome_of(one, measured[one.id]) for one in counted)
     joined = [one for of_run in measured.values() for one in of_run]
     node = key_id()
@@ -36,6 +38,11 @@ def feed_outcomes(approve: Callable[[Feed], bool], **filters: "Unpack[grade.Filt
         fleet.save_outcomes(rows)
         table.written = True
     return table
+
+
+def _was_local(attempt: "grade.GradedAttempt", served: set[str]) -> bool:
+    """A chat, or another harness, gives the fleet no attempt's id. Such work must not pass for a provider's."""
+    return bool(attempt.unpriced_tokens) and fleet.subject_of(attempt.model) in served
 
 
 def measurements_of(attempts: "Iterable[grade.GradedAttempt]") -> "defaultdict[str, list[fleet.Measurement]]":

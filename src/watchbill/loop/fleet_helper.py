@@ -11,7 +11,7 @@ _CONTRACTS = {1}
 """The versions of the fleet's `inference` contract that this speaks."""
 _REPLY_TOKENS = 80
 _DOCTOR_SECONDS = 0.3
-_ESTIMATE_SECONDS = 1
+_ESTIMATE_SECONDS = 5
 _REPLY_SECONDS = 300
 
 

@@ -3,17 +3,33 @@
 import asyncio
 import logging
 from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, nullcontext
 
 from fastapi import FastAPI
 
-from watchbill.agents import Runtime, Settings, announced, create_app, live_workers, working
+from watchbill.agents import Runtime, Seams, Settings, Turn, announced, create_app, live_workers, working
 from watchbill.base.background import in_background
 from watchbill.base.errors import WatchbillError
 from watchbill.base.http_server import listen, serve, url_of
 from watchbill.loop.grading import grading_in_background
-from watchbill.loop.served import Served
+from watchbill.loop.parts import has_parts
 
 log = logging.getLogger(__name__)
+
+
+class _Alone(Seams):
+    async def extra_context(self, turn: Turn) -> str:
+        if turn.request.verify:
+            raise WatchbillError("`verify` needs all four parts of watchbill, and some were removed.", "Reinstall it.")
+        return ""
+
+
+def _seams(grade_soon: Callable[[], None]) -> AbstractAsyncContextManager[Seams]:
+    if not has_parts():
+        return nullcontext(_Alone())
+    from watchbill.loop.served import Served
+
+    return Served(grade_soon)
 
 
 async def serve_agents(settings: Settings, host: str, port: int, on_ready: Callable[[FastAPI, str], None]) -> None:
@@ -21,8 +37,8 @@ async def serve_agents(settings: Settings, host: str, port: int, on_ready: Calla
     with listen(host, port) as listener:
         url = url_of(listener)
         async with (
-            grading_in_background() as grade_soon,
-            Served(grade_soon) as seams,
+            grading_in_background() if has_parts() else nullcontext(lambda: None) as grade_soon,
+            _seams(grade_soon) as seams,
             Runtime.open(settings, seams) as runtime,
             runtime.integrations.listening(),
         ):
@@ -35,7 +51,7 @@ async def serve_agents(settings: Settings, host: str, port: int, on_ready: Calla
 
 async def work(settings: Settings, on_ready: Callable[[int], None]) -> None:
     """Be a worker until cancelled. `on_ready` gets the number of live workers."""
-    async with Served() as seams, Runtime.open(settings, seams) as runtime, working(runtime):
+    async with _seams(lambda: None) as seams, Runtime.open(settings, seams) as runtime, working(runtime):
         on_ready(len(await live_workers(runtime)))
         await asyncio.Future()
 

@@ -96,6 +96,7 @@ def _request(runtime: "Runtime", task: Task) -> TurnRequest:
         provider_id=execution.model_provider_id_override,
         fallback_models=[fallback.model_dump() for fallback in execution.fallback_models],
         cwd=task.working_directory,
+        max_iterations=runtime.settings.run_max_iterations if task.verify else None,
         metadata={"trigger": task.task_type, "task_id": str(task.id)},
         unattended=True,
         preamble=execution.system_preamble,

@@ -70,10 +70,10 @@ def preflight() -> None:
 @click.pass_context
 def audit(ctx: click.Context) -> None:
     """Find broken records, whatever is out of date, and handoffs whose "passed" the evidence contradicts."""
-    from watchbill.loop import contradicted_handoffs
+    from watchbill import loop
 
-    opened = reading()
-    _show_report(opened.audit(() if ctx.meta.get(SEED_SPACE) else contradicted_handoffs(opened)))
+    opened, graded = reading(), loop.has_parts("grade") and not ctx.meta.get(SEED_SPACE)
+    _show_report(opened.audit(loop.contradicted_handoffs(opened) if graded else ()))
 
 
 @command(view)

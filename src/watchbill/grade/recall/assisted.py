@@ -6,9 +6,12 @@ those that it was offered. No verdict depends on it.
 
 import re
 from collections import Counter
+from contextlib import suppress
 from typing import Protocol, Unpack
 
-from watchbill.base.errors import WatchbillError
+from msgspec.structs import replace
+
+from watchbill.base.errors import UsageError, WatchbillError
 from watchbill.base.redaction import redact
 from watchbill.grade.prose import clip
 from watchbill.grade.recall.answers import Answer, ask
@@ -69,13 +72,15 @@ def routed_ask(
     answer = ask(question, progress=progress, **filters)
     tools = "\n".join(f"{name}: {use}" for name, use in _TOOLS.items())
     [note] = _consult(helper, [_ROUTE.format(tools, question)])
-    if not (tool := next((name for name in _TOOLS if name == _bare(note.text).lower()), None)):
-        answer.model_note = _passed_over(note, "names no tool")
-    elif (routed := ask(question, tool=tool, progress=progress, **filters)).found or not answer.found:
-        answer, routed.model_note = routed, note
-    else:
-        answer.model_note = _passed_over(note, "names a tool that finds nothing")
-    return answer
+    tool = next((name for name in _TOOLS if name == _bare(note.text).lower()), None)
+    with suppress(UsageError):  # The question is not of the kind that this tool takes.
+        if tool and (
+            (routed := ask(question, tool=tool, progress=progress, **filters)).found or tool == answer.route.tool
+        ):
+            return replace(routed, model_note=note)
+    return replace(
+        answer, model_note=_passed_over(note, "names a tool that finds nothing" if tool else "names no tool")
+    )
 
 
 def resolved_beliefs(
@@ -84,20 +89,16 @@ def resolved_beliefs(
     """As `beliefs`, with plain words ("the date parser") replaced by the name that sessions use (`parse_date`)."""
     belief = beliefs(statement, limit=limit, progress=progress, **filters)
     if not (names := _names_near(statement, belief.anchors, here(filters))):
-        belief.model_note = ModelNote(fallback="No model was asked: the sessions have no name that it could mean.")
-        return belief
+        return replace(belief, model_note=ModelNote(fallback="The sessions have no name that it could mean."))
     [note] = _consult(helper, [_RESOLVE.format(", ".join(names), statement)])
     words, _, name = map(_bare, (note.text or "").partition("="))
     meant = re.search(rf"(?i)(?<!\w){re.escape(words)}(?!\w)", statement) if words and name in names else None
     if not meant or not topic(rest := statement[: meant.start()] + statement[meant.end() :]):
-        belief.model_note = _passed_over(note, "ties no words of the statement to one of the names")
-        return belief
+        return replace(belief, model_note=_passed_over(note, "ties no words of the statement to one of the names"))
     restated = f"{rest[: meant.start()]}`{name}`{rest[meant.start() :]}"
     if (resolved := beliefs(restated, limit=limit, **filters)).decided_by or not belief.decided_by:
-        belief, resolved.model_note = resolved, note
-    else:
-        belief.model_note = _passed_over(note, "gives a name of which there is no such record")
-    return belief
+        return replace(resolved, model_note=note)
+    return replace(belief, model_note=_passed_over(note, "gives a name of which there is no such record"))
 
 
 def _names_near(statement: str, known: list[str], filters: Filters) -> list[str]:

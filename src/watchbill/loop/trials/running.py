@@ -1,7 +1,7 @@
 """Running a trial. Each attempt is a stored task, which any worker of this machine may play."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -30,6 +30,7 @@ from watchbill.loop.served import TRIAL, Served
 from watchbill.loop.trials.ground import Ground
 from watchbill.loop.trials.report import Refusal, TrialResult, is_finished, report
 from watchbill.loop.trials.task_file import TrialTask, read_tasks
+from watchbill.loop.worktrees import git
 
 _in_own_trial = ContextVar("in_own_trial", default=False)
 
@@ -57,14 +58,16 @@ async def run_trial(
     tasks, settings = read_tasks(path), settings or Settings.load()
     repo = repo_root((folder or Path.cwd()).resolve())
     ground = Ground(repo, tasks, models, bot_id)
-    if left_out := [name for names in uncommitted(repo) or () for name in names if repo / name != path.resolve()]:
-        on_warning(f"The trial starts from committed work, and so lacks the changes to {', '.join(left_out[:5])}.")
+    for warning in _pitfalls(repo, path.resolve(), tasks):
+        on_warning(warning)
     with ground.held():
         fit, refused = await _screened(tasks, ground, bot_id, settings, approve)
         if not fit:
             ground.clear()
             names = ", ".join(refusal.task for refusal in refused)
-            raise WatchbillError(f"Each task is refused ({names}): {refused[0].reason}", "Commit a test that fails.")
+            raise WatchbillError(
+                f"Every task is refused, as its check already passes: {names}.", "Commit a failing test."
+            )
         if ground.record.tasks:
             on_warning("This trial was left unfinished, and goes on from there.")
         async with (
@@ -79,6 +82,15 @@ async def run_trial(
         if not result.unfinished:
             ground.clear()
         return result
+
+
+def _pitfalls(repo: Path, file: Path, tasks: list[TrialTask]) -> Iterator[str]:
+    changed = (name for names in uncommitted(repo) or () for name in names)
+    if left_out := [name for name in changed if repo / name != file and not name.startswith(".seedrop")]:
+        yield f"The trial starts from committed work, and so lacks the changes to {', '.join(left_out[:5])}."
+    for pathspec in dict.fromkeys(pathspec for task in tasks for pathspec in task.protect):
+        if not git(repo, "ls-files", "--", pathspec):
+            yield f"The protected path {pathspec} matches no file, so it only keeps one from being added."
 
 
 async def _screened(
