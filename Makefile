@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: help run test install lint lock bench
+.PHONY: help run test install lint lock bench wheel
 
 help: ## List the targets
 	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile | expand -t 10
@@ -27,6 +27,14 @@ lock: $(BIN)/uv ## Bring the lock file in line with pyproject.toml
 
 bench: $(READY) ## Time watchbill beside its peers; ROWS="turn scan" picks rows
 	$(BIN)/python -m bench $(ROWS)
+
+wheel: $(READY) ## Build a wheel in dist/, and do the main job with it installed elsewhere
+	$(BIN)/uv build --quiet --wheel --clear
+	elsewhere=$$(mktemp -d) && trap 'rm -rf "$$elsewhere"' EXIT && \
+		$(BIN)/uv venv --quiet --python $(BIN)/python "$$elsewhere" && \
+		$(BIN)/uv pip install --quiet --no-compile-bytecode --python "$$elsewhere" -r requirements.txt && \
+		$(BIN)/uv pip install --quiet --python "$$elsewhere" --no-deps dist/*.whl && \
+		"$$elsewhere/bin/pytest" -q tests/loop/test_run.py -k false_claim
 
 $(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "watchbill needs Python 3.11 or later: make PYTHON=/path/to/python3.11")'
