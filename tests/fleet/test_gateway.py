@@ -16,6 +16,7 @@ from tests.fleet.processes import EMBEDDER, serving
 from watchbill import fleet as api
 from watchbill.base.errors import UsageError, WatchbillError
 from watchbill.base.node_key import key_id
+from watchbill.fleet.runtimes.upstream import upstream_error
 from watchbill.testing import Answer, ScriptedModel, call
 
 HELLO = {"model": "scripted", "messages": [{"role": "user", "content": "hello"}]}
@@ -65,8 +66,8 @@ class Ollama(BaseHTTPRequestHandler):
     """Tells its window only once the model is loaded."""
 
     def do_GET(self):
-        loaded = [{"name": "scripted", "context_length": 100}] if self.server.posts else []
-        body = {"version": "0.12.0", "models": loaded, "data": [{"id": "scripted", "owned_by": "library"}]}
+        loaded = [{"name": "scripted:latest", "context_length": 100}] if self.server.posts else []
+        body = {"version": "0.12.0", "models": loaded, "data": [{"id": "scripted:latest", "owned_by": "library"}]}
         self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\n" + json.dumps(body).encode())
 
     def do_POST(self):
@@ -102,6 +103,11 @@ def test_an_upstreams_failures_reach_the_client(fleet, model):
     assert limited.value.response.headers["retry-after"] == "3"
     with pytest.raises(openai.APIError, match="broke off"):
         list(fleet.client().chat.completions.create(**HELLO, stream=True))
+
+
+def test_llama_cpps_500_for_a_text_too_long_to_embed_becomes_a_400():
+    error = upstream_error(500, b'{"error": {"message": "input (4001 tokens) is too large to process. increase"}}')
+    assert (error.http_status, error.code) == (400, "context_length_exceeded")
 
 
 def test_a_server_that_went_down_is_named(fleet):
@@ -221,6 +227,13 @@ def test_a_prompt_that_ollama_would_cut_is_refused(fleet):
         assert fleet.post("/v1/chat/completions", **HELLO).status_code == 200
         assert server.posts == ["/api/generate", "/v1/chat/completions"]
         server.shutdown()
+
+
+def test_run_text_reads_stdin_and_takes_the_fleets_only_model(watchbill, model):
+    model.script = ["Ahoy.", Answer("Half of this arrives.", broken=True)]
+    assert watchbill("fleet", "run", "text", input="hello").stdout == "Ahoy.\n"
+    with pytest.raises(WatchbillError, match="broke off"):
+        anyio.run(api.run_text, api.TextRun("hello"))
 
 
 def test_spacepilots_routes_answer(fleet):

@@ -1,5 +1,6 @@
 """Three real daemons on loopback. The laptop has no model, and the two boxes have the same one."""
 
+import json
 import os
 import signal
 import ssl
@@ -86,7 +87,7 @@ def test_a_run_placed_on_another_node_runs_there_at_its_price(watchbill, nodes, 
     (measured,) = api.measurements_of_runs([run["run_id"]])
     assert (measured.key_id, measured.tokens_out) == (key_of(nodes.first), run["tokens_out"])
     assert measured.cost_usd == pytest.approx(measured.wall_seconds / 100)
-    assert "Paris" in watchbill("fleet", "run", "text", "--max-tokens", 12, CAPITAL).stdout
+    assert "Paris" in watchbill("fleet", "run", "text", "--model", SMALL, "--max-tokens", 12, CAPITAL).stdout
     assert anyio.run(api.ensure_model, "smollm2-135m", pytest.fail) == api.ServedModel(SMALL, 2048)
     assert watchbill("fleet", "doctor", "--json").json["base_url"] == nodes.laptop.base_url
 
@@ -100,6 +101,15 @@ def test_requests_go_to_the_warm_node_and_a_conversation_stays_on_its_own(nodes)
     later = {"role": "assistant", "content": "Yes."}, {"role": "user", "content": "Go on."}
     assert answered_by(nodes.laptop, "second", *later) == key_of(nodes.second)
     assert answered_by(nodes.laptop, "first", *later) == key_of(nodes.first)
+
+
+def test_a_client_that_leaves_cancels_the_work_on_the_other_node(nodes):
+    endless = ENDLESS | {"extra_body": ENDLESS["extra_body"] | on("first"), "extra_headers": {"X-Run-Id": "left"}}
+    with ask(nodes.laptop, "Tell a story.", stream=True, **endless) as stream:
+        next(stream)
+    log = nodes.first.home / "fleet/traffic.jsonl"
+    eventually(lambda: log.exists() and '"left"' in log.read_text())
+    assert json.loads(log.read_text().splitlines()[-1])["status"] == "cancelled"
 
 
 def test_a_stranger_is_refused(nodes):

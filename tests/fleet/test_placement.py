@@ -105,7 +105,7 @@ def test_the_largest_model_that_is_fast_enough_is_recommended():
 
     laptop = node("laptop", memory_gb=30)
     assert ids(laptop)[0] == "qwen3-30b-a3b"
-    assert ids(laptop).index("smollm2-135m") < ids(laptop).index("qwen3-32b")
+    assert ids(laptop).index("llama-3.1-8b") < ids(laptop).index("qwen3-32b")
     assert ids(laptop, node("box", memory_gb=200, vram_gb=160))[0] == "qwen3-235b-a22b"
     assert ids(replace(laptop, state="unreachable")) == []
 

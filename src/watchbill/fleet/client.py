@@ -125,6 +125,6 @@ async def _request(run: TextRun, upstream: Upstream, http: aiohttp.ClientSession
 def _default_model(picture: Picture) -> str:
     offers = [offer for node in picture.nodes if node.answers for offer in node.offers if offer.kind != "embedding"]
     if not offers:
-        raise UnknownModelError("The fleet has no text model.", "Pull one: `watchbill fleet recommend` names some.")
+        raise UnknownModelError("No node that answers has a text model.", "See `watchbill fleet recommend`.")
     best = (offer for variant in starters() for offer in offers if offer.answers_to(variant.id))
     return next(best, offers[0]).model

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from watchbill.fleet.models.progress import OnProgress
-from watchbill.fleet.models.starters import pull_starter, pulled_starter
+from watchbill.fleet.models.starters import pull_starter, pulled_starter, starters
 from watchbill.fleet.models.store import PulledModel, find_pulled
 from watchbill.fleet.running import running_fleets
 from watchbill.fleet.settings import load_settings
@@ -29,7 +29,7 @@ async def ensure_model(name: str | None, on_progress: OnProgress, config: Path |
     `on_progress` is called on the caller's event loop. Cancelling stops a pull, and the next goes on from there.
     """
     model = find_pulled(name) if name else pulled_starter()
-    if model is None and name and (served := await _served_elsewhere(name, config)):
+    if model is None and (served := await _served_elsewhere([name] if name else [v.id for v in starters()], config)):
         return served
     model = model or await _in_thread(partial(_pull, name), on_progress)
     fleets = running_fleets()
@@ -37,12 +37,13 @@ async def ensure_model(name: str | None, on_progress: OnProgress, config: Path |
     return ServedModel(model.id, model.context_window(limit))
 
 
-async def _served_elsewhere(name: str, config: Path | None) -> ServedModel | None:
-    """By an attached server or another node. It may go to any that has it, so the smallest window holds."""
+async def _served_elsewhere(names: list[str], config: Path | None) -> ServedModel | None:
+    """The first that an attached server or another node has. Any that has it may answer, so the least window holds."""
     from watchbill.fleet.client import fleet_picture
     from watchbill.fleet.placement.ranking import ranked_places
 
-    offers = [offer for _, offer in ranked_places((await fleet_picture(config)).nodes, name)]
+    nodes = (await fleet_picture(config)).nodes
+    offers = [offer for _, offer in next(filter(None, (ranked_places(nodes, name) for name in names)), [])]
     windows = (offer.context_window or _UNSTATED_WINDOW for offer in offers)
     return ServedModel(offers[0].model, min(windows)) if offers else None
 

@@ -34,8 +34,8 @@ class Fleet:
         while True:
             try:
                 await self.refresh()
-            except WatchbillError as error:
-                log.warning("%s", error.cause)
+            except (WatchbillError, OSError) as error:
+                log.warning("%s", error)
             await asyncio.sleep(_REFRESH_SECONDS)
 
     def picture(self, *, serving: bool = True) -> Picture:

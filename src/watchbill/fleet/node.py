@@ -45,7 +45,7 @@ class LocalNode:
         pulled = pulled_models() if model is None else filter(None, [find_pulled(model)])
         offers = [*map(self._pulled_offer, pulled), *([] if only_pulled else [self._embedder_offer()])]
         for server in [] if only_pulled else self.attached.known():
-            offers += [self._attached_offer(server, one) for one in server.models if model in (None, one.id)]
+            offers += [self._attached_offer(server, one) for one in server.models if one.id.startswith(model or "")]
         return Node(
             key_id=self.profile.key_id,
             name=self.settings.name,
@@ -72,7 +72,7 @@ class LocalNode:
         if offer.server:
             self._passed_on[offer.server, offer.model] += 1
             try:
-                async with self.attached.open(offer.server, offer.runtime, call) as response:
+                async with self.attached.open(offer, call) as response:
                     yield response
             finally:
                 self._passed_on[offer.server, offer.model] -= 1

@@ -4,17 +4,15 @@ import asyncio
 import socket
 import ssl
 
-from starlette.middleware import Middleware
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
-from starlette.types import ASGIApp, Receive, Scope, Send
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from watchbill.base.http_server import serve
 from watchbill.fleet.errors import NotAMemberError
 from watchbill.fleet.gateway.dispatch import Dispatcher
-from watchbill.fleet.gateway.errors import error_response, refusal_response
+from watchbill.fleet.gateway.errors import refusal_response
 from watchbill.fleet.gateway.inference import Inference
 from watchbill.fleet.gateway.wire import as_json, make_app, read_body
 from watchbill.fleet.nodes.certificates import server_context
@@ -35,6 +33,10 @@ class _CertifiedProtocol(HttpToolsProtocol):
         shown = transport.get_extra_info("ssl_object").getpeercert(binary_form=True)
         self.app_state = {"certificate": shown and ssl.DER_cert_to_PEM_cert(shown)}
 
+    def eof_received(self) -> None:
+        """A caller that has said goodbye cancels its work now, not once TLS has flushed what it no longer reads."""
+        self.transport.abort()
+
 
 class PeerPort:
     def __init__(self, dispatcher: Dispatcher) -> None:
@@ -50,7 +52,7 @@ class PeerPort:
             Route("/v1/exchange", self._exchange, methods=["POST"]),
             *Inference(self._dispatcher, "node").routes(),
         ]
-        app = make_app(routes, Middleware(self._members_only))
+        app = make_app(routes, self._require_member)
         await serve(app, listener, refusal_response, http=_CertifiedProtocol, ssl_context_factory=lambda *_: self._tls)
 
     def _trust_members(self) -> None:
@@ -59,20 +61,15 @@ class PeerPort:
             self._tls.load_verify_locations(cadata=certificate)
             self._trusted.add(certificate)
 
-    def _members_only(self, app: ASGIApp) -> ASGIApp:
-        async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
-            if scope["type"] == "http" and not self._admits(request := Request(scope)):
-                refusal = NotAMemberError(f"{self._fleet.local.settings.name} does not count the caller as a member.")
-                return await error_response(request, refusal)(scope, receive, send)
-            return await app(scope, receive, send)
-
-        return guarded
-
-    def _admits(self, request: Request) -> bool:
+    def _require_member(self, request: Request) -> None:
         """Judged on every request, since a connection may outlast a membership."""
-        if request.scope["path"] == _JOIN_PATH:
-            return 0 < int(request.headers.get("content-length", 0)) <= _MOST_JOIN_BYTES
-        return any(member.certificate == request.state.certificate for member in self._fleet.peers.roster().present())
+        if (
+            request.scope["path"] == _JOIN_PATH
+            and 0 < int(request.headers.get("content-length", 0)) <= _MOST_JOIN_BYTES
+        ):
+            return
+        if all(member.certificate != request.state.certificate for member in self._fleet.peers.roster().present()):
+            raise NotAMemberError(f"{self._fleet.local.settings.name} does not count the caller as a member.")
 
     async def _join(self, request: Request) -> Response:
         return as_json(admit(await read_body(request, Envelope)))

@@ -4,18 +4,15 @@ import asyncio
 import logging
 import secrets
 import sys
-from collections.abc import AsyncIterator, Callable, Coroutine
-from contextlib import ExitStack, asynccontextmanager, suppress
+from collections.abc import Callable
+from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
+from socket import socket
 
 import msgspec
-from starlette.datastructures import Headers
-from starlette.middleware import Middleware
 from starlette.requests import Request
-from starlette.routing import Route
-from starlette.types import ASGIApp, Receive, Scope, Send
 
 from watchbill.base.errors import UsageError
 from watchbill.base.http_guard import bearer_token, is_key, is_loopback
@@ -24,7 +21,7 @@ from watchbill.fleet.errors import ApiError
 from watchbill.fleet.fleet import open_fleet
 from watchbill.fleet.gateway.control import Control
 from watchbill.fleet.gateway.dispatch import Dispatcher
-from watchbill.fleet.gateway.errors import error_response, refusal_response
+from watchbill.fleet.gateway.errors import refusal_response
 from watchbill.fleet.gateway.inference import Inference
 from watchbill.fleet.gateway.listeners import control_socket, peer_socket
 from watchbill.fleet.gateway.peer_port import PeerPort
@@ -65,64 +62,62 @@ async def serve_fleet(
     settings = load_settings(config)
     if not (is_loopback(host) or settings.api_key):
         raise UsageError(f"Serving on {host} needs a key.", "Set WATCHBILL_FLEET_API_KEY, or leave out --host.")
-    async with _serving(settings, host, port, daemon, on_demand=False) as listening:
-        on_ready(listening)
+    with listen(host, port) as public:
+        await _serve(settings, public, on_ready, daemon)
 
 
-@asynccontextmanager
-async def _serving(
-    settings: Settings, host: str, port: int, daemon: Daemon | None, *, on_demand: bool
-) -> AsyncIterator[Listening]:
-    """The block runs once every listener is open. Its end then waits for cancellation."""
-    with ExitStack() as held:
-        public = held.enter_context(listen(host, port))
-        endpoint = Endpoint(f"{url_of(public)}/v1", settings.api_key or "unused")
-        control = peers = address = None
-        if daemon:
-            control = held.enter_context(control_socket(daemon.socket or fleet_folder() / "daemon.sock"))
-            if daemon.listen:
-                peers, address = held.enter_context(peer_socket(daemon.listen, daemon.advertise))
-            enrol(settings.name, address)
-            if daemon.invitation:
-                await join_fleet(daemon.invitation, settings.config)
-        async with open_fleet(settings) as fleet:
-            dispatcher = Dispatcher(fleet)
-            routes = [*Inference(dispatcher, "fleet").routes(), *report_routes(fleet)]
-            work: list[Coroutine[Any, Any, None]] = [fleet.peers.follow(), fleet.keep_fresh()]
-            work.append(serve(_keyed_app(routes, settings.api_key), public, refusal_response))
+async def _serve(
+    settings: Settings,
+    public: socket,
+    on_ready: Callable[[Listening], None],
+    daemon: Daemon | None,
+    *,
+    on_demand: bool = False,
+) -> None:
+    endpoint = Endpoint(f"{url_of(public)}/v1", settings.api_key or "unused")
+    async with AsyncExitStack() as held:
+        control, peers, address = await _open_daemon(daemon, settings, held) if daemon else (None, None, None)
+        fleet = await held.enter_async_context(open_fleet(settings))
+        dispatcher = Dispatcher(fleet)
+        routes = [*Inference(dispatcher, "fleet").routes(), *report_routes(fleet)]
+        held.enter_context(announced(endpoint, settings.context, on_demand=on_demand))
+        on_ready(Listening(endpoint.base_url, control.getsockname() if control else None, address))
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(fleet.keep_fresh())
+            tasks.create_task(fleet.peers.follow())
+            tasks.create_task(serve(make_app(routes, partial(_require_key, settings)), public, refusal_response))
             if control:
-                work.append(serve(make_app([*routes, *Control(fleet, endpoint).routes()]), control, refusal_response))
+                app = make_app([*routes, *Control(fleet, endpoint).routes()])
+                tasks.create_task(serve(app, control, refusal_response))
             if peers:
-                work.append(PeerPort(dispatcher).serve(peers))
-            with announced(endpoint, settings.context, on_demand=on_demand):
-                async with asyncio.TaskGroup() as tasks:
-                    for coroutine in work:
-                        tasks.create_task(coroutine)
-                    yield Listening(endpoint.base_url, control.getsockname() if control else None, address)
+                tasks.create_task(PeerPort(dispatcher).serve(peers))
 
 
-def _keyed_app(routes: list[Route], key: str | None) -> ASGIApp:
-    def keyed(app: ASGIApp) -> ASGIApp:
-        async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
-            is_open = not key or scope["type"] != "http" or scope["path"] == HEALTH_PATH
-            if is_open or is_key(bearer_token(Headers(scope=scope)), key or ""):
-                return await app(scope, receive, send)
-            error = ApiError(401, "The fleet's key is missing or wrong. Send it as a bearer token.", "invalid_api_key")
-            return await error_response(Request(scope), error)(scope, receive, send)
-
-        return guarded
-
-    return make_app(routes, Middleware(keyed))
+async def _open_daemon(
+    daemon: Daemon, settings: Settings, held: AsyncExitStack
+) -> tuple[socket, socket | None, str | None]:
+    """Take the control socket and the peer port, and then tell the fleet where that port is."""
+    control = held.enter_context(control_socket(daemon.socket or fleet_folder() / "daemon.sock"))
+    peers, address = held.enter_context(peer_socket(daemon.listen, daemon.advertise)) if daemon.listen else (None, None)
+    enrol(settings.name, address)
+    if daemon.invitation:
+        await join_fleet(daemon.invitation, settings.config)
+    return control, peers, address
 
 
-async def _serve_on_demand(config: Path) -> None:
+def _require_key(settings: Settings, request: Request) -> None:
+    key = settings.api_key
+    if key and request.scope["path"] != HEALTH_PATH and not is_key(bearer_token(request.headers), key):
+        raise ApiError(401, "The fleet's key is missing or wrong. Send it as a bearer token.", "invalid_api_key")
+
+
+def _main(config: str) -> None:
     """Nobody types this fleet's key, so it can always have one, which keeps the machine's other users out."""
-    settings = msgspec.structs.replace(load_settings(config), api_key=secrets.token_hex(24))
-    async with _serving(settings, "127.0.0.1", 0, None, on_demand=True) as listening:
-        logging.info("Serving at %s", listening.base_url)
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
+    settings = msgspec.structs.replace(load_settings(Path(config)), api_key=secrets.token_hex(24))
+    with suppress(KeyboardInterrupt), listen("127.0.0.1", 0) as public:
+        run_async(_serve(settings, public, lambda listening: None, None, on_demand=True))
 
 
 if __name__ == "__main__":
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
-    with suppress(KeyboardInterrupt):
-        run_async(_serve_on_demand(Path(sys.argv[1])))
+    _main(sys.argv[1])

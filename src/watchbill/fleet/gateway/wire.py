@@ -1,6 +1,6 @@
 """What every listener's routes share: records in, records out, and errors in one shape."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 import msgspec
@@ -10,6 +10,7 @@ from starlette.middleware import Middleware
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from watchbill.base.errors import WatchbillError
 from watchbill.base.text import load_json
@@ -19,9 +20,22 @@ from watchbill.fleet.gateway.errors import error_response
 T = TypeVar("T")
 
 
-def make_app(routes: Sequence[Route], *middleware: Middleware) -> Starlette:
-    handled = (WatchbillError, HTTPException, ClientDisconnect, Exception)
-    return Starlette(routes=routes, middleware=middleware, exception_handlers=dict.fromkeys(handled, error_response))
+def make_app(routes: Sequence[Route], admit: Callable[[Request], None] = lambda request: None) -> Starlette:
+    """`admit` sees each request before any route does, and raises to refuse it."""
+
+    def guard(app: ASGIApp) -> ASGIApp:
+        async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
+            try:
+                if scope["type"] == "http":
+                    admit(Request(scope))
+            except WatchbillError as refusal:
+                return await error_response(Request(scope), refusal)(scope, receive, send)
+            return await app(scope, receive, send)
+
+        return guarded
+
+    handlers = dict.fromkeys((WatchbillError, HTTPException, ClientDisconnect, Exception), error_response)
+    return Starlette(routes=routes, middleware=[Middleware(guard)], exception_handlers=handlers)
 
 
 async def read_body(request: Request, kind: type[T]) -> T:

@@ -74,7 +74,10 @@ async def join_fleet(invitation: str, config: Path | None = None) -> Roster:
 
 def admit(envelope: Envelope) -> Roster:
     """The inviting node's half of joining. The signature shows that the newcomer holds its certificate's key."""
-    application = msgspec.convert(verify(envelope, "application"), _Application)
+    try:
+        application = msgspec.convert(verify(envelope, "application"), _Application)
+    except msgspec.ValidationError as error:
+        raise UsageError(f"The application is not valid: {error}.", "Run the same release on both nodes.") from error
     newcomer = application.member
     if newcomer.key_id != envelope.key_id:
         raise NotAMemberError("A node can apply only for itself.")

@@ -80,7 +80,7 @@ class Peer:
     async def open(self, offer: Offer, call: Call) -> AsyncIterator[aiohttp.ClientResponse]:
         if self._failure and self._silence() > _LOST_SECONDS:
             raise UpstreamError(self._failure.cause, self._failure.next_step)
-        body, headers = msgspec.json.encode(call.fields | {"model": offer.model}), {RUN_ID_HEADER: call.run_id}
+        body, headers = call.body_for(offer), {RUN_ID_HEADER: call.run_id}
         self._sent[offer.model] += 1
         try:
             async with asyncio.timeout(None) as deadline:
@@ -101,12 +101,14 @@ class Peer:
             if news.roster != roster:
                 learn(news.roster)
         except WatchbillError as error:
-            if not self._failure:
+            if self._node.last_seen_at and not self._failure:
                 log.info("%s", error.cause)
             self._failure = error
             if self._silence() > _LOST_SECONDS:
                 self.give_up()
         else:
+            if self._failure:
+                log.info("%s answers.", self._upstream.label)
             self._node = replace(news.node, key_id=self.member.key_id, last_seen_at=datetime.now(UTC))
             self._heard_at, self._failure = time.monotonic(), None
 
@@ -151,8 +153,8 @@ class Peers:
             await asyncio.sleep(_POLL_SECONDS)
             try:
                 self._poll_all()
-            except WatchbillError as error:  # Someone is editing the file. Requests report it meanwhile.
-                log.debug("%s", error.cause)
+            except (WatchbillError, OSError) as error:  # Requests report it, and `Fleet.keep_fresh` logs it.
+                log.debug("%s", error)
 
     async def tell(self, roster: Roster) -> list[str]:
         """Give the names of those that heard."""

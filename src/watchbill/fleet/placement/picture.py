@@ -40,9 +40,9 @@ class Offer(msgspec.Struct, frozen=True, kw_only=True):
         return self.catalogue_id or self.model
 
     def answers_to(self, name: str) -> bool:
-        """The hub ignores case in names. Attached servers do not."""
+        """The hub ignores case in names. Attached servers do not, and Ollama lets its usual tag be left out."""
         if self.server:
-            return name == self.model
+            return self.model in (name, f"{name}:latest")
         return name.lower() in (self.model.lower(), self.subject.lower())
 
 

@@ -1,6 +1,5 @@
 """How fast a node runs a model: as measured, or else as its memory's bandwidth allows."""
 
-from statistics import median
 from typing import Literal
 
 import msgspec
@@ -34,7 +33,7 @@ def generation_speed(node: Node, shape: Shape | None, offer: Offer | None) -> Fi
         for other in node.offers
         if other.shape and other.experience.tokens_per_second
     ]
-    bandwidth = median(seen) if seen else _guessed_bandwidth(node.profile)
+    bandwidth = max(seen, default=_guessed_bandwidth(node.profile))
     if 0 < node.profile.vram_usable_bytes < shape.weights_bytes:
         bandwidth = min(bandwidth, _BANDWIDTH["cpu"] / (1 - node.profile.vram_usable_bytes / shape.weights_bytes))
     return Figure(bandwidth / _active_bytes(shape), "estimated")

@@ -13,6 +13,7 @@ ExperienceKey = tuple[str, str, str | None]
 
 _RATES = ("tokens_per_second", "prompt_tokens_per_second")
 _LATEST_REQUESTS = 20
+_ENOUGH_REQUESTS = 5
 
 
 class Experience(msgspec.Struct):
@@ -24,7 +25,7 @@ class Experience(msgspec.Struct):
 
 
 def read_experience(key_id: str) -> dict[ExperienceKey, Experience]:
-    """Benchmarks of like machines, overridden by this node's latest requests, which show how it does today."""
+    """Benchmarks of like machines, until this node has answered enough requests to show how it does today."""
     seen: dict[ExperienceKey, Experience] = defaultdict(Experience)
     measurements = read_measurements()
     for summary in summarise(measurements):
@@ -40,5 +41,6 @@ def read_experience(key_id: str) -> dict[ExperienceKey, Experience]:
             if served.key_id == key_id and (rate := getattr(served, metric)):
                 rates[(served.system_id, served.model_id, served.runtime_id), metric].append(rate)
     for (key, metric), values in rates.items():
-        setattr(seen[key], metric, median(values[-_LATEST_REQUESTS:]))
+        if len(values) >= _ENOUGH_REQUESTS or not getattr(seen[key], metric):
+            setattr(seen[key], metric, median(values[-_LATEST_REQUESTS:]))
     return dict(seen)

@@ -16,6 +16,7 @@ from watchbill.base.errors import UsageError, WatchbillError
 from watchbill.base.http_guard import is_loopback
 from watchbill.base.settings import PREFIX
 from watchbill.fleet.errors import ApiError, UpstreamError
+from watchbill.fleet.placement.picture import Offer
 from watchbill.fleet.runtimes import ollama
 from watchbill.fleet.runtimes.attachments import (
     AttachedModel,
@@ -88,11 +89,11 @@ class AttachedServers:
         return {server.name: failure for server, failure in zip(servers, failures, strict=True)}
 
     @asynccontextmanager
-    async def open(self, name: str, runtime: str, call: Call) -> AsyncIterator[aiohttp.ClientResponse]:
-        upstream = self._upstreams[name]
-        if runtime == ollama.RUNTIME and call.kind == "text":
-            await ollama.require_room(upstream, self._http, call)
-        async with await upstream.call(self._http, call.path, msgspec.json.encode(call.fields)) as response:
+    async def open(self, offer: Offer, call: Call) -> AsyncIterator[aiohttp.ClientResponse]:
+        upstream = self._upstreams[offer.server or ""]
+        if offer.runtime == ollama.RUNTIME and call.kind == "text":
+            await ollama.require_room(upstream, self._http, offer.model, call)
+        async with await upstream.call(self._http, call.path, call.body_for(offer)) as response:
             yield response
 
     async def _refresh(self, server: Attachment, servers: dict[str, Attachment]) -> WatchbillError | None:

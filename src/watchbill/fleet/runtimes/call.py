@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from watchbill.fleet.placement.picture import Kind
+from watchbill.fleet.placement.picture import Kind, Offer
 
 RUN_ID_HEADER = "X-Run-Id"
 PATHS: dict[Kind, str] = {"text": "/chat/completions", "embedding": "/embeddings"}
@@ -29,6 +29,10 @@ class Call:
     @property
     def path(self) -> str:
         return PATHS[self.kind]
+
+    def body_for(self, offer: Offer) -> bytes:
+        """With the model's name as its server knows it."""
+        return msgspec.json.encode(self.fields | {"model": offer.model})
 
     def estimated_tokens(self) -> int:
         """Of the prompt, for where its model's tokenizer is out of reach."""

@@ -35,11 +35,11 @@ async def is_ollama(upstream: Upstream, http: aiohttp.ClientSession) -> bool:
     return True
 
 
-async def require_room(upstream: Upstream, http: aiohttp.ClientSession, call: Call) -> None:
+async def require_room(upstream: Upstream, http: aiohttp.ClientSession, model: str, call: Call) -> None:
     native = _native(upstream)
-    if not (window := await _window(native, http, call.model)):
-        await native.ask(http, "/generate", dict, {"model": call.model, "stream": False}, seconds=None)  # Loads it.
-        window = await _window(native, http, call.model)
+    if not (window := await _window(native, http, model)):
+        await native.ask(http, "/generate", dict, {"model": model, "stream": False}, seconds=None)  # Loads it.
+        window = await _window(native, http, model)
     if window and (tokens := call.estimated_tokens()) > window:
         raise PromptTooLongError(
             f"The request (about {tokens:,} tokens) exceeds the context size ({window} tokens), and would be cut.",

@@ -1,6 +1,9 @@
 """A server that the fleet calls: an engine, an attached server, another node, or the fleet itself."""
 
 import asyncio
+import os
+import re
+import socket
 import ssl
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,14 +14,16 @@ import aiohttp
 import msgspec
 
 from watchbill.base.text import load_json, shorten
-from watchbill.fleet.errors import ApiError, UpstreamError
+from watchbill.fleet.errors import ApiError, PromptTooLongError, UpstreamError
 
 T = TypeVar("T")
 
 VIA = "1.1 watchbill"
 """Marks a fleet's own requests. A fleet passes none of them on, so attached fleets cannot form a loop."""
 
-_CODES = {"exceed_context_size_error": "context_length_exceeded"}
+_CODES = {"exceed_context_size_error": PromptTooLongError.code}
+_TOO_LONG_TO_EMBED = re.compile(r"input \(\d+ tokens\) is too large")
+"""llama.cpp reports this as a fault of its own."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +52,8 @@ class Upstream:
             )
         except (aiohttp.ServerFingerprintMismatch, aiohttp.ClientConnectorCertificateError) as error:
             raise UpstreamError(f"{self.label} has another key than expected at {self.base_url}.") from error
+        except aiohttp.ClientConnectorError as error:
+            raise self._silent(_reason(error.os_error)) from error
         except aiohttp.ClientError as error:
             raise self._silent(str(error)) from error
 
@@ -67,6 +74,12 @@ class Upstream:
     def _silent(self, reason: str) -> UpstreamError:
         cause = f"{self.label} does not answer at {self.base_url}: {reason}."
         return UpstreamError(cause, "Check that it runs at that address.")
+
+
+def _reason(error: OSError) -> str:
+    """The event loop's own text repeats the address, and leaves out the cause."""
+    is_systems = error.errno and not isinstance(error, ssl.SSLError | socket.gaierror)
+    return os.strerror(error.errno or 0) if is_systems else str(error) or type(error).__name__
 
 
 def open_session(*, via: bool = True) -> aiohttp.ClientSession:
@@ -90,6 +103,8 @@ def upstream_error(status: int, body: bytes) -> ApiError:
     """Servers differ: llama.cpp's code is a number, older vLLM has no `error` key, and a proxy answers in HTML."""
     fields = _error_fields(body)
     message = str(fields.get("message") or shorten(body.decode(errors="replace"), 500) or f"HTTP {status}")
+    if too_long := _TOO_LONG_TO_EMBED.match(message):
+        return ApiError(HTTPStatus.BAD_REQUEST, f"The {too_long[0]}. Split it.", PromptTooLongError.code)
     code, param = fields.get("code"), fields.get("param")
     code = code if isinstance(code, str) else _CODES.get(str(fields.get("type")))
     return ApiError(status, message, code, param if isinstance(param, str) else None)
