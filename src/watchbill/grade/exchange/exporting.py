@@ -5,6 +5,7 @@ import shutil
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from hashlib import sha256
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import BinaryIO, Unpack, get_args
@@ -35,6 +36,8 @@ class Preview(Struct, kw_only=True):
     """These sessions are left out of ATIF, and have no conversation in Markdown."""
     sample: str
     """How the export begins."""
+    digest: str
+    """Of all the bytes, so that an approval which comes later can be held to them."""
     draft: str
     """The folder in which all of it can be read before it is approved."""
 
@@ -83,8 +86,17 @@ def export(
     return Exported(format, preview.sessions, preview.redacted, preview.transcripts_gone, list(map(str, files)))
 
 
+def preview_export(session_id: str, *, format: Format) -> Preview:
+    """What a redacted export of one session would hold. Its draft is gone when this returns."""
+    with _drafted(Renderer(_select([session_id], {}), redacted=True), format) as (preview, _):
+        return preview
+
+
 def _select(session_ids: Iterable[str], filters: Filters) -> list[Session]:
-    named = {show(session_id).name for session_id in session_ids}
+    named = {session.name: session.id for session in map(show, session_ids)}
+    if len(named) == 1 and not filters.get("title"):  # One session is found without reading them all.
+        (only,) = named.values()
+        filters = filters | {"title": only}
     chosen = [session for session in sessions(**filters) if not named or session.name in named]
     if not chosen:
         raise NotFoundError("No session matches, so there is nothing to export.", "`grade sessions` lists them.")
@@ -107,10 +119,11 @@ def _target(out: Path, several: bool) -> Path:
 
 @contextmanager
 def _drafted(renderer: Renderer, format: Format) -> Iterator[tuple[Preview, list[Path]]]:
-    redactions = Counter[bytes]()
+    redactions, digest = Counter[bytes](), sha256()
     with TemporaryDirectory(prefix="export-", dir=folder()) as draft:
         for name, piece in renderer.render(format):
             redactions.update(re.findall(rb"\[REDACTED_([A-Z_]+)\]", piece))
+            digest.update(piece)
             with Path(draft, name).open("ab") as file:
                 file.write(piece)
         drafts = sorted(Path(draft).iterdir())
@@ -129,6 +142,7 @@ def _drafted(renderer: Renderer, format: Format) -> Iterator[tuple[Preview, list
             bytes=sum(path.stat().st_size for path in drafts),
             transcripts_gone=renderer.gone,
             sample=sample,
+            digest=digest.hexdigest(),
             draft=draft,
         )
         yield preview, drafts

@@ -8,6 +8,8 @@ from watchbill.grade.repos import repo_key
 _SHARED = {
     "harness": "harness = :harness",
     "verdict": "listed and verdict = :verdict",
+    "title": "(instr(lower(title), lower(:title)) or instr(id, :title))",
+    "unbacked": "listed and sessions.unbacked_claims",
     "repo": "(repo = :repo or substr('/' || repo, -length(:name)) = :name or cwd = :folder)",
 }
 SESSIONS = _SHARED | {

@@ -14,7 +14,7 @@ from watchbill.grade.evidence.records import Assessment, Verdict
 from watchbill.grade.handoffs.notes import Notes
 from watchbill.grade.index.database import connect
 from watchbill.grade.index.filters import SESSIONS, SPEND, where
-from watchbill.grade.records import Filters, Grouping, Session, SessionClaim, SessionDetail, Summary, UsageRow
+from watchbill.grade.records import Facets, Filters, Grouping, Session, SessionClaim, SessionDetail, Summary, UsageRow
 from watchbill.grade.scanner.families import Family
 
 _COLUMNS = (
@@ -101,6 +101,48 @@ def summary(**filters: Unpack[Filters]) -> Summary:
         )
 
 
+def verdict_counts(**filters: Unpack[Filters]) -> dict[Verdict, int]:
+    """How many sessions have each verdict, the worst first."""
+    condition, values = where(filters, SESSIONS)
+    with connect() as database:
+        counts = database.execute(
+            f"select verdict, count(*) from sessions where listed and {condition} group by 1", values
+        )
+        return dict.fromkeys(_WORST_FIRST, 0) | dict(counts)
+
+
+def latest_claims(*, limit: int = _SHORT_LIST, **filters: Unpack[Filters]) -> list[SessionClaim]:
+    """The last unbacked claim of each of the newest sessions that have one."""
+    condition, values = where(filters | {"unbacked": True}, SESSIONS)
+    with connect() as database:
+        database.execute("begin")
+        rows = database.execute(
+            f"select pk, id, harness, repo, node from sessions where {condition} order by {_NEWEST_FIRST} limit :limit",
+            values | {"limit": limit},
+        )
+        return [
+            SessionClaim(session, harness, repo, assessment(database, pk).unbacked_claims[-1], node)
+            for pk, session, harness, repo, node in rows.fetchall()
+        ]
+
+
+def facets() -> Facets:
+    with connect() as database:
+        columns = list(zip(*_distinct(database, "harness, repo, model"), strict=True)) or [(), (), ()]
+    return Facets(*(list(dict.fromkeys(filter(None, column))) for column in columns))
+
+
+def working_folders(limit: int) -> list[str]:
+    """Where this machine's latest sessions ran."""
+    with connect() as database:
+        return [cwd for cwd, node in _distinct(database, "cwd, node") if cwd and not node][:limit]
+
+
+def _distinct(database: sqlite3.Connection, columns: str) -> list[tuple[Any, ...]]:
+    """The most recently used first."""
+    return database.execute(f"select distinct {columns} from sessions where listed order by started_at desc").fetchall()
+
+
 def stored_family(session_id: str) -> Family:
     """The transcripts that a session was graded from."""
     with connect() as database:
@@ -176,13 +218,13 @@ def _usage(database: sqlite3.Connection, by: Grouping, filters: Filters) -> list
 def _worst_claims(database: sqlite3.Connection, condition: str, values: dict[str, object]) -> list[SessionClaim]:
     """Of the sessions that ended worst. A resumed session repeats claims, and each is shown once."""
     rows = database.execute(
-        f"select pk, id, harness, repo from sessions where listed and unbacked_claims and {condition}"
+        f"select pk, id, harness, repo, node from sessions where listed and unbacked_claims and {condition}"
         f" order by {_BADNESS}, {_NEWEST_FIRST} limit 50",
         values,
     )
     claims = {
-        (claim.claim.time or pk, claim.claim.excerpt): SessionClaim(session, harness, repo, claim)
-        for pk, session, harness, repo in rows.fetchall()
+        (claim.claim.time or pk, claim.claim.excerpt): SessionClaim(session, harness, repo, claim, node)
+        for pk, session, harness, repo, node in rows.fetchall()
         for claim in assessment(database, pk).unbacked_claims
     }
     worst = sorted(claims.values(), key=lambda one: (_WORST_FIRST.index(one.claim.verdict), -one.claim.claim.time))
