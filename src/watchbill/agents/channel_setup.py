@@ -76,9 +76,10 @@ class ChannelFile(msgspec.Struct):
 
 
 class ChannelFiles:
-    def __init__(self, runtime: "Runtime", channel: Channel) -> None:
+    def __init__(self, runtime: "Runtime", channel: Channel, *, whole: bool = False) -> None:
+        """With `whole`, the files of its bot's workspace, in which the channel's are one folder."""
         self._folders = Folders.of(runtime.catalogue.get(Bot, channel.bot_id), runtime.settings)
-        self._folder = self._folders.channel(channel.id)
+        self._folder = self._folders.root if whole else self._folders.channel(channel.id)
 
     def all(self) -> list[ChannelFile]:
         files = []

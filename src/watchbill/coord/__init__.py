@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from watchbill.coord.space.mentions import Mentions as Mentions
     from watchbill.coord.space.notifications import Notification as Notification
     from watchbill.coord.space.presence import Presence as Presence
+    from watchbill.coord.space.presence import seen_sessions as seen_sessions
     from watchbill.coord.space.records import Mention as Mention
     from watchbill.coord.space.records import Message as Message
     from watchbill.coord.space.records import NotificationRecord as NotificationRecord
@@ -53,7 +54,7 @@ else:
             "space.http.server": ["create_server"],
             "space.mentions": ["Mentions"],
             "space.notifications": ["Notification"],
-            "space.presence": ["Presence"],
+            "space.presence": ["Presence", "seen_sessions"],
             "space.records": [
                 "Mention",
                 "Message",

@@ -16,12 +16,16 @@ _SOON_AFTER = timedelta(hours=1)
 _MOST_CANDIDATES = 10
 
 
-def contradicted_handoffs(view: WorkspaceView) -> list[Issue]:
-    """An error where the handoff names its session, and a warning where the session can only be inferred."""
+def contradicted_handoffs(view: WorkspaceView, *, scan: bool = True) -> list[Issue]:
+    """An error where the handoff names its session, and a warning where the session can only be inferred.
+
+    Without `scan`, the index is read as it stands.
+    """
     packets = [packet for packet in view.packets.all() if packet.validation.status == "passed"][-_NEWEST:]
     if not packets:
         return []
-    grade.scan()
+    if scan:
+        grade.scan()
     sessions = grade.sessions(repo=str(view.root))
     issues = []
     for packet in packets:
