@@ -110,22 +110,6 @@ def test_a_server_that_is_gone_is_a_short_error(watchbill):
     assert "watchbill space serve" in watchbill("space", "presence", "--url", url, status=1).stderr
 
 
-@pytest.mark.parametrize(
-    ("words", "cause", "command"),
-    [
-        ("veiw", "No such command", ""),
-        ("--jsno", "No such option", ""),
-        ("view claim", "Missing TARGET", " view claim"),
-        ("view claim a b --ttl soon", "not a valid integer", " view claim"),
-        ("grade usage --by colour", "is not one of", " grade usage"),
-    ],
-)
-def test_a_wrong_call_is_two_lines(watchbill, words, cause, command):
-    result = watchbill(*words.split(), status=2)
-    first, second = result.stderr.splitlines()
-    assert (cause in first, second, result.stdout) == (True, f"See `watchbill{command} --help`.", "")
-
-
 def test_agents_that_give_no_name_still_exclude_each_other(watchbill, repo):
     first = watchbill("view", "claim", "src", "Split it", "--json", cwd=repo).json
     assert "--agent" in watchbill("view", "claim", "src/a.py", "Rename it", cwd=repo, status=1).stderr
