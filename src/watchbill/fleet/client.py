@@ -13,14 +13,12 @@ from watchbill.base.errors import NotFoundError
 from watchbill.base.text import storable
 from watchbill.fleet.contract import Estimate, Health
 from watchbill.fleet.errors import BrokenAnswerError, UnknownModelError
-from watchbill.fleet.fleet import open_fleet
-from watchbill.fleet.gateway.dispatch import NODE_HEADER
 from watchbill.fleet.gateway.events import Events
 from watchbill.fleet.local import local_fleet
 from watchbill.fleet.models.starters import starters
 from watchbill.fleet.placement.picture import Picture
 from watchbill.fleet.running import Endpoint, running_endpoint
-from watchbill.fleet.runtimes.call import PATHS, RUN_ID_HEADER
+from watchbill.fleet.runtimes.call import NODE_HEADER, PATHS, RUN_ID_HEADER
 from watchbill.fleet.runtimes.upstream import Upstream, open_session, raise_refusal
 from watchbill.fleet.settings import load_settings
 
@@ -63,6 +61,8 @@ async def fleet_picture(config: Path | None = None) -> Picture:
     if endpoint := running_endpoint():
         async with _connected(endpoint) as (upstream, http):
             return await upstream.ask(http, "/picture", Picture, seconds=_REPORT_SECONDS)
+    from watchbill.fleet.fleet import open_fleet
+
     async with open_fleet(load_settings(config)) as fleet:
         await fleet.refresh()
         return fleet.picture(serving=False)

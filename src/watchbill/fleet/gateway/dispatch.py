@@ -18,9 +18,7 @@ from watchbill.fleet.models.source import parse_source
 from watchbill.fleet.placement.picture import Node
 from watchbill.fleet.placement.ranking import Place, ranked_places, select_node
 from watchbill.fleet.registry.traffic import TrafficLog
-from watchbill.fleet.runtimes.call import PATHS, RUN_ID_HEADER, Call
-
-NODE_HEADER = "X-Node-Key-Id"
+from watchbill.fleet.runtimes.call import NODE_HEADER, PATHS, RUN_ID_HEADER, Call
 
 Reach = Literal["fleet", "node", "pulled"]
 """How far a request may go. One from a peer stays on this node, and one from an attaching fleet on its engines."""

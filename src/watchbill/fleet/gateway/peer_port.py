@@ -63,10 +63,8 @@ class PeerPort:
 
     def _require_member(self, request: Request) -> None:
         """Judged on every request, since a connection may outlast a membership."""
-        if (
-            request.scope["path"] == _JOIN_PATH
-            and 0 < int(request.headers.get("content-length", 0)) <= _MOST_JOIN_BYTES
-        ):
+        size = int(request.headers.get("content-length", 0))
+        if request.scope["path"] == _JOIN_PATH and 0 < size <= _MOST_JOIN_BYTES:
             return
         if all(member.certificate != request.state.certificate for member in self._fleet.peers.roster().present()):
             raise NotAMemberError(f"{self._fleet.local.settings.name} does not count the caller as a member.")

@@ -9,6 +9,7 @@ import msgspec
 from watchbill.fleet.placement.picture import Kind, Offer
 
 RUN_ID_HEADER = "X-Run-Id"
+NODE_HEADER = "X-Node-Key-Id"
 PATHS: dict[Kind, str] = {"text": "/chat/completions", "embedding": "/embeddings"}
 
 _TOKEN = re.compile(r"[A-Za-z]{1,7}|[!-/:-@\[-`{-~]{1,2}|\s{2,8}|\S")
