@@ -1,18 +1,24 @@
 """The repos that agents share: those in which graded sessions ran, and those that the user has named."""
 
-import json
 import os
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
+from typing import Literal
+
+import msgspec
 
 from watchbill import coord, grade
-from watchbill.base.errors import NotFoundError, UsageError
+from watchbill.base.errors import NotFoundError, UsageError, WatchbillError
 from watchbill.base.files import locked, write_atomic
 from watchbill.base.home import home
 
 _RECENT_FOLDERS = 200
-_FORMAT_VERSION = 1
+
+
+class _Named(msgspec.Struct):
+    version: Literal[1]
+    repos: list[str]
 
 
 @dataclass(frozen=True)
@@ -22,6 +28,8 @@ class KnownRepo:
     leases: list["coord.Signal"]
     sessions: list["coord.SeenSession"]
     """Offline ones too, the last seen first."""
+    problem: str = ""
+    """Why those could not be read. One broken repo hides no other."""
 
     @property
     def key(self) -> str:
@@ -29,7 +37,7 @@ class KnownRepo:
 
 
 def known_repos() -> list[KnownRepo]:
-    """The named ones, then the most recently worked in, then the home folder if it holds spaces. Nothing is written."""
+    """The named ones, then the most recently worked in, then the home folder if it holds spaces."""
     return list(map(_opened, _roots()))
 
 
@@ -47,7 +55,7 @@ def remember_repo(folder: str) -> KnownRepo:
     root = _root_of(path)
     with locked(_named_file().with_suffix(".lock")):
         named = list(dict.fromkeys([*_named(), str(root)]))
-        write_atomic(_named_file(), json.dumps({"version": _FORMAT_VERSION, "repos": named}).encode())
+        write_atomic(_named_file(), msgspec.json.encode(_Named(1, named)))
     return _opened(root)
 
 
@@ -64,7 +72,10 @@ def _root_of(folder: str) -> Path:
 def _opened(root: Path) -> KnownRepo:
     view = coord.WorkspaceView.open(root)
     store = coord.SpaceStore.near(view.workspace)
-    return KnownRepo(view, store, view.leases.all(), coord.seen_sessions(store) if store.live_path.exists() else [])
+    try:
+        return KnownRepo(view, store, view.leases.all(), coord.seen_sessions(store) if store.live_path.exists() else [])
+    except (WatchbillError, OSError) as error:
+        return KnownRepo(view, store, [], [], str(error))
 
 
 def _key(root: Path) -> str:
@@ -76,4 +87,9 @@ def _named_file() -> Path:
 
 
 def _named() -> list[str]:
-    return json.loads(_named_file().read_bytes())["repos"] if _named_file().exists() else []
+    try:
+        return msgspec.json.decode(_named_file().read_bytes(), type=_Named).repos
+    except FileNotFoundError:
+        return []
+    except msgspec.DecodeError as error:
+        raise WatchbillError(f"{_named_file()}: {error}.", "Mend it, or delete it and add the repos again.") from error

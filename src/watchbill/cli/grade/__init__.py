@@ -38,8 +38,9 @@ class _Grade(click.Group):
 @click.group(cls=_Grade, invoke_without_command=True)
 @filter_options
 @json_option
+@click.option("--web", is_flag=True, help="Serve the grading pages, with no database, and open them in a browser.")
 @click.pass_context
-def grade(context: click.Context, /, as_json: bool, **filters: Unpack[Filters]) -> None:
+def grade(context: click.Context, /, as_json: bool, web: bool, **filters: Unpack[Filters]) -> None:
     """See what your agents cost, and whether their claims were true.
 
     Reads the transcripts of Claude Code, Codex, Gemini CLI, OpenCode and others. It calls no model, and nothing
@@ -48,10 +49,17 @@ def grade(context: click.Context, /, as_json: bool, **filters: Unpack[Filters]) 
     from watchbill.grade import searched_folders, summary
 
     if context.invoked_subcommand:
+        if web:
+            raise UsageError(f"--web does not go with `{context.invoked_subcommand}`.")
         if as_json or any(filters.values()):
             raise UsageError(f"Options go after `{context.invoked_subcommand}`, not before it.")
         return
+    if web and (as_json or any(filters.values())):
+        raise UsageError("--web takes no other option.", "The pages have filters of their own.")
     scanned = refresh()
+    if web:
+        _serve_pages()
+        return
     result = summary(**filters)
     if as_json:
         print_json(msgspec.structs.asdict(result) | {"skipped": scanned.skipped})
@@ -64,3 +72,21 @@ def grade(context: click.Context, /, as_json: bool, **filters: Unpack[Filters]) 
         print_text("No session matches these filters.")
     else:
         report.print_nothing_found(searched_folders(), scanned)
+
+
+def _serve_pages() -> None:
+    import sys
+    import threading
+    import webbrowser
+    from contextlib import suppress
+
+    from watchbill.base.http_server import run_async
+    from watchbill.web import serve_grading
+
+    def on_ready(link: str) -> None:
+        print_text(f"The grading pages are up: {link}\nCtrl-C stops them.")
+        if sys.stdout.isatty():  # Some browsers return only when they are closed.
+            threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
+
+    with suppress(KeyboardInterrupt):
+        run_async(serve_grading(on_ready))

@@ -1,121 +1,98 @@
-// Shows a turn's events as plain text while it plays, then takes the server's rendering of it.
+// Sends messages, and shows a turn as the server renders it.
 
-const form = document.getElementById("composer");
-const scroller = document.getElementById("scroller");
-const log = () => document.getElementById("log");
-const megabytes = (bytes) => `${Math.round(bytes / 1e6).toLocaleString()} MB`;
+import { attachments } from "./attachments.js";
+import { completeMentions } from "./mentions.js";
+import { every, parsed, patch, postJson, request, thisPageAgain } from "./server.js";
 
-function add(kind, text = "") {
-  log().querySelector(".empty")?.remove();
-  return log().appendChild(Object.assign(document.createElement("div"), { className: kind, textContent: text }));
+const [form, scroller, log, tail] = ["composer", "scroller", "log", "tail"].map((id) => document.getElementById(id));
+const alert = form.querySelector("[role=alert]");
+const attached = attachments(form, (text) => alert.replaceChildren(text));
+let turns = 0;
+let busy = false;
+
+function keepingToEnd(change) {
+  const atEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 80;
+  change();
+  if (atEnd) scroller.scrollTop = scroller.scrollHeight;
 }
 
-function continuing(kind) {
-  return log().lastElementChild?.className === kind ? log().lastElementChild : add(kind);
-}
-
-function showPull({ message, done, total }) {
-  if (!total) return add("note", message);
-  const bar = Object.assign(document.createElement("progress"), { value: done, max: total });
-  continuing("note pull").replaceChildren(`${message}: ${megabytes(done)} of ${megabytes(total)}`, bar);
-}
-
-const shown = {
-  text_delta: ({ delta }) => continuing("answer live").append(delta),
-  thinking: ({ delta }) => continuing("note thinking").append(delta),
-  tool_start: ({ tool, args }) => add("tool", `${tool} ${args.slice(0, 200)}`),
-  model_pull: showPull,
-  queued: () => add("note", "Waiting for an earlier turn of this channel."),
-  warning: ({ message }) => add("note", message),
-  llm_retry({ message }) {
-    log().querySelector(".live:last-child")?.remove();
-    add("note", `Trying again. ${message}`);
-  },
-};
-
-async function request(path, body) {
-  const headers = { "Content-Type": "application/json", Accept: "application/x-ndjson, */*" };
-  const response = await fetch(path, { method: body ? "POST" : "GET", headers, body: JSON.stringify(body) });
-  if (response.ok) return response;
-  const { detail } = await response.json();
-  throw new Error(typeof detail === "string" ? detail : JSON.stringify(detail));
-}
-
-async function showEvents(response) {
+async function* frames(response) {
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   let rest = "";
   for (let chunk; !(chunk = await reader.read()).done; ) {
     const lines = (rest + chunk.value).split("\n");
     rest = lines.pop();
-    const atEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 60;
-    for (const event of lines.map((line) => JSON.parse(line))) shown[event.type]?.(event);
-    if (atEnd) scrollToEnd();
+    yield* lines.map((line) => JSON.parse(line));
   }
 }
 
+/** Gives whether a turn is playing. A page that was fetched before the latest message was sent is dropped. */
 async function refresh() {
-  const html = await (await request(`/channels/${log().dataset.channel}`)).text();
-  const fresh = new DOMParser().parseFromString(html, "text/html");
-  for (const id of ["log", "channels"]) document.getElementById(id).replaceWith(fresh.getElementById(id));
+  const asked = turns;
+  const fresh = await thisPageAgain();
+  if (asked !== turns) return false;
+  keepingToEnd(() => {
+    for (const id of ["log", "channels", "room-head"]) patch(document.getElementById(id), fresh.getElementById(id));
+  });
   document.title = fresh.title;
+  return "playing" in fresh.getElementById("log").dataset;
 }
 
-const follow = () => request(`/api/v1/channels/${log().dataset.channel}/stream`);
+const follow = () => request(`/channels/${form.channel.value}/turn`);
 
-async function send(message) {
-  const bot_id = form.bot.value;
-  try {
-    if (!log().dataset.channel) {
-      const channel = await (await request("/api/v1/channels", { bot_id, name: message.slice(0, 60) })).json();
-      log().dataset.channel = channel.id;
-      history.replaceState(null, "", `/channels/${channel.id}`);
-    }
-    return await request("/chat/stream", { message, bot_id, channel_id: log().dataset.channel });
-  } catch (error) {
-    form.message.value ||= message;
-    throw error;
-  }
-}
-
-async function play(stream) {
+async function play(begin) {
   setBusy(true);
   try {
-    for (; stream; stream = "playing" in log().dataset && follow()) {
-      const response = await stream;
-      if (response.status === 200) await showEvents(response);
-      await refresh();
+    for (let response = await begin(); response; response = (await refresh()) && (await follow())) {
+      if (response.status === 204) continue;
+      for await (const frame of frames(response)) {
+        keepingToEnd(() => {
+          if (frame.log) patch(log, parsed(frame.log));
+          patch(tail, parsed(frame.tail));
+        });
+      }
+      tail.querySelector(".answer")?.remove();
     }
   } catch (error) {
-    add("error", error instanceof TypeError ? "The server is not answering. Start it with watchbill up, and reload." : error.message);
+    alert.replaceChildren(error instanceof TypeError ? "The connection to the server broke." : error.message);
   }
   setBusy(false);
 }
 
-function setBusy(busy) {
-  form.send.hidden = busy;
-  form.stop.hidden = !busy;
-  scroller.ariaBusy = busy;
-  scrollToEnd();
+function setBusy(now) {
+  busy = form.send.hidden = scroller.ariaBusy = now;
+  form.stop.hidden = !now;
 }
 
-function scrollToEnd() {
+/** What was typed and attached goes only once the server has taken it. */
+async function send() {
+  const [body, text] = [new FormData(form), form.message.value];
+  for (const file of attached.files()) body.append("files", file);
+  turns += 1;
+  alert.replaceChildren();
+  tail.replaceChildren();
+  const response = await request(form.getAttribute("action"), { method: "POST", body });
+  form.message.value = form.message.value.replace(text, "");
+  attached.clear();
+  form.channel.value = response.headers.get("X-Channel");
+  history.replaceState(null, "", `/channels/${form.channel.value}`);
+  await refresh();
   scroller.scrollTop = scroller.scrollHeight;
+  return response;
 }
 
 form.addEventListener("submit", (event) => {
   event.preventDefault();
-  const message = form.message.value;
-  if (form.send.hidden || !message.trim()) return;
-  form.message.value = "";
-  add("said", message);
-  play(send(message));
+  if (!busy && (form.message.value.trim() || attached.files().length)) play(send);
 });
-form.message.addEventListener("keydown", (event) => {
-  if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
-  event.preventDefault();
-  form.requestSubmit();
+form.stop.addEventListener("click", () => {
+  postJson("/chat/cancel", JSON.stringify({ channel_id: form.channel.value })).catch((error) => alert.replaceChildren(error.message));
 });
-form.stop.addEventListener("click", () => request("/chat/cancel", { channel_id: log().dataset.channel }));
+completeMentions(form.message, () => form.bot.value);
 
-scrollToEnd();
-if ("playing" in log().dataset) play(follow());
+// Verdicts come after their turn, and tasks, heartbeats and other clients speak here too.
+every(3, async () => {
+  if (form.channel.value && !busy && (await refresh()) && !busy && !form.hidden) play(follow);
+});
+scroller.scrollTop = scroller.scrollHeight;
+if ("playing" in log.dataset) play(follow);

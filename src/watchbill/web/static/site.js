@@ -1,0 +1,123 @@
+// What every page can do, asked for by attributes: see templates/parts.html.
+
+import { every, parsed, patch, postJson, request, thisPageAgain, toast } from "./server.js";
+
+const all = (selector) => [...document.querySelectorAll(selector)];
+
+function on(type, selector, handle) {
+  document.addEventListener(type, (event) => {
+    const element = event.target.closest?.(selector);
+    if (element && !event.defaultPrevented) handle(element, event);
+  });
+}
+
+async function refresh() {
+  const fresh = await thisPageAgain();
+  for (const region of all("[data-live], [data-patched]")) {
+    const next = fresh.getElementById(region.id);
+    if (next) patch(region, next);
+    else location.reload();
+  }
+}
+
+function goOn(then, note) {
+  if (note) sessionStorage.note = note;
+  if (then && then !== location.pathname + location.search) location.assign(then);
+  else location.reload();
+}
+
+async function download(response) {
+  const name = response.headers.get("Content-Disposition").match(/filename="(.*)"/)[1];
+  Object.assign(document.createElement("a"), { href: URL.createObjectURL(await response.blob()), download: name }).click();
+}
+
+async function whileDisabled(button, work, complain) {
+  button.disabled = true;
+  await work().catch((error) => complain(error.message));
+  button.disabled = false;
+}
+
+on("submit", "form[method=post]", (form, event) => {
+  event.preventDefault();
+  const alert = form.querySelector("[role=alert]");
+  const send = async () => {
+    alert?.replaceChildren();
+    const response = await request(form.getAttribute("action") ?? location.href, { method: "POST", body: new FormData(form) });
+    if (response.headers.has("Content-Disposition")) return download(response).then(() => toast(form.dataset.done));
+    goOn((await response.json()).then, form.dataset.done);
+  };
+  whileDisabled(form.querySelector("button:not([type])"), send, (text) => (alert ? alert.append(text) : toast(text)));
+});
+
+on("click", "button[data-url]", (button) => {
+  const { url, method, body, confirm: question, into, then } = button.dataset;
+  const send = async () => {
+    const response = await postJson(url, body, method);
+    if (into) return document.getElementById(into).replaceChildren(parsed(await response.text()));
+    const next = then ?? (await response.json()).then;
+    if (next !== undefined) goOn(next);
+    else await refresh();
+  };
+  if (!question || confirm(question)) whileDisabled(button, send, toast);
+});
+
+on("click", "[data-copy]", (button) => navigator.clipboard.writeText(button.dataset.copy).then(() => toast("Copied.")));
+
+on("change", "[data-filters] :is(select, [type=checkbox])", (control) => control.form.requestSubmit());
+
+on("keydown", "textarea[data-sends]", (area, event) => {
+  if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+  event.preventDefault();
+  area.form.requestSubmit();
+});
+
+on("keydown", "body", (body, event) => {
+  const page = event.altKey && all(".rail nav a")[Number(event.code.replace("Digit", "")) - 1];
+  const search = event.key === "/" && document.querySelector("[type=search]");
+  if (event.target.matches("input, textarea, select") || !(page || search)) return;
+  event.preventDefault();
+  if (page) page.click();
+  else search.focus();
+});
+
+on("click", "#theme", () => {
+  const root = document.documentElement;
+  const isDark = root.dataset.theme ? root.dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+  root.dataset.theme = isDark ? "light" : "dark";
+  document.cookie = `theme=${root.dataset.theme}; path=/; max-age=31536000; samesite=lax`;
+});
+
+// Chips put a name in a list that is typed with commas, or take it out. A list in YAML is left to be typed.
+for (const chips of all("[data-chips]")) {
+  const input = document.getElementById(chips.dataset.chips);
+  const names = () => input.value.split(",").map((name) => name.trim()).filter(Boolean);
+  const mark = () => {
+    chips.hidden = input.value.startsWith("[");
+    for (const chip of chips.children) chip.ariaPressed = names().includes(chip.textContent);
+  };
+  chips.addEventListener("click", ({ target }) => {
+    if (target === chips) return;
+    const others = names().filter((name) => name !== target.textContent);
+    input.value = (target.ariaPressed === "true" ? others : [...others, target.textContent]).join(", ");
+    mark();
+  });
+  input.addEventListener("input", mark);
+  mark();
+}
+
+for (const box of all("[data-later]")) {
+  const load = async () => patch(box, parsed(await (await request(box.dataset.later)).text()));
+  load()
+    .catch((error) => (box.firstElementChild.textContent = error.message))
+    .finally(() => (box.ariaBusy = false));
+  if (Number(box.dataset.again)) every(box.dataset.again, load);
+}
+
+const pace = Math.min(...all("[data-live]").map((region) => region.dataset.live));
+if (pace < Infinity) every(pace, refresh);
+
+// On a phone these rows scroll sideways.
+for (const current of all("nav [aria-current]")) current.parentElement.scrollLeft = current.offsetLeft - innerWidth / 3;
+
+if (sessionStorage.note) toast(sessionStorage.note);
+sessionStorage.removeItem("note");
