@@ -17,7 +17,7 @@ from statistics import median
 
 import psutil
 
-from bench.harness import BIN, Comparison
+from bench.harness import BIN, Comparison, alternate
 from bench.stage import Server, cpu_seconds, postgres, watchbill_up
 from watchbill.agents import Runtime, Settings, TaskOrder
 from watchbill.testing import ScriptedModel
@@ -34,7 +34,7 @@ def measure(scratch: Path) -> Iterator[Comparison]:
                 delays = [_delay(server, calls, ahead) for _ in range(SAMPLES // (1 + ahead))]
                 yield Comparison(f"{work} to its model call", "ms", {"watchbill": delays, "the target": [100]}, 1)
             yield Comparison("An idle up, with PostgreSQL", "% of a core", _idle(server), target=1)
-        runs = {count: [asyncio.run(_rate(model.url, count)) for _ in range(ROUNDS)] for count in (2, 1)}
+        runs = alternate({count: lambda count=count: asyncio.run(_rate(model.url, count)) for count in (2, 1)}, ROUNDS)
     rates = {f"{count} worker{'s' * (count > 1)}": [run[0] for run in runs[count]] for count in runs}
     own, database = (median(run[part] for run in runs[1]) for part in (1, 2))
     note = f"CPU for a task: {own:.1f} ms in the worker, {database:.1f} ms in PostgreSQL."

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from tests.agents.unattended.conftest import Work, soon
-from watchbill.agents import Runtime, Settings, Trigger
+from watchbill.agents import Runtime, Settings, Trigger, working
 from watchbill.agents.database.connection import DatabaseError
 from watchbill.agents.database.embedded import embedded_postgres
 from watchbill.testing import Answer, call
@@ -130,6 +130,17 @@ async def test_a_paused_workers_task_moves_and_sigterm_drains(database, marks, m
         assert [await asyncio.to_thread(process.wait) for process in (paused, other)] == [0, 0]
         assert (await work.tasks.get(task.id)).result == "drained"
         assert marks() == {"moved": 1}
+
+
+async def test_a_task_that_outlasts_the_drain_goes_on_elsewhere(database, marks, model, monkeypatch):
+    monkeypatch.setenv("WATCHBILL_WORKER_DRAIN_SECONDS", "0")
+    model.script += [call("mark", name="slow"), Answer("Too late.", seconds=60)]
+    async with Runtime.open(Settings.load()) as runtime, working(runtime):
+        task = await Work(runtime).add("slow")
+        await soon(lambda: asyncio.sleep(0, len(model.asked) == 2))
+    async with Runtime.open(Settings.load()) as runtime, working(runtime):
+        assert (await runtime.tasks.wait(task.id)).result == "did slow"
+    assert marks() == {"slow": 1}
 
 
 def test_a_gate_survives_a_restart_and_an_upgrade(database, marks, files, up, watchbill, tmp_path, monkeypatch):
