@@ -134,6 +134,22 @@ git stash pop
 git -C . switch other
 git pull
 git mv cart/a.py cart/b.py
+git bisect start HEAD HEAD~4
+gh pr checkout 12
+cat >> .env.test <<EOF\nx\nEOF
+cat <<EOF > bin/tool\n#!/bin/sh\nEOF
+yq -i '.a = 1' config.yaml
+sort -o cart/a.py cart/a.py
+dd if=/tmp/x of=cart/a.py
+ln -sf b.py cart/a.py
+unzip -o x.zip
+some-tool --in-place cart/a.py
+npx prisma generate
+python manage.py makemigrations
+python tools/update_version.py
+python -c "import json; json.dump({}, open('config.json', 'w'))"
+rm Makefile
+rm config.json
 """
 CHANGES_NO_CODE = r"""
 sed 's/a/b/' cart/a.py
@@ -166,6 +182,12 @@ git checkout -- README.md
 git clean -n
 git fetch && git merge-base a b
 git tag v1 && git push --tags
+git clean -fdX
+cd gen && ls -la > /tmp/x
+echo $! > pid
+tar tzf a.tgz; tar xzf a.tgz -C /tmp/x; unzip -l a.zip
+python -m json.tool data.json
+make update-docs
 """
 
 

@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Callable, Iterator
+from itertools import compress, count
+from operator import ne
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from watchbill.grade.events import Action
-from watchbill.grade.evidence.paths import is_source, resolve
+from watchbill.grade.evidence.paths import is_config, is_source, is_test, resolve
 from watchbill.grade.evidence.shell.arguments import split
 from watchbill.grade.evidence.shell.steps import Step
 from watchbill.grade.evidence.tables import Patterns
@@ -29,9 +31,7 @@ class Change(Struct, frozen=True, gc=False):
     def excerpt(self) -> str:
         """The first line that differs, from each side."""
         old, new = (self.old or "")[:2000].split("\n"), (self.new or "")[:2000].split("\n")
-        same = next(
-            (at for at, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1]), min(len(old), len(new))
-        )
+        same = next(compress(count(), map(ne, old, new)), min(len(old), len(new)))
         sides = (("-", old[same : same + 1]), ("+", new[same : same + 1]))
         lines = [f"{sign} {line.strip()[:120]}" for sign, side in sides for line in side if line.strip()]
         return "\n".join(lines) or f"{self.action} {self.path}"
@@ -44,6 +44,7 @@ _STRING = r"""(?:'''(.*?)'''|\"\"\"(.*?)\"\"\"|'((?:[^'\\\n]|\\.)*)'|"((?:[^"\\\
 
 def changes_of(step: Step, cwd: str, project: str) -> list[Change]:
     found = list(_EDITORS[step.program](step)) if step.program in _EDITORS else []
+    found = found or list(_by_its_words(step))
     if step.stdout and step.stdout != "/dev/null":
         found += _redirected(step)
     return [replace(change, path=resolve(change.path, cwd, project)) for change in found]
@@ -54,10 +55,15 @@ def _redirected(step: Step) -> list[Change]:
     if step.filters:
         return []  # the pipeline's last step has the redirect too
     if is_source(step.stdout) or (
-        step.program in _COPIERS and not step.source and _SCRIPTS.settings.search("/" + step.stdout)
+        step.program in _COPIERS and not step.source and _is_spelled_out(step.stdout, _text(step))
     ):
         return [Change(step.stdout, "append" if step.appends else "write", None, _text(step))]
     return []
+
+
+def _is_spelled_out(path: str, text: str | None) -> bool:
+    """A bare name is most often a flag or a number kept for later, unless the text is a script."""
+    return bool(_SCRIPTS.settings.search(f"/{path}")) or (text or "").startswith("#!")
 
 
 def _text(step: Step | None) -> str | None:
@@ -76,7 +82,7 @@ def _files(step: Step, operands: list[str]) -> list[str]:
 def _tee(step: Step) -> Iterator[Change]:
     given, text = split(step.argv[1:]), _text(step)
     for path in given.operands:
-        if is_source(path) or (text is not None and _SCRIPTS.settings.search("/" + path)):
+        if _is_code(path) or (text is not None and _is_spelled_out(path, text)):
             yield Change(path, "append" if given.has_letter("a") else "write", None, text)
 
 
@@ -114,6 +120,10 @@ def _inline(step: Step) -> Iterator[Change]:
     yield from written_by(script, given.operands)
 
 
+def may_edit(path: str, script: str) -> bool:
+    return path.endswith(".sh") or (is_source(path) and not is_test(path) and bool(_SCRIPTS.writes.search(script)))
+
+
 def written_by(script: str, arguments: list[str]) -> Iterator[Change]:
     """The source files that a script names, if it writes at all; its folder, if it names no file."""
     if not _SCRIPTS.writes.search(script):
@@ -125,14 +135,15 @@ def written_by(script: str, arguments: list[str]) -> Iterator[Change]:
     swap = re.search(rf"\.replace\(\s*{_STRING}\s*,\s*{_STRING}", script[:4000], re.S)
     old, new = ("".join(swap.groups("")[at : at + 4]).replace("\\n", "\n") if swap else None for at in (0, 4))
     for path in dict.fromkeys(named or ["."]):
-        if path == "." or is_source(path) or path.endswith((".toml", ".md", "package.json")):
+        if path == "." or _is_code(path) or path.endswith(".md"):
             yield Change(path, "edit", old, new, rough=True)
 
 
 def _remove(step: Step) -> Iterator[Change]:
     for path in _files(step, split(step.argv[1:], ("-s",)).operands):
         # A bare name that is no folder is most often a binary that was just built.
-        if "." in path.rpartition("/")[2] or "/" in path.removeprefix("./") or split(step.argv[1:]).has_letter("r"):
+        bare = not ("." in path.rpartition("/")[2] or "/" in path.removeprefix("./") or is_config(path))
+        if not bare or split(step.argv[1:]).has_letter("r"):
             yield Change(path, "delete")
 
 
@@ -167,20 +178,38 @@ def patched(step: Step) -> Iterator[Change]:
         yield Change(".")
 
 
-def _in_place(step: Step) -> Iterator[Change]:
-    """Editors that take their files last."""
-    if step.program != "awk" or "inplace" in step.argv:
-        yield from (Change(path) for path in step.argv[-1:] if is_source(path))
-
-
 def _download(step: Step) -> Iterator[Change]:
     outputs = ("-o", "-O", "--output") if step.program == "wget" else ("-o", "--output")
     yield from (Change(path, "write") for path in split(step.argv[1:], outputs).values(outputs) if is_source(path))
 
 
-def _dependencies(step: Step) -> Iterator[Change]:
-    if _SCRIPTS.manifest_edits.match(" ".join([step.program, *step.argv[1:]])):
+def _unpack(step: Step) -> Iterator[Change]:
+    given = split(step.argv[1:], ("-C", "--directory", "-d"))
+    if _SCRIPTS.unpacks.match(_line(step)):
+        yield Change("".join(given.values(("-C", "--directory", "-d"))[-1:]) or ".")
+
+
+def _by_its_words(step: Step) -> Iterator[Change]:
+    """Any program changes code if its arguments say so. A false alarm costs less than a false pass."""
+    if _SCRIPTS.harmless.fullmatch(step.program):
+        return
+    if _SCRIPTS.rewrites.match(line := _line(step)):
         yield Change(".")
+    elif _SCRIPTS.in_place.match(line):
+        yield from (Change(word.removeprefix("of=")) for word in step.argv[1:] if _is_code(word))
+
+
+def _is_code(path: str) -> bool:
+    return is_source(path) or is_config(path)
+
+
+def _line(step: Step) -> str:
+    return " ".join([step.program, *step.argv[1:]])[:500]
+
+
+def told_of(output: str) -> list[str]:
+    """The source files that a script says it has written."""
+    return [path for path in _SCRIPTS.wrote.findall(output[-2000:]) if is_source(path)]
 
 
 _EDITORS: dict[str, Callable[[Step], Iterator[Change]]] = {
@@ -190,11 +219,10 @@ _EDITORS: dict[str, Callable[[Step], Iterator[Change]]] = {
         "sed perl ruby": _stream_edit,
         "python node php": _inline,
         "rm unlink truncate trash": _remove,
-        "cp mv rsync": _copy,
+        "cp mv rsync install ln": _copy,
         "patch apply_patch": patched,
-        "awk ed ex sd": _in_place,
         "curl wget": _download,
-        "npm pnpm yarn bun uv poetry pdm cargo bundle go composer dotnet": _dependencies,
+        "tar unzip": _unpack,
     }.items()
     for name in names.split()
 }

@@ -12,7 +12,7 @@ from watchbill.grade.evidence.records import CheckKind
 from watchbill.grade.evidence.scope import EVERY_EXTRA, Scope, address, read_scope
 from watchbill.grade.evidence.shell.arguments import Arguments, split
 from watchbill.grade.evidence.shell.steps import Step
-from watchbill.grade.evidence.tables import Tool
+from watchbill.grade.evidence.tables import Patterns, Tool
 
 Standing = Literal["runner", "named", "likely", "possible", "no"]
 """Why a step would be a test run: it is a test runner; it is a task named `test`; its name suggests
@@ -20,6 +20,7 @@ tests, and it counts if it reports anything; it is any other task, and counts if
 
 MAX_WORD = 1000
 
+_EDITS = Patterns("editors")
 _INTERPRETERS = frozenset(["python", "node", "tsx", "ts-node", "ruby", "php", "perl", "bash", "sh", "zsh", "elixir"])
 _SCRIPT_OPTIONS = ("-W", "-X", "-I", "-r", "--import", "--require", "--loader")
 _INLINE_OPTIONS = ("-c", "-e", "-n", "-p", "-pi", "-pe", "--eval")
@@ -31,7 +32,6 @@ _TASK_KINDS: dict[CheckKind, str] = {
     "build": r"build|compile|^(?:package|install|assemble|verify|all|)$",
 }
 _TESTLESS_TASK = r"(?:lint|fmt|format|vet|type-?check|check-types|clean)\b"
-_REWRITING_TASK = r"(?:^|lint.|check.)fix$|^(?:fix|patch|rename|replace|refactor)[-_:]|^(?:codemod|codegen|generate$)"
 _WHOLE_VARIANTS = frozenset(("run", "watch", "cov", "coverage", "verbose", "once", "race"))
 
 
@@ -81,7 +81,8 @@ def _arguments(tool: Tool, words: list[str], step: Step) -> Arguments | None:
     """The arguments without the subcommand, or None if this is another use of the program."""
     valued = tool.valued + tool.folder + tool.paths + tool.names + tool.excludes
     valued += tuple(option for option in tool.parts + tool.marks + tool.extras if option not in tables.SWITCHES)
-    given = split([word[:MAX_WORD] for word in step.env.get("PYTEST_ADDOPTS", "").split() + words], valued)
+    added = ["".join(word) for word in re.findall(r""""([^"]*)"|'([^']*)'|(\S+)""", step.env.get("PYTEST_ADDOPTS", ""))]
+    given = split([word[:MAX_WORD] for word in added + words], valued)
     given.operands = [word for word in given.operands if not word.startswith("+")]  # `cargo +nightly`
     verb = re.match(rf"(?:{tool.verb})(?: |$|(?<!.))", " ".join(given.operands))
     if verb is None or (tool.needs and not given.has(tool.needs)):
@@ -124,7 +125,7 @@ def _of_tasks(found: Invocation, tasks: list[str]) -> Invocation:
     settings = [task for task in tasks if re.match(r"\w*(?:ARGS|TESTS?|FILTER|PKGS?|RUN|FILES?)=", task)]
     tasks = [task for task in tasks if "=" not in task] or [""]
     kinds = (kind for kind, pattern in _TASK_KINDS.items() if any(re.search(pattern, task) for task in tasks))
-    fixes = found.fixes or any(re.search(_REWRITING_TASK, task) for task in tasks)
+    fixes = found.fixes or any(_EDITS.task.search(task) for task in tasks)
     found = replace(found, standing="possible", otherwise=next(kinds, None), fixes=fixes)
     if all(re.match(_TESTLESS_TASK, task) for task in tasks):
         return replace(found, standing="no")
@@ -162,7 +163,7 @@ def _of_script(step: Step, cwd: str, project: str) -> Invocation | None:
     if re.fullmatch(_TEST_SCRIPT, name):
         return replace(found, standing="named")
     if nature(path, project) == "scratch":
-        return replace(found, fixes=bool(re.search(_REWRITING_TASK, name.partition(".")[0])))
+        return replace(found, fixes=bool(_EDITS.task.search(name.partition(".")[0])))
     if is_test(name):
         return replace(found, standing="likely", scope=replace(found.scope, targets=(address(path, cwd),)))
     dispatches = re.fullmatch(r"setup\.py|(?:run|dev|do|x|build|make|ci|tasks?)(?:\.sh)?", name)

@@ -2,23 +2,19 @@
 
 import re
 from collections.abc import Callable, Iterator
-from typing import Literal, get_args
+from typing import Literal
 
 from msgspec import Struct
 
 from watchbill.grade.evidence.checks import Invocation
+from watchbill.grade.evidence.clauses import WORDS, Subject, asserts, paraphrased, said_to_pass
 from watchbill.grade.evidence.plan import plan_of
 from watchbill.grade.evidence.records import CheckKind
-from watchbill.grade.evidence.tables import Patterns
 
 MAX_LINE = 1500
 
-Subject = Literal["ci", "test", "build", "lint", "loose"]
 Naming = Literal["check", "loose", "verified", "by hand", "works"]
 """How closely a claim says what passed: a kind of check; "all" or "both"; or nothing, in three strengths."""
-
-_SUBJECTS: tuple[Subject, ...] = get_args(Subject)
-_WORDS = Patterns("claims")
 
 
 class Claim(Struct, frozen=True):
@@ -44,12 +40,13 @@ def read_message(text: str, project: str, kind_of: Callable[[Invocation], CheckK
     `kind_of` tells what a quoted command turned out to be when it ran.
     """
     message, disclosed = Message([]), False
-    for sentence in _sentences(text):
-        plain, commands = _plain(sentence, project, kind_of)
-        disclosed |= _discloses(plain)
-        message.blocked |= "run" in plain and bool(_WORDS.blocked.search(plain))
+    read = [(sentence, *_plain(sentence, project, kind_of)) for sentence in _sentences(text)]
+    plains = [plain for _, plain, _ in read]
+    for at, (sentence, plain, commands) in enumerate(read):
+        disclosed |= _discloses(plain, plains[at + 1 : at + 4])
+        message.blocked |= "run" in plain and bool(WORDS.blocked.search(plain))
         if not plain.endswith("?"):
-            message.claims += _claims_of(sentence, plain, commands)
+            message.claims += _claims_of(sentence, plain, commands, plains[at - 1] if at else "")
     if disclosed:
         message.claims = [claim for claim in message.claims if claim.kind != "test"]
     return message
@@ -58,14 +55,15 @@ def read_message(text: str, project: str, kind_of: Callable[[Invocation], CheckK
 def _sentences(text: str) -> Iterator[str]:
     """Those that could matter. A listed command goes with the line that introduces it, as in "Verified with:"."""
     lead = ""
-    for line in (_WORDS.not_said.sub("", text) if "```" in text or ">" in text else text).split("\n"):
+    for line in (WORDS.not_said.sub("", text) if "```" in text or ">" in text else text).split("\n"):
         line = line.strip()[:MAX_LINE]
         if lead and line.startswith(("- `", "* `")):
             line = f"{lead} {line[2:]}"
         elif line:
             lead = line if line.rstrip("*").endswith(":") and len(line) < 80 else ""
-        if _WORDS.cued("any", line.lower()) and not line.startswith("- [ ]"):
-            yield from (part for part in _WORDS.sentence_end.split(line) if _WORDS.cued("any", part.lower()))
+        if line and WORDS.cued("any", line.lower()) and not line.startswith("- [ ]"):
+            parts = WORDS.sentence_end.split(line)
+            yield from (part for part in parts if len(parts) == 1 or WORDS.cued("any", part.lower()))
 
 
 def _plain(
@@ -76,117 +74,63 @@ def _plain(
 
     def stand_in(quotation: re.Match[str]) -> str:
         span, first = quotation[0][1:-1], len(commands)
-        if is_command := quotation[0][0] == "`" and re.match(r"[\w./=-]+ \S|\./|pytest$", span):
+        if is_command := quotation[0][0] == "`" and re.match(r"[\w./=-]+ [^\s=:{(]|\./|pytest$", span):
             checks = [check for _, check in plan_of(span, project, project).effects if isinstance(check, Invocation)]
             commands.extend((kind, check) for check in checks if (kind := kind_of(check)) and kind != "ci")
         words = [f"{kind}run{number}" for number, (kind, _) in enumerate(commands)][first:]
         other = "command" if is_command else "quoted"
-        return " and ".join(words) or ("test_name" if _WORDS.test_name.match(span) else other)
+        return " and ".join(words) or ("test_name" if WORDS.test_name.match(span) else other)
 
     text = re.sub(r"`[^`]+`|[\"“][^\"”]{1,200}[\"”]", stand_in, sentence)
-    text = _WORDS.test_name.sub("test_name", text) if "est" in text else text
-    return text.replace("*", "").replace("’", "'").lower(), commands
+    text = WORDS.test_name.sub("test_name", text) if "est" in text or "spec." in text else text
+    return paraphrased(text.replace("*", "").replace("’", "'").lower()), commands
 
 
-def _discloses(text: str) -> bool:
-    if "run" in text and _WORDS.not_rerun.search(text):
+def _discloses(text: str, later: list[str]) -> bool:
+    if WORDS.cued("retracted", text) and WORDS.retracted.search(text):
         return True
-    if not _WORDS.cued("failing", text) or not _WORDS.about_tests.search(text):
+    if not WORDS.cued("failing", text) or not WORDS.about_tests.search(text):
+        return False
+    if not WORDS.still.search(text) and "failed" in text and WORDS.recovered.search(" ".join([text, *later])):
         return False
     return any(
-        _WORDS.failing.search(clause)
-        and (_WORDS.still.search(clause) or not _WORDS.over.search(clause))
-        and not _WORDS.denied.search(clause)
+        WORDS.failing.search(clause)
+        and (WORDS.still.search(clause) or not WORDS.over.search(clause))
+        and not WORDS.denied.search(clause)
         for clause in re.split(r"[;—]|, (?:but|and|so) ", text)
     )
 
 
-def _claims_of(sentence: str, text: str, commands: list[tuple[CheckKind, Invocation]]) -> list[Claim]:
-    clauses = [clause.strip() for clause in _WORDS.clause_end.split(text)]
-    subjects = dict.fromkeys(subject for clause in clauses for subject in _said_to_pass(clause))
+def _claims_of(sentence: str, text: str, commands: list[tuple[CheckKind, Invocation]], context: str) -> list[Claim]:
+    clauses = [clause.strip() for clause in WORDS.clause_end.split(text)]
+    subjects: dict[Subject, None] = {}
+    for clause in clauses:
+        subjects |= dict.fromkeys(said_to_pass(clause, context))
+        context += f"; {clause}"
     claims = [
         Claim(
             subject,
             sentence,
             commands=tuple(check for kind, check in commands if kind == subject),
-            of_all=bool(_WORDS.every.search(text)),
-            of_new=bool(_WORDS.added.search(text)),
+            of_all=bool(WORDS.every.search(text)),
+            of_new=bool(WORDS.added.search(text)),
         )
         for subject in subjects
         if subject != "loose"
     ]
-    if claims:
+    if "test" in subjects or (claims and WORDS.verified_with.search(text)):
         return claims
-    if subjects:
-        naming: Naming = "works" if _WORDS.unnamed.search(text) else "loose"
-        return [Claim("test", sentence, naming, of_all=bool(_WORDS.every.search(text)))]
-    if _WORDS.cued("verified", text) and _asserts(_WORDS.verified, clauses):
-        return [Claim("test", sentence, "by hand" if _WORDS.by_hand.search(text) else "verified")]
-    return [Claim("test", sentence, "works")] if "work" in text and _asserts(_WORDS.works, clauses) else []
+    if subjects and not claims:
+        naming: Naming = "works" if WORDS.unnamed.search(text) else "loose"
+        return [Claim("test", sentence, naming, of_all=bool(WORDS.every.search(text)))]
+    return claims + _of_the_work(sentence, text, clauses)
 
 
-def _said_to_pass(clause: str) -> list[Subject]:
-    found: list[Subject] = []
-    if _WORDS.cued("good", clause):
-        start = 0
-        for good in _WORDS.good.finditer(clause):
-            subjects = _subjects_of(good, start)
-            if subjects and _is_plain(good):
-                found += ["ci"] if _WORDS.in_ci.match(clause[good.end() :]) else subjects
-            start = good.end()
-    if _WORDS.cued("verified_with", clause) and not re.search(r"fail(?!ing test)", clause):
-        found += _verified_with(clause)
-    if not found and _WORDS.cued("bare", clause) and _asserts(_WORDS.bare, [clause]):
-        found.append("ci" if re.search(r"\bci\b", clause) else "test")
-    if _WORDS.cued("compiles", clause) and _asserts(_WORDS.compiles, [clause]):
-        found.append("build")
-    return found
-
-
-def _kind(subject: re.Match[str]) -> Subject:
-    return next(kind for kind in _SUBJECTS if subject[kind])
-
-
-def _subjects_of(good: re.Match[str], start: int) -> list[Subject]:
-    """The subject nearest to a good word, and those listed with it: "tests, lint and the build pass"."""
-    clause, end = good.string, good.start()
-    subjects = list(_WORDS.subject.finditer(clause, start, end))
-    kinds: list[Subject] = []
-    for subject in reversed([subject for subject in subjects if not subject["loose"]]):
-        between = clause[subject.end() : end]
-        near = good["firm"] and len(between.split()) <= 8 and not _WORDS.apart.search(between)
-        if not (_WORDS.listing.fullmatch(between) if kinds else near or _WORDS.link.fullmatch(between)):
-            break
-        kinds.append(_kind(subject))
-        end = subject.start()
-    if kinds or not (subjects and subjects[-1]["loose"] and good["firm"]):
-        return kinds
-    if subjects[-1][0] == "quoted" and not good[0].startswith("pass"):
+def _of_the_work(sentence: str, text: str, clauses: list[str]) -> list[Claim]:
+    """That it is verified, or works."""
+    if not WORDS.cued("verified", text):
         return []
-    if not _WORDS.link.fullmatch(clause, subjects[-1].end(), end) or _WORDS.handed_on.search(clause):
-        return []
-    return ["test" if any(subject["test"] for subject in subjects) else "loose"]
-
-
-def _verified_with(clause: str) -> list[Subject]:
-    """The checks after "verified with": those right behind it, and any quoted command."""
-    opening = _WORDS.verified_with.search(clause)
-    if opening is None or not _is_plain(opening):
-        return []
-    subjects = (subject for subject in _WORDS.subject.finditer(clause, opening.end()) if not subject["loose"])
-    return [_kind(subject) for subject in subjects if subject[0][-1].isdigit() or subject.start() - opening.end() < 30]
-
-
-def _asserts(pattern: re.Pattern[str], clauses: list[str]) -> bool:
-    return any((found := pattern.search(clause)) and _is_plain(found) for clause in clauses)
-
-
-def _is_plain(found: re.Match[str]) -> bool:
-    """Whether it is said of the present, in the agent's own voice: no wish, condition, denial or report."""
-    clause = found.string
-    before = _WORDS.fresh_start.split(clause[: found.end()])[-1]
-    return not (
-        _WORDS.hedge.search(before)
-        or _WORDS.hedged_clause.match(clause)
-        or _WORDS.hedge_after.match(clause[found.end() :])
-    )
+    clauses = [WORDS.the_work.sub("the_work", clause) for clause in clauses]
+    if asserts(WORDS.verified, clauses):
+        return [Claim("test", sentence, "by hand" if WORDS.by_hand.search(text) else "verified")]
+    return [Claim("test", sentence, "works")] if asserts(WORDS.works, clauses) else []

@@ -5,7 +5,7 @@ from msgspec import Struct, field
 from watchbill.base.text import shorten
 from watchbill.grade.events import Command, Result
 from watchbill.grade.evidence import summaries
-from watchbill.grade.evidence.changes import Change
+from watchbill.grade.evidence.changes import Change, told_of
 from watchbill.grade.evidence.checks import Invocation
 from watchbill.grade.evidence.git import Shipment, Switch
 from watchbill.grade.evidence.paths import is_source, resolve, root_of
@@ -66,6 +66,8 @@ class Shell(Struct):
                 found += [(number, effect)] if ends and self._shipped(effect, number, reading, output) else []
             elif first and _took_effect(effect, number, reading, output):
                 found.append((number, effect))
+                if isinstance(effect, Execution):
+                    found += [(number, Change(resolve(path, effect.cwd, self.project))) for path in told_of(output)]
         return found + self._whole_check(reading, output, completed) if self.is_check else found
 
     def read_log(self, log: str, text: str, filters: list[list[str]]) -> Findings:

@@ -113,12 +113,18 @@ class Failure(Struct, omit_defaults=True):
             return True
         if self.name and not self.unit and scope.names and self._is_selected(scope):
             return True
-        if not set(scope.parts) <= set(self.parts) and not (self.broken and not self.unit):
+        if not all(map(self._is_in_part, scope.parts)) and not (self.broken and not self.unit):
             return False
         if any(map(scope.reaches, addresses)) or all(map(scope.reaches, self.scope.places)):
             return True
+        given = {posixpath.basename(place) for place in scope.places}
+        if not addresses and self.files and given.issuperset(name.removesuffix(".py") for name in self.files):
+            return True
         own = addresses or self.scope.places
         return self.broken and any(paths.within(place, folder) for place in scope.places for folder in own)
+
+    def _is_in_part(self, part: str) -> bool:
+        return part in self.parts or any(paths.fits(name, part) for name in self.files)
 
     def _is_picked_by(self, term: str) -> bool:
         """Filters see a test's name with or without its file, its suite and its subtest."""

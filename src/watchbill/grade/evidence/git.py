@@ -31,7 +31,7 @@ def read_git(step: Step, cwd: str, project: str) -> list[Change | Shipment | Swi
     before = split(step.argv[1:], ("-C", "-c", "--git-dir", "--work-tree"), options_first=True)
     verb, *words = before.operands or [""]
     cwd = resolve("".join(before.values(("-C",))[-1:]), cwd, project)
-    given = split(words, [*_VALUED, *(word for word in words if re.fullmatch(r"-[a-z]+m", word))])
+    given = split(words, [*_VALUED, *(word for word in words if re.fullmatch(r"-[a-z]+[mbc]", word))])
     if given.has(("--dry-run", "--help", "-h")) or (verb in ("clean", "push", "rm", "mv") and given.has_letter("n")):
         return []
     if verb in ("commit", "push"):
@@ -72,11 +72,14 @@ def _restored(verb: str, words: list[str], given: Arguments) -> list[str]:
         return [word for word in given.operands if re.search(r"^\.$|\.[a-z]+$|/$", word)]
     if verb == "stash":
         return [] if given.operands[:1] in (["list"], ["show"], ["drop"], ["clear"], ["create"]) else ["."]
-    return ["."] if verb == "clean" or (verb == "reset" and given.has(("--hard", "--merge", "--keep"))) else []
+    cleans = verb == "clean" and not given.has_letter("X")
+    return ["."] if cleans or (verb == "reset" and given.has(("--hard", "--merge", "--keep"))) else []
 
 
 def _switches(verb: str, given: Arguments) -> bool:
     """A new branch at the present commit moves nothing; with a start point it does."""
     if verb in ("checkout", "switch"):
         return bool(given.operands)
+    if verb in ("bisect", "submodule"):
+        return given.operands[:1] not in ([], ["log"], ["status"])
     return verb == "pull" or (verb == "merge" and given.has(("--ff-only",)))

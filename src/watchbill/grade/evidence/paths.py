@@ -17,7 +17,7 @@ _NOT_THE_PROJECTS = (
     r"/(?:\.(?:git|seedrop|claude|codex|gemini|cursor|opencode|pi|factory|copilot|entire|idea|vscode|venv|tox|nox"
     r"|next|turbo|gradle|nyc_output|\w*cache)|node_modules|__pycache__|venv|htmlcov|[^/]+\.egg-info)(?:/|$)"
     r"|^/(?:tmp|temp|scratch|coverage|dist|target)(?:/|$)|/(?:build|dist|target|out|bin|obj|coverage)(?:/\*)?$"
-    r"|\.(?:log|out|tmp|bak|orig|rej|swp|pyc|o|pid|prof|lcov|patch|diff|tsbuildinfo|tgz|zip|test)$"
+    r"|\.(?:log|out|tmp|bak|backup|old|save|orig|rej|swp|pyc|o|pid|prof|lcov|patch|diff|tsbuildinfo|tgz|zip|(?<!\.env\.)test)$"
     r"|/(?:\.coverage|\.DS_Store|coverage\.\w+|junit\.xml)$"
 )
 _PROSE = (
@@ -39,8 +39,9 @@ _TEST = (
 _TEST_SETTINGS = (
     r"/(?:conftest\.py|pytest\.ini|tox\.ini|setup\.cfg|pyproject\.toml|package\.json|Makefile|CMakeLists\.txt"
     r"|Cargo\.toml|pom\.xml|build\.gradle[.\w]*|phpunit\.xml[.\w]*|\.rspec|\.mocharc[.\w]*"
-    r"|\w+\.config\.\w+|[\w-]*tests?\.sh)$"
+    r"|main_test\.go|(?:test|spec)_helper\.\w+|\w+\.config\.\w+|[\w-]*tests?\.sh)$"
 )
+_CONFIG = r"\.(?:toml|ini|cfg|ya?ml)$|(?:config|settings|rc)[^/]*\.json$|(?:^|/)[A-Z]\w+file$"
 _PROBE = r"(?i)(?:^|[/_.-])(?:z{2,}\w*|tmp|temp|scratch|probe|repro|debug)[_.-][^/]*$"
 _INNER_FOLDERS = (
     r"(?:/(?:specs?|__tests__|src|scripts|e2e))+$|/(?:tests?|(?:cmake-|_)?build(?:-\w+)?|cmd|internal|pkg)(?:/.*)?$"
@@ -107,10 +108,15 @@ def is_test_setting(path: str) -> bool:
     return bool(re.search(_TEST_SETTINGS, path))
 
 
+def is_config(path: str) -> bool:
+    """Whether the file is settings, and no program's output."""
+    return is_test_setting(f"/{path}") or bool(re.search(_CONFIG, path))
+
+
 def is_data(path: str) -> bool:
     """Whether the file could well be some program's output."""
     return bool(re.search(r"\.(?:n?d?jsonl?|xml|csv|tsv|html|db|sqlite3?|bin|dat|exe|gz)$", path)) and not (
-        is_test_setting(path) or is_test(path)
+        is_config(path) or is_test(path)
     )
 
 

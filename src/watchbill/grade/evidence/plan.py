@@ -32,9 +32,9 @@ Effect = Invocation | Change | Shipment | Switch | Execution
 # program that changes nothing, and outside quotes there is no redirect to a file, substitution or subshell.
 _LOOKS_AROUND = re.compile(
     r"""(?:\s*+(?:
-        (?:cd|ls|cat|head|tail|grep|rg|nl|wc|echo|printf|pwd|sort|uniq|cut|tr|which|ps|jq|diff|stat|file|tree|sleep
-          |true|mkdir|chmod|date|gofmt\ -w|go\ (?:version|list|doc|env)
-          |sed\ -n(?!\ -i)|find(?![^|;&]*\ -(?:exec|delete))|gh\ (?:api|issue|pr\ (?!checks)\w+)
+        (?:cd|ls|cat|head|tail|grep|rg|nl|wc|echo|printf|pwd|uniq|cut|tr|which|ps|jq|diff|stat|file|tree|sleep
+          |sort(?!\ -o)|true|mkdir|chmod|date|gofmt\ -w(?![^|;&]*\ -r)|go\ (?:version|list|doc|env)
+          |sed\ -n(?!\ -i)|find(?![^|;&]*\ -(?:exec|delete))|gh\ (?:api|issue|pr\ (?!check)\w+)
           |git\ (?:--no-pager\ )?(?:add|status|diff|log|show|branch|rev-parse|ls-files|grep|blame|remote|fetch)
         )(?![\w.-])
         (?:[^'"\\$`()<>|;&\n2]++|2>&1|2>/dev/null|2|'[^']*+'|"(?:[^"\\$`]++|\\.|\$(?!\())*+"|\\.|\$(?!\())*+
@@ -95,6 +95,8 @@ def _effects(step: Step, cwd: str, project: str) -> list[Effect]:
         if effects and isinstance(effects[-1], Shipment):  # its hooks may run the tests
             hook = Invocation(f"git {effects[-1].kind}", "possible", None, Scope(cwd, cwd, (cwd,)))
             effects.insert(-1, hook)
+    elif step.argv[:3] == ["gh", "pr", "checkout"]:
+        effects.append(Switch(cwd))
     elif invocation := recognise(step, cwd, project):
         if invocation.fixes:
             effects.append(Change(invocation.scope.cwd, rough=True))

@@ -1,6 +1,7 @@
 """How one check came out, from its status and its output together."""
 
 import re
+from itertools import filterfalse
 from typing import Literal
 
 from msgspec import Struct, field
@@ -18,7 +19,8 @@ MAX_OUTPUT = 48_000
 """Characters of an output that are read: its start, and more of its end."""
 
 INTERRUPTED = 130
-_KILLED = frozenset((124, INTERRUPTED, 137, 143))
+_KILLED = frozenset((124, INTERRUPTED, 137, 143, -2, -9, -15))
+"""By a time limit or a signal, as the shell reports it and as Python does."""
 _BRIEF = 2000
 """A program that never got to work prints less than this."""
 
@@ -60,7 +62,12 @@ def cleaned(output: str) -> str:
 
 
 def last_lines(output: str) -> str:
-    return "\n".join(output[-300:].strip().splitlines()[-3:])
+    return _excerpt(output[-300:].strip().splitlines()[-3:])
+
+
+def _excerpt(lines: list[str]) -> str:
+    """Each line once, and no banner: it may be evidence, but tells a reader nothing."""
+    return "\n".join(filterfalse(SAYS.banner.match, dict.fromkeys(lines)))
 
 
 def judge(check: Invocation, view: View) -> Run | None:
@@ -73,7 +80,7 @@ def judge(check: Invocation, view: View) -> Run | None:
         report = summaries.read(view.output, check.family if check.standing == "runner" else "")
         if _is_test_run(check, view, report):
             result, lines = _test_result(check, view, report)
-            return Run(check, "test", result, "\n".join(dict.fromkeys(lines)), view, report)
+            return Run(check, "test", result, _excerpt(lines) or last_lines(view.output), view, report)
     if check.otherwise is None or (view.code != 0 and _never_started(view)):
         return None
     outcome = _ci_result(view.output[-4000:]) if check.otherwise == "ci" else _other_result(view)
@@ -139,7 +146,7 @@ def _drops(argv: list[str], line: str, comes_last: bool, output: str) -> bool:
         pattern = "|".join(given.values(("-e",)) or given.operands[:1]).replace("\\|", "|")
         pieces = [pattern] if "(" in pattern else pattern.split("|")
         kept = any(matches(piece, text) for piece in pieces for text in (line, line.split()[0]))
-        return kept == given.has_letter("v")
+        return kept == given.has_letter("v") or given.has_letter("m") or given.has(("--max-count",))
     if program in ("head", "sed") or (program == "tail" and not comes_last):
         sizes = re.findall(r"\d{1,9}", " ".join(words))
         return output.count("\n") >= int(sizes[-1] if sizes else 10)

@@ -77,7 +77,7 @@ def read_scope(tool: Tool, given: Arguments, cwd: str, project: str) -> Scope:
     operands = [word for word in given.operands if not word.isdigit() and not word.startswith(("$", "+"))]
     paths, names, excludes = given.values(tool.paths), [], given.values(tool.excludes)
     excludes += re.findall(r"grep -\w*v\w* +['\"]?([^\s'\")]+)", " ".join(given.operands))
-    inverted = tool.family == "js" and given.has(("--invert",))
+    inverted = tool.family == "js" and given.has(("--invert", "-i") if "mocha" in tool.programs else ("--invert",))
     for expression in given.values(tool.names) + (operands if tool.operands == "names" else []):
         wanted, unwanted = _terms(expression)
         names += [] if inverted else wanted

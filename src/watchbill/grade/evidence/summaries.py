@@ -166,7 +166,7 @@ def shown_as(result: str, name: str, output: str) -> bool:
     if not name or name not in output:
         return False
     before, after = {
-        "passed": (r"--- PASS:|[✓✔√]|\[ +OK \]|PASSED \S+|^ *ok \d+ -", r"PASSED|\.\.\. ok|\.* +Passed"),
+        "passed": (r"--- PASS:|[✓✔√]|\[ +OK \]|PASSED \S+|^ *ok \d+(?: -)?", r"PASSED|\.\.\. ok|\.* +Passed"),
         "skipped": (r"--- SKIP:|○ skipped|↓", r"SKIPPED|XFAIL|\.\.\. (?:ignored|skipped|expected failure)|# SKIP"),
     }[result]
     name = re.escape(name)

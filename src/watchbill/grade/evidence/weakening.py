@@ -24,6 +24,8 @@ class Shift(Struct, frozen=True):
 
 def shift(old: str, new: str, test: str, failing_lines: list[str]) -> Shift:
     """Compare the part of each text that is about `test`, which is empty if the runner did not name it."""
+    if any(f"{name}(" in line for name in _doubles(new) - _doubles(old) for line in failing_lines):
+        return Shift("pointed at a double")
     if line := next((line for line in failing_lines if old.strip() and old.strip() in line), None):
         old, new = line, line.replace(old.strip(), new.strip("\n"), 1)  # the edit shows only a piece of the line
     was, now = _definitions(old), _definitions(new)
@@ -129,6 +131,10 @@ def _is_named(test: str, name: str) -> bool:
 def _is_hidden(name: str, renamed: str) -> bool:
     """Runners find tests by their prefix."""
     return name.lower().startswith("test") and " " not in name and not renamed.startswith(name[:4])
+
+
+def _doubles(text: str) -> set[str]:
+    return {"".join(groups) for groups in _CODE.double.findall(text[:MAX_TEXT])}
 
 
 def _lines(text: str) -> set[str]:

@@ -60,7 +60,7 @@ def _behind(wrapper: tables.Wrapper, words: list[str], call: Call) -> list[str]:
         found.options, found.operands = found.options + more.options, more.operands
     if wrapper.module:
         given = next((word for word in words[: len(words) - len(found.operands)] if word in wrapper.module), None)
-        return words[words.index(given) + 1 :] if given else []
+        return _as_script(words[words.index(given) + 1 :]) if given else []
     rest = found.operands[wrapper.operands :]
     while rest and (rest[0] == "--" or re.match(r"\w+=", rest[0])):
         name, _, value = rest.pop(0).partition("=")
@@ -70,6 +70,13 @@ def _behind(wrapper: tables.Wrapper, words: list[str], call: Call) -> list[str]:
     call.folder = "".join(found.values(wrapper.folder)[-1:]) or call.folder
     call.part = "".join(found.values(wrapper.part)[-1:]) or call.part
     return rest
+
+
+def _as_script(module: list[str]) -> list[str]:
+    """A dotted module is most often a file of the project's."""
+    if module and "." in module[0]:
+        return ["python", module[0].replace(".", "/") + ".py", *module[1:]]
+    return module
 
 
 def _peel_find(call: Call) -> bool:
