@@ -5,10 +5,12 @@ import re
 from collections import Counter
 from collections.abc import Callable, Container
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from watchbill.base.text import strip_escapes
 
+_LONG_WORD = 15
+"""No key is shorter."""
 _SECRET_WORDS = ("passw", "passphrase", "_pass", "_pwd", "secret", "token", "credential", "key", "cookie")
 _SECRET_NAME = (
     r"(?i:passw(?:or)?d|passphrase|_pass|_pwd|secret|token|credentials?|cookie"
@@ -25,22 +27,26 @@ class _Rule(NamedTuple):
     """One of these is in the lower-cased text if the pattern can match. Most text then meets no pattern at all."""
     pattern: str
     replacement: str | Callable[[re.Match[str]], str]
+    shape: Literal["any", "long word", "assignment"] = "any"
+    """What else the text must have. Prose has neither, which spares it half the hints and the slowest patterns."""
 
 
 def _if_random(match: re.Match[str]) -> str:
     """Keys mix cases and digits evenly; names, paths and hashes do not."""
     text = match[0]
+    if text in (text.lower(), text.upper()) or not any(map(str.isdigit, text)):
+        return text
     entropy = -sum(count / len(text) * math.log2(count / len(text)) for count in Counter(text).values())
     in_words = sum(map(len, re.findall(r"[a-z]{4,}", text)))
-    mixed = text not in (text.lower(), text.upper()) and any(map(str.isdigit, text))
     temporary = "".join(re.findall(r"^(?:/private)?/(?:var/folders|tmp)/", text))  # Such a path must still read as one.
     label = f"{temporary}[REDACTED_HIGH_ENTROPY_SECRET]"
-    return label if mixed and entropy >= 4.3 and in_words < 0.45 * len(text) else text
+    return label if entropy >= 4.3 and in_words < 0.45 * len(text) else text
 
 
 def _prefixed(label: str, prefixes: str, rest: str) -> _Rule:
     names = prefixes.split()
-    return _Rule(tuple(map(str.lower, names)), rf"\b(?:{'|'.join(map(re.escape, names))}){rest}", f"[REDACTED_{label}]")
+    pattern = rf"\b(?:{'|'.join(map(re.escape, names))}){rest}"
+    return _Rule(tuple(map(str.lower, names)), pattern, f"[REDACTED_{label}]", "long word")
 
 
 _RULES = (
@@ -65,12 +71,14 @@ _RULES = (
         _SECRET_WORDS,
         rf"((?:{_SECRET_NAME})(?:\\?[\"'])?[ \t]*(?::=|=>|[=:])[ \t]*(\\?[\"']))(?!{_NO_SECRET})(?:(?!\2).)+",
         r"\1[REDACTED_SECRET]",
+        "assignment",
     ),
     _Rule(
         _SECRET_WORDS,
         rf"((?:{_SECRET_NAME})(?:=|[ \t]+=[ \t]+|:[ \t]+)|--(?:password|token|secret|api-key)[ \t]+[\"']?(?!-))"
         rf"(?!{_NO_SECRET}|\\?[\"']|[\w.]+[(\[])[^\s\"'&]+(?<![;)])",
         r"\1[REDACTED_SECRET]",
+        "assignment",
     ),
     _Rule(
         ("/home/", "/users/", "\\users\\", "/root/"),
@@ -84,7 +92,7 @@ _RULES = (
         r"(?<![\w.])(?:10\.\d{1,3}|172\.(?:1[6-9]|2\d|3[01])|192\.168)\.\d{1,3}\.\d{1,3}(?!\.?\w)",
         "[REDACTED_IP]",
     ),
-    _Rule(("",), r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{24,}={0,2}", _if_random),
+    _Rule(("",), r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{24,}={0,2}", _if_random, "long word"),
 )
 
 
@@ -92,8 +100,8 @@ def redact(text: str) -> str:
     """Replace keys, tokens, passwords, e-mail and private addresses with labels, and home folders with `~`."""
     if "\x1b" in text:  # A colour code in or before a secret would hide it from its pattern.
         text = strip_escapes(text)
-    lowered = text.lower()
-    for hints, pattern, replacement in _RULES:
+    lowered, long_word = text.lower(), max(map(len, text.split()), default=0) >= _LONG_WORD
+    for hints, pattern, replacement, _ in _rules_for(long_word, "=" in text or ":" in text or "--" in text):
         for hint in hints:
             if hint in lowered:
                 text = _compiled(pattern).sub(replacement, text)
@@ -119,6 +127,12 @@ def redact_json(value: Any, keep: Container[str] = ()) -> Any:
         return list(map(walk, item)) if isinstance(item, list) else item
 
     return walk(value)
+
+
+@cache
+def _rules_for(long_word: bool, assignment: bool) -> list[_Rule]:
+    has = {"any": True, "long word": long_word, "assignment": assignment}
+    return [rule for rule in _RULES if has[rule.shape]]
 
 
 @cache

@@ -1,9 +1,16 @@
 """The command line: parse, call, print."""
 
+import atexit
+import gc
 import sys
+
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 
 def main() -> None:
+    # By default the collector would run dozens of times during the imports, and over everything again at the exit.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     if sys.argv[1:2] == ["hook"]:  # It runs before each edit, and loading click would be a third of its time.
         from watchbill.cli.hook import answer
 

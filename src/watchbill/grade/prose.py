@@ -16,7 +16,7 @@ STOP_WORDS = frozenset(
 _MAX_LINE = 2000
 _MARKUP = r"\[([^\[\]\n]+)\]\([^()\s]+\)|\*\*"
 _BULLET = r"\s*(?:#{1,6} |(?:[-*+•]|\d{1,3}[.)])\s+)"
-_SENTENCE = r"(?:`[^`]*`|\b(?:e\.g|i\.e|etc|vs)\.|[^.!?。？！]|[.!?]+(?![\s.!?]|$))+[.!?。？！]*"
+_SENTENCE = r"(?:[^.!?。？！`eiv]++|`[^`]*`|\b(?:e\.g|i\.e|etc|vs)\.|[`eiv]|[.!?]+(?![\s.!?]|$))++[.!?。？！]*"
 _ASSENT = (
     r"(?i)/[\w:-]*|(?:\W|\b(?:ok(?:ay|i)?|doki|ye[sp]|yeah|no|sure|please|thanks?|you|good|great|fine|alright|lgtm"
     r"|sounds|continue|proceed|go|ahead|on|keep|going|just|let.?s|do|it|that|this|then|all|and|next|exit|\d+)\b)*+"
@@ -31,7 +31,8 @@ def prose_lines(text: str, wanted: Callable[[str], bool] = bool) -> list[str]:
         if start.startswith(("```", "~~~")) and start.count("```") < 2:
             fenced = not fenced
         elif start and not fenced and not start.startswith((">", "|", "::", "---")) and wanted(line):
-            lines.append(re.sub(_MARKUP, r"\1", line[:_MAX_LINE].rstrip()))
+            kept = line[:_MAX_LINE].rstrip()
+            lines.append(re.sub(_MARKUP, r"\1", kept) if "](" in kept or "**" in kept else kept)
     return lines
 
 
@@ -68,5 +69,6 @@ def clip(text: str, limit: int) -> str:
 
 def gist(text: str, limit: int) -> str:
     """The start of a message. It is redacted with its markup and without, since either form can hide a secret."""
-    start = redact(text if len(text) <= 3 * limit else re.sub(r"\s\S*\Z", "", text[: 3 * limit]))
-    return clip(redact(" ".join(line.lstrip("# ") for line in prose_lines(start)) or start), limit)
+    start = redact(text if len(text) <= 3 * limit else re.sub(r"\s\S*+\Z", "", text[: 3 * limit]))
+    plain = " ".join(line.lstrip("# ") for line in prose_lines(start)) or start
+    return clip(plain if plain == start else redact(plain), limit)

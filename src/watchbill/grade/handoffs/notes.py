@@ -16,7 +16,7 @@ _MAX_MESSAGE = 8000
 _SENTENCE_LIMIT = 240
 
 _DECISION_CUES = ("ecid", "chose", "ing with", "ent with", "opted", "ettled on", "uled out", "nstead of", "ather than",
-                  "oot cause", "deliberately", "intentionally")  # fmt: skip
+                  "oot cause", "ecision: ", "deliberately", "intentionally")  # fmt: skip
 """Only a reply with one of these is kept for a closer look. Some lack their first letter, to match either case."""
 _DECISION = (
     r"(?i)(?:^|\b(?:I|we)(?:['’](?:ve|m|re)| have| am)? )"
@@ -107,7 +107,7 @@ def _latest(wording: str, messages: Sequence[Prompt | Reply], worth_a_look: Call
         for message in reversed(messages)
         for line in prose.prose_lines(message.text[:_MAX_MESSAGE], worth_a_look)
         for sentence in prose.split_sentences(line)
-        if re.search(wording, sentence) and not prose.is_question(sentence)
+        if worth_a_look(sentence) and re.search(wording, sentence) and not prose.is_question(sentence)
     )
     return list(islice(found, _MAX_DECISIONS))
 
@@ -126,6 +126,9 @@ def _loose_ends(message: str) -> Iterator[str]:
         listing = not prose.is_item(line) and bool(re.match(_LOOSE_HEADING, prose.without_bullet(line)))
         is_heading = line.startswith("#") or (listing and ": " not in line)
         for sentence in () if is_heading else prose.split_sentences(line):
-            promised = re.search(_PROMISE, sentence) and not re.search(_CONDITION, sentence)
-            if re.search(_LOOSE_END, sentence) or (number == len(lines) and (promised or prose.is_question(sentence))):
+            if re.search(_LOOSE_END, sentence) or (number == len(lines) and _looks_ahead(sentence)):
                 yield sentence
+
+
+def _looks_ahead(sentence: str) -> bool:
+    return prose.is_question(sentence) or bool(re.search(_PROMISE, sentence) and not re.search(_CONDITION, sentence))

@@ -56,7 +56,7 @@ class Graded(Struct):
     assessment: bytes
     notes: bytes
     calls: bytes
-    keys: str
+    keys: set[int]
     spend: list[SpendRow]
     attempts: list[Attempt]
     touches: list[TouchRow]

@@ -21,9 +21,9 @@ def distinct(calls: Calls) -> dict[str, Call]:
     return merged
 
 
-def key_hashes(calls: Calls) -> str:
-    """As a JSON array, which SQLite takes in one statement. Equal hashes only cause the keys to be compared."""
-    return str(sorted({crc32(key.encode()) for of_file in calls.values() for key in of_file}))
+def key_hashes(calls: Calls) -> set[int]:
+    """Equal hashes only cause the keys to be compared."""
+    return {crc32(key.encode()) for of_file in calls.values() for key in of_file}
 
 
 def spend_of(calls: Calls, counted_elsewhere: Container[str] = ()) -> list[SpendRow]:

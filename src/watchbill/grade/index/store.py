@@ -109,13 +109,15 @@ class Store:
     def _put(self, graded: Graded) -> set[int]:
         """Returns the sessions whose spend has to be worked out again."""
         family, calls, keys = graded.family, graded.calls, graded.keys
-        earlier, recount = self._remove(family, graded.row.get("node", ""))
+        removed = self._remove(family, graded.row.get("node", ""))
+        earlier = {path: of_file for of_session in removed.values() for path, of_file in of_session.items()}
         present = {source.path for source in family.sources + family.copies}
         if kept := {path: of_file for path, of_file in earlier.items() if path not in present}:
             merged = kept | _CALLS.decode(calls)
             calls, keys = encode(merged), key_hashes(merged)
-        columns, marks = ", ".join(graded.row), ", ".join("?" * len(graded.row))
-        session = self._execute(f"insert into sessions ({columns}) values ({marks})", [*graded.row.values()]).lastrowid
+        row = graded.row | {"pk": min(removed, default=None)}  # Under its old number, its call keys can stay.
+        columns, marks = ", ".join(row), ", ".join("?" * len(row))
+        session = self._execute(f"insert into sessions ({columns}) values ({marks})", [*row.values()]).lastrowid
         assert session is not None
         self._insert("gradings", session, [(GRADING_VERSION, encode(family), encode(graded.skipped))])
         self._insert("details", session, [(graded.assessment, calls, graded.notes)])
@@ -123,38 +125,38 @@ class Store:
         self._insert("touches", session, graded.touches)
         self._insert("commits", session, graded.commits)
         self._set_spend(session, graded.spend)
-        sharing = self._sharing(keys)
-        self._execute("insert into call_keys select value, ? from json_each(?)", [session, keys])
-        return recount | sharing | ({session} if sharing or kept else set()) | self._unlist_copies(family.id)
+        sharing = self._replace_keys({pk: key_hashes(of_session) for pk, of_session in removed.items()}, session, keys)
+        return sharing | ({session} if sharing or kept else set()) | self._unlist_copies(family.id)
+
+    def _replace_keys(self, before: dict[int, set[int]], session: int, keys: set[int]) -> set[int]:
+        """Give a session these keys, in place of those that it and others had. Returns who else has any of either."""
+        for owner, had in before.items():
+            gone = _array(had - keys if owner == session else had)
+            self._execute(f"delete from call_keys where session = ? and hash in ({_EACH})", [owner, gone])
+        sharing = self._sharing(keys.union(*before.values())) - {session}
+        added = _array(keys.difference(before.get(session, ())))
+        self._execute("insert into call_keys select value, ? from json_each(?)", [session, added])
+        return sharing
 
     def _unlist_copies(self, session_id: str) -> set[int]:
         """Of a session that is here twice, the best copy counts. Returns the others, emptied, and who shared calls."""
         recount: set[int] = set()
         for (session,) in self._execute(_LESSER_COPIES, [session_id]).fetchall():
-            keys = key_hashes(self._calls(session))
-            recount |= {session} | self._sharing(keys)
-            self._execute(f"delete from call_keys where session = ? and hash in ({_EACH})", [session, keys])
+            recount |= {session} | self._replace_keys({session: key_hashes(self._calls(session))}, session, set())
             self._execute("update details set calls = ? where session = ?", [encode({}), session])
             self._execute("update sessions set listed = false where pk = ?", [session])
         return recount
 
-    def _remove(self, family: Family, node: str) -> tuple[Calls, set[int]]:
-        """Take out the session, and subagents that stood in for it. Returns their calls, and who shared them."""
+    def _remove(self, family: Family, node: str) -> dict[int, Calls]:
+        """Take out the session, and subagents that stood in for it. Returns the calls of each, whose keys remain."""
         agents = msgspec.json.encode([family.id, *(source.id for source in family.sources)]).decode()
         rows = self._execute(
             f"select pk from sessions where id in ({_EACH}) and harness = ? and node = ?",
             [agents, family.harness, node],
         )
-        removed: Calls = {}
-        sharing: set[int] = set()
-        for (session,) in rows.fetchall():
-            calls = self._calls(session)
-            keys = key_hashes(calls)
-            self._execute(f"delete from call_keys where session = ? and hash in ({_EACH})", [session, keys])
-            self._execute("delete from sessions where pk = ?", [session])
-            removed |= calls
-            sharing |= self._sharing(keys)
-        return removed, sharing
+        removed = {session: self._calls(session) for (session,) in rows.fetchall()}
+        self._database.executemany("delete from sessions where pk = ?", zip(removed))
+        return removed
 
     def _recount(self, session: int) -> None:
         """A call that sessions share counts for the one with its largest count, and in a tie for the earliest."""
@@ -174,8 +176,8 @@ class Store:
         order = "not listed, coalesce(started_at, 0), coalesce(ended_at, 0), id, harness, node"
         return self._execute(f"select {order} from sessions where pk = ?", [session]).fetchone()
 
-    def _sharing(self, keys: str) -> set[int]:
-        rows = self._execute("select distinct session from json_each(?) join call_keys on hash = value", [keys])
+    def _sharing(self, keys: set[int]) -> set[int]:
+        rows = self._execute("select distinct session from json_each(?) join call_keys on hash = value", [_array(keys)])
         return {session for (session,) in rows}
 
     def _calls(self, session: int) -> Calls:
@@ -194,3 +196,8 @@ class Store:
     def _insert(self, table: str, session: int, rows: Sequence[Sequence[object]]) -> None:
         if rows:
             self._database.executemany(f"insert into {table} values ({session}{', ?' * len(rows[0])})", rows)
+
+
+def _array(keys: set[int]) -> str:
+    """As JSON, which SQLite takes in one statement."""
+    return msgspec.json.encode(sorted(keys)).decode()

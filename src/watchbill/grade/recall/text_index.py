@@ -117,7 +117,7 @@ class _Update(Struct):
 
 
 def _look_up(database: sqlite3.Connection, session: Chosen) -> tuple[int, tuple[Family, _Update] | None] | None:
-    """Its number, and the work that it needs. By name, since a scan gives a session a new `pk` whenever it grows."""
+    """Its number, and the work that it needs. By name, since a session's `pk` may change."""
     name = session.id, session.harness, session.node
     row = database.execute(
         "select pk, family, ended_at, number, stamp from sessions join gradings on session = pk"
