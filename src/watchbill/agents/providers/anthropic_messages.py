@@ -1,6 +1,7 @@
 """Anthropic's Messages API."""
 
 import re
+from collections.abc import Iterator
 from itertools import groupby
 
 import msgspec
@@ -129,4 +130,13 @@ def _answer(blocks: list[Json], usage: Json, stop_reason: str) -> AssistantMessa
     )
 
 
-MESSAGES = Wire("/v1/messages", _body, _read)
+def _as_chunks(message: Json) -> Iterator[Json]:
+    for index, block in enumerate(message["content"]):
+        yield {"type": "content_block_start", "index": index, "content_block": block}
+        if block["type"] == "text":
+            yield {"type": "content_block_delta", "delta": {"type": "text_delta", "text": block["text"]}}
+    stop_reason = message.get("stop_reason") or "end_turn"
+    yield {"type": "message_delta", "delta": {"stop_reason": stop_reason}, "usage": message.get("usage")}
+
+
+MESSAGES = Wire("/v1/messages", _body, _read, _as_chunks)

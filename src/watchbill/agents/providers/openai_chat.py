@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from itertools import groupby
 
+import msgspec
+
 from watchbill.agents.messages import AssistantMessage, Attachment, Spoken, ToolCall, ToolResult, UserMessage
 from watchbill.agents.providers.anthropic_messages import CACHE_HERE
 from watchbill.agents.providers.model import NO_TEXT, Json, Model, Prompt
@@ -13,6 +15,7 @@ from watchbill.base.tokens import Tokens
 
 _PARAMS = {"temperature", "frequency_penalty", "presence_penalty", "reasoning_effort"}
 _SIGNED_LISTS = ("reasoning_details", "thinking_blocks")  # OpenRouter's and LiteLLM's.
+_ENDING = {"done": True}
 
 
 def _body(model: Model, prompt: Prompt) -> Json:
@@ -80,6 +83,7 @@ def _user(text: str, shown: list[Attachment], prompt: Prompt) -> Json:
 async def _read(chunks: Chunks, speech: Speech) -> AssistantMessage | None:
     parts = _Parts()
     usage = finish_reason = None
+    spoke = False
     async for chunk in chunks:
         usage = chunk.get("usage") or usage
         for choice in chunk.get("choices") or ():
@@ -90,6 +94,9 @@ async def _read(chunks: Chunks, speech: Speech) -> AssistantMessage | None:
             if piece := delta.get("content") or delta.get("refusal"):
                 _say(piece, speech)
             parts.add(delta)
+            spoke = True
+        if chunk is _ENDING and spoke:
+            finish_reason = finish_reason or "stop"
     if finish_reason in (None, "error"):
         return None
     answer = AssistantMessage("", parts.calls, reasoning=parts.reasoning(), cut_off=finish_reason == "length")
@@ -115,6 +122,8 @@ class _Parts:
     def __init__(self) -> None:
         self.calls: list[ToolCall] = []
         self._open: dict[int | None, ToolCall] = {}
+        self._given: dict[str, str | None] = {}
+        """The server's id for each call. One that it repeats is replaced, since results are matched by id."""
         self._of_message: Json = {}
         self._of_calls: Json = {}
 
@@ -133,19 +142,22 @@ class _Parts:
 
     def _add_to_call(self, fragment: Json) -> None:
         call, function = self._open.get(fragment.get("index")), fragment.get("function") or {}
-        if call is None or _starts_another(call, fragment.get("id"), function):
-            call = self._open[fragment.get("index")] = ToolCall(fragment.get("id") or call_id(), "", "")
+        if call is None or _starts_another(call, self._given[call.id], fragment.get("id"), function):
+            given = fragment.get("id")
+            call = ToolCall(given if given and all(given != other.id for other in self.calls) else call_id(), "", "")
+            self._open[fragment.get("index")], self._given[call.id] = call, given
             self.calls.append(call)
         call.name = call.name or function.get("name") or ""
-        call.arguments += function.get("arguments") or ""
+        arguments = function.get("arguments") or ""  # Ollama's and older llama.cpp's are an object.
+        call.arguments += arguments if isinstance(arguments, str) else msgspec.json.encode(arguments).decode()
         if signature := fragment.get("extra_content"):  # Gemini's.
             self._of_calls[call.id] = {"extra_content": signature}
 
 
-def _starts_another(call: ToolCall, new_id: str | None, function: Json) -> bool:
-    """Some servers give every call index 0, and some of those give no ids."""
-    if new_id:
-        return new_id != call.id
+def _starts_another(call: ToolCall, own_id: str | None, new_id: str | None, function: Json) -> bool:
+    """Some servers give every call index 0, and some of those give no ids, or one id."""
+    if new_id and new_id != own_id:
+        return True
     return bool(function.get("name") and function.get("arguments") and call.arguments) and call.parsed() is not None
 
 
@@ -173,4 +185,12 @@ def tokens_of(usage: Json, prompt: str, answer: str) -> Tokens:
     return Tokens(max(0, asked - read - written), output, read, written)
 
 
-CHAT = Wire("/chat/completions", _body, _read)
+def _as_chunks(completion: Json) -> Iterator[Json]:
+    for choice in completion["choices"][:1]:
+        calls = [call | {"index": index} for index, call in enumerate(choice["message"].get("tool_calls") or ())]
+        delta = choice["message"] | {"tool_calls": calls}
+        yield completion | {"choices": [choice | {"delta": delta}]}
+        yield _ENDING
+
+
+CHAT = Wire("/chat/completions", _body, _read, _as_chunks, _ENDING)

@@ -89,4 +89,12 @@ def _take(answer: AssistantMessage, item: Json) -> None:
         answer.reasoning.append({"type": "phase", "phase": item["phase"]})
 
 
-RESPONSES = Wire("/responses", _body, _read)
+def _as_chunks(response: Json) -> Iterator[Json]:
+    for item in response["output"]:
+        for part in item["content"] if item["type"] == "message" else ():
+            yield {"type": "response.output_text.delta", "delta": part.get("text") or part.get("refusal", "")}
+        yield {"type": "response.output_item.done", "item": item}
+    yield {"type": f"response.{response.get('status', 'completed')}", "response": response}
+
+
+RESPONSES = Wire("/responses", _body, _read, _as_chunks)

@@ -6,8 +6,8 @@ Their typed layers cost more CPU than the rest of a turn, so bodies go out as by
 import asyncio
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
+from contextlib import AbstractContextManager, aclosing
 from importlib import import_module
 from typing import Any, ClassVar, NamedTuple
 
@@ -35,6 +35,10 @@ class Wire(NamedTuple):
     body: Callable[[Model, Prompt], Json]
     read: Callable[[Chunks, Speech], Awaitable[AssistantMessage | None]]
     """Gives the streamed text to the speech, and returns the rest of the answer. None if the stream stopped short."""
+    as_chunks: Callable[[Json], Iterable[Json]]
+    """For the whole answer of a server that ignores `stream`."""
+    ending: Json | None = None
+    """The chunk that stands for `[DONE]`."""
 
 
 class Provider(ABC):
@@ -123,6 +127,8 @@ class Provider(ABC):
 
     async def _stream(self, wire: Wire, body: Json, run_id: str, speech: Speech) -> AssistantMessage:
         client = await self.client()
+        from watchbill.agents.providers.chunks import chunks_of  # It needs what the SDK has now imported.
+
         with self.errors_explained():
             async with asyncio.timeout(self._timeout * _SILENCES_IN_A_CALL):
                 stream = await client.post(
@@ -133,8 +139,8 @@ class Provider(ABC):
                     stream=True,
                     stream_cls=self._sdk.AsyncStream[object],
                 )
-                async with stream:
-                    answer = await wire.read(stream, speech)
+                async with stream, aclosing(chunks_of(stream, wire)) as chunks:
+                    answer = await wire.read(chunks, speech)
         if answer is None:
             raise self._failures.broken_off()
         speech.close()

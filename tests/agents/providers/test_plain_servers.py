@@ -1,0 +1,70 @@
+"""Servers that keep to less than the whole protocol."""
+
+import json
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from threading import Thread
+
+import pytest
+
+from watchbill.agents import ProviderDefinition, UserMessage
+from watchbill.agents.providers.directory import unheard
+from watchbill.agents.providers.model import Model, ModelError, Prompt
+from watchbill.agents.providers.services import provider_of
+
+pytestmark = pytest.mark.anyio
+
+CALLS = [{"id": "same", "function": {"name": "f", "arguments": arguments}} for arguments in ('{"a": 1}', {"a": 2})]
+MESSAGE = {"content": "So.", "tool_calls": CALLS}
+CHUNK = f"data: {json.dumps({'choices': [{'delta': MESSAGE}]})}\n\n"
+BLOCKS = [{"type": "tool_use", "id": str(n), "name": "f", "input": {"a": n}} for n in (1, 2)]
+ITEMS = [{"type": "function_call", "call_id": str(n), "name": "f", "arguments": f'{{"a": {n}}}'} for n in (1, 2)]
+
+
+async def answer_to(provider_type, body):
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.send_response_only(200)
+            self.send_header("Content-Type", "text/event-stream" if isinstance(body, str) else "application/json")
+            self.end_headers()
+            self.wfile.write((body if isinstance(body, str) else json.dumps(body)).encode())
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        Thread(target=server.handle_request, daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}"
+        provider = provider_of(ProviderDefinition(id="plain", provider_type=provider_type, base_url=url), 30)
+        try:
+            prompt = Prompt("", [UserMessage("Hi")], [])
+            return await provider.complete(Model(provider, "m", 8192), prompt, "", unheard, ())
+        finally:
+            await provider.close()
+
+
+@pytest.mark.parametrize(
+    ("kind", "body"),
+    [
+        ("litellm", {"choices": [{"message": MESSAGE}]}),
+        ("litellm", f"{CHUNK}data: [DONE]\n\n"),
+        ("anthropic", {"content": [{"type": "text", "text": "So."}, *BLOCKS]}),
+        ("openai", {"output": [{"type": "message", "content": [{"text": "So."}]}, *ITEMS]}),
+    ],
+)
+async def test_an_answer_in_one_piece_with_no_usage_and_no_reason(kind, body):
+    answer = await answer_to(kind, body)
+    assert (answer.text, [call.parsed() for call in answer.calls]) == ("So.", [{"a": 1}, {"a": 2}])
+    assert len({call.id for call in answer.calls}) == 2
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        (CHUNK, "broke off"),
+        ("data: [DONE]\n\n", "broke off"),
+        ({"choices": []}, "broke off"),
+        ({"error": {"message": "Overloaded"}}, "Overloaded"),
+    ],
+)
+async def test_less_than_an_answer_is_a_failure_that_may_pass(body, cause):
+    with pytest.raises(ModelError, match=cause) as raised:
+        await answer_to("litellm", body)
+    assert raised.value.transient
