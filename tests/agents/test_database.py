@@ -1,3 +1,4 @@
+import asyncio
 import os
 import signal
 
@@ -47,6 +48,20 @@ async def test_what_was_answered_survives_a_killed_server(model, home):
     async with Runtime.open(Settings.load()) as runtime:
         await Talk(runtime).say("Two")
     assert len(model.asked[-1].messages) == 3
+
+
+async def test_a_server_that_is_killed_in_use_is_started_again(model, home):
+    model.otherwise = "Hi."
+    async with Runtime.open(Settings.load()) as runtime:
+        await Talk(runtime).say("One")
+        killed = postmaster(home / "watchbill")
+        killed.kill()
+        heard = asyncio.Event()
+        runtime.notices.on("anything", lambda _: heard.set())  # Listeners are told when the connection is back.
+        await heard.wait()
+        await Talk(runtime).say("Two")
+        server = postmaster(home / "watchbill")
+    assert (server != killed, server.is_running(), len(model.asked[-1].messages)) == (True, False, 3)
 
 
 async def test_the_schema_is_our_own_and_a_newer_one_is_refused(database):

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import ExitStack, asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -23,15 +23,20 @@ async def shared_service(
     users = folder / "users.lock"
     with ExitStack() as membership:
         try:
-            async with exclusively(folder / "change.lock"):
+            async with changing(folder):
                 membership.enter_context(locked(users, shared=True))
                 service = await start()
             yield service
         finally:
-            async with exclusively(folder / "change.lock"):
+            async with changing(folder):
                 membership.close()
                 with suppress(BlockingIOError), locked(users, wait=False):
                     await stop()
+
+
+def changing(folder: Path) -> AbstractAsyncContextManager[None]:
+    """The right to start or stop the service of this folder."""
+    return exclusively(folder / "change.lock")
 
 
 @asynccontextmanager

@@ -1,6 +1,7 @@
 """Statements on pooled connections. Each takes a connection only for as long as it runs."""
 
 import asyncio
+import logging
 import re
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -13,6 +14,8 @@ from watchbill.agents.database.embedded import embedded_postgres
 from watchbill.agents.database.schema import migrate
 from watchbill.base.errors import WatchbillError
 
+logging.getLogger("psycopg.pool").setLevel(logging.ERROR)  # It warns of each try, and we of the outage.
+
 Row = tuple[Any, ...]
 Connection = psycopg.AsyncConnection[Row]
 
@@ -22,7 +25,7 @@ class DatabaseError(WatchbillError):
 
     def __init__(self, error: psycopg.Error) -> None:
         super().__init__(
-            f"The database cannot be used: {str(error).strip().splitlines()[0]}",
+            f"The database cannot be used: {str(error).strip().splitlines()[0].rstrip('.')}.",
             "Check that it is running and has pgvector, and that the setting DATABASE_URL is right or unset.",
         )
 
@@ -30,12 +33,13 @@ class DatabaseError(WatchbillError):
 class Database:
     def __init__(self, conninfo: str) -> None:
         self.conninfo = conninfo
+        # Left to retry for minutes, the pool backs off so far that it would stay empty long after an outage.
         self.pool: AsyncConnectionPool[Connection] = AsyncConnectionPool(
-            conninfo, min_size=1, max_size=8, timeout=15, open=False, configure=_configure
+            conninfo, min_size=1, max_size=8, timeout=15, reconnect_timeout=2, open=False, configure=_configure
         )
 
     async def connect(self) -> Connection:
-        """A connection outside the pool, for what belongs to one: LISTEN, advisory locks, a transaction."""
+        """A connection outside the pool, for what belongs to one: LISTEN, advisory locks, migration."""
         connection = await psycopg.AsyncConnection.connect(self.conninfo, connect_timeout=10)
         await _configure(connection)
         return connection
@@ -54,6 +58,15 @@ class Database:
                 return await cursor.fetchall() if cursor.rownumber is not None else []
             finally:
                 await self.pool.putconn(connection)
+        except psycopg.OperationalError as error:
+            raise DatabaseError(error) from error
+
+    @asynccontextmanager
+    async def transaction(self) -> AsyncIterator[Connection]:
+        """Several statements on one pooled connection."""
+        try:
+            async with self.pool.connection() as connection, connection.transaction():
+                yield connection
         except psycopg.OperationalError as error:
             raise DatabaseError(error) from error
 

@@ -2,11 +2,13 @@
 
 import asyncio
 import hashlib
+import logging
 import os
 import shutil
 import signal
 import subprocess
-from contextlib import AbstractAsyncContextManager, suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -14,12 +16,16 @@ import psycopg
 from psycopg.conninfo import make_conninfo
 
 from watchbill.agents.programs import provision
+from watchbill.base.background import in_background
 from watchbill.base.errors import WatchbillError
 from watchbill.base.home import home
-from watchbill.base.shared_service import shared_service
+from watchbill.base.shared_service import changing, shared_service
+
+log = logging.getLogger(__name__)
 
 _MAJOR = 18
 _PATIENCE_SECONDS = 120
+_WATCH_SECONDS = 1
 _LONGEST_SOCKET_FOLDER = 88  # A socket's whole path is limited to 103 bytes on macOS, and 107 on Linux.
 _INITDB = ["-U", "watchbill", "-A", "trust", "-E", "utf8", "--locale=C"]
 _UNICODE = ["--locale-provider=builtin", "--builtin-locale=C.UTF-8"]
@@ -30,10 +36,12 @@ def embedded_folder() -> Path:
     return home().resolve() / "postgres"
 
 
-def embedded_postgres() -> AbstractAsyncContextManager[str]:
-    """Start or join the server, and give its connection string."""
+@asynccontextmanager
+async def embedded_postgres() -> AsyncIterator[str]:
+    """Start or join the server, and give its connection string. If it dies meanwhile, it is started again."""
     cluster = _Cluster(embedded_folder())
-    return shared_service(cluster.folder, cluster.start, cluster.stop)
+    async with shared_service(cluster.folder, cluster.start, cluster.stop) as conninfo, in_background(cluster.keep()):
+        yield conninfo
 
 
 async def postgres_programs(major: int) -> Path:
@@ -61,6 +69,23 @@ class _Cluster:
                     await asyncio.sleep(0.02)
                 return conninfo
         raise self._failure()
+
+    async def keep(self) -> None:
+        reported = ""
+        while True:
+            await asyncio.sleep(_WATCH_SECONDS)
+            if self._child and self._child.poll() is not None:  # Until it is reaped, no other server may start.
+                self._child = None
+            if self._postmaster():
+                continue
+            try:
+                async with changing(self.folder):
+                    await self.start()
+                reported = ""
+                log.warning("The embedded PostgreSQL had stopped, and is running again.")
+            except (WatchbillError, OSError) as error:  # As while the dead server's workers still hold its memory.
+                if reported != str(error):
+                    log.warning("%s", reported := str(error))
 
     async def stop(self) -> None:
         with suppress(psutil.NoSuchProcess, TimeoutError):
@@ -94,14 +119,14 @@ class _Cluster:
     def _spawn(self, command: list[str | Path]) -> subprocess.Popen[bytes]:
         # PostgreSQL refuses to run as root. A user namespace gives it another name, and the files keep their owner.
         disguise = ["unshare", "--user", "--map-user=65534", "--map-group=65534"] if os.geteuid() == 0 else []
-        with self._log.open("ab") as log:
+        with self._log.open("ab") as output:
             return subprocess.Popen(
                 [*disguise, *command],
                 cwd=self.folder,
                 env={"PATH": f"{os.defpath}:/usr/sbin", "LC_ALL": "C"},
                 stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
+                stdout=output,
+                stderr=output,
                 start_new_session=True,
             )
 

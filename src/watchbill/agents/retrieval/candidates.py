@@ -7,7 +7,6 @@ from psycopg import sql
 from watchbill.agents.database.connection import Connection, Database, Row
 from watchbill.agents.retrieval.encoder import Vector
 from watchbill.agents.retrieval.store import HNSW_MAX_DIMENSIONS, Survey, scope_lexeme
-from watchbill.agents.retrieval.transaction import transaction
 from watchbill.agents.retrieval.words import split_words
 
 _COMPARE_ALL_UP_TO = 20_000
@@ -88,7 +87,7 @@ async def find_candidates(
         "vector": vector and vector.literal,
         "limit": limit,
     }
-    async with transaction(database) as connection:
+    async with database.transaction() as connection:
         await connection.execute("SET LOCAL jit = off; SET LOCAL enable_seqscan = off")
         matched = await _rows(connection, _BEST_BY_WORDS, values) if words else []
         near = await _nearest(connection, values, vector, survey.passages, limit) if vector else []

@@ -9,7 +9,6 @@ from psycopg import sql
 
 from watchbill.agents.database.connection import Connection, Database
 from watchbill.agents.retrieval.sources import Passage, Source, fingerprint, labelled
-from watchbill.agents.retrieval.transaction import transaction
 from watchbill.base.text import storable
 
 HNSW_MAX_DIMENSIONS = 4000
@@ -148,7 +147,7 @@ class Store:
     @asynccontextmanager
     async def _writing(self) -> AsyncIterator[Connection]:
         """Writers take turns, across processes, so none can deadlock or mix two versions. Searches never wait."""
-        async with self._writer, transaction(self._database) as connection:
+        async with self._writer, self._database.transaction() as connection:
             await connection.execute(
                 "SET LOCAL idle_in_transaction_session_timeout = '30s'; SET LOCAL synchronous_commit = off;"
                 "SELECT pg_advisory_xact_lock(hashtext('watchbill'), hashtext('retrieval'))"
