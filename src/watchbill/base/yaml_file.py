@@ -11,6 +11,9 @@ import yaml
 from watchbill.base.errors import WatchbillError
 from watchbill.base.files import read_text
 
+_DEEPEST = 50
+_MOST_VALUES = 500_000
+
 
 class _Loader(yaml.SafeLoader):
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
@@ -71,6 +74,7 @@ def parse_yaml(text: str, path: Path, *, as_typed: bool = False) -> YamlFile:
     try:
         loader = _AsTyped(text) if as_typed else _Loader(text)
         root = loader.get_single_node()
+        _refuse_excess(root)
         return YamlFile(path, loader.construct_document(root) if root else None, root)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
@@ -79,3 +83,17 @@ def parse_yaml(text: str, path: Path, *, as_typed: bool = False) -> YamlFile:
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         cause = f"{path}: broken YAML: {str(error).splitlines()[0]}."
     raise WatchbillError(cause, "Mend that line; indent with spaces, and quote text that holds ': ' or '#'.")
+
+
+def _refuse_excess(root: yaml.Node | None) -> None:
+    """Aliases count as what they stand for, since a few lines of them can mean billions of values, or a cycle."""
+    waiting, count = [(root, 0)] if root else [], 1
+    while waiting:
+        node, depth = waiting.pop()
+        if isinstance(node, yaml.CollectionNode):
+            parts = [part for pair in node.value for part in pair] if isinstance(node, yaml.MappingNode) else node.value
+            waiting += [(part, depth + 1) for part in parts]
+            count += len(parts)
+        if depth > _DEEPEST or count > _MOST_VALUES:
+            problem = f"it is nested over {_DEEPEST} deep, or holds over {_MOST_VALUES:,} values"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark)

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from watchbill.agents import Bot, Carapace, Catalogue, Settings, Skill, Template, check_config
@@ -138,3 +140,29 @@ def test_what_ships_with_watchbill_is_sound():
     report = check_config(STARTER)
     assert (report.errors, report.warnings) == ([], [])
     assert (report.loaded["bots"], report.loaded["carapaces"] >= 2, report.loaded["templates"] >= 2) == (3, True, True)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (
+            "a: &a [x, x]\n"
+            + "".join(f"{'a' * (n + 1)}: &{'a' * (n + 1)} [*{'a' * n}, *{'a' * n}]\n" for n in range(1, 40)),
+            "holds over",
+        ),
+        ("skills: &own [*own]", "nested over"),
+        ("name: " + "x" * 2**20, "larger than 1,048,576 bytes"),
+    ],
+    ids=["aliases", "cycle", "size"],
+)
+def test_a_file_past_a_limit_is_refused_and_harms_no_other(files, config, text, cause):
+    files({"bots/vast.yaml": text, "bots/small.yaml": "name: Small"})
+    report = check_config(config)
+    assert (cause in report.errors[0], report.loaded["bots"]) == (True, 1)
+
+
+def test_only_settings_that_nothing_reads_are_called_unsupported(files, config, watchbill):
+    settings = "EMBEDDING_MODEL=m\nTIDES_KEY=k\nJWT_SECRET=s"
+    files({".env": settings, "mcp.yaml": "tides: {url: 'http://localhost/mcp', api_key: '${TIDES_KEY}'}"})
+    [warning] = json.loads(watchbill("check", "--config", config, "--json").stdout)["warnings"]
+    assert "JWT_SECRET is not supported" in warning

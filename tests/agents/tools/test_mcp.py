@@ -96,8 +96,9 @@ async def test_dead_and_hung_servers_leave_the_rest_and_are_not_tried_on_every_t
 
 
 def test_check_names_a_broken_entry_and_loads_the_others(files, config):
-    files({"mcp.yaml": "a: {api_key: k}\nb: {command: x, evn: {}}\nc: {url: 'http://localhost/mcp'}"})
+    files({"mcp.yaml": "a: {url: 7}\nb: {command: x, evn: {}}\nc: {url: 'http://localhost/mcp'}\nd: {ulr: x}"})
     report = check_config(config)
     assert report.loaded["mcp_servers"] == 2
-    assert "mcp.yaml:1: a server has either a url or a command" in report.errors[0]
+    assert "mcp.yaml:1: url: the address must begin" in report.errors[0]
+    assert "mcp.yaml:4: the server 'd' has no url and no command, and is skipped" in report.warnings[1]
     assert "mcp.yaml:2: unknown key 'evn'. Did you mean 'env'?" in report.warnings[0]

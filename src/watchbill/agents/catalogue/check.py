@@ -1,6 +1,8 @@
 """What a config folder holds, and what is wrong with it. This needs no database."""
 
+import re
 from collections.abc import Iterable, Iterator
+from importlib import import_module
 from pathlib import Path
 
 from msgspec import Struct
@@ -9,8 +11,10 @@ from watchbill.agents.catalogue.catalogue import Catalogue
 from watchbill.agents.catalogue.integration import Integration
 from watchbill.agents.catalogue.item import Item
 from watchbill.agents.catalogue.kinds import KINDS
+from watchbill.agents.catalogue.mcp_server import McpServer
 from watchbill.agents.integrations.code import Code
 from watchbill.agents.settings import Settings
+from watchbill.agents.tools.python_tools import PythonTool
 from watchbill.agents.tools.toolbox import built_in_tools
 from watchbill.base.errors import WatchbillError
 from watchbill.base.settings import read_env_file
@@ -28,7 +32,8 @@ class CheckReport(Struct):
 
 def check_config(config: Path | None = None, extra_tools: Iterable[str] = ()) -> CheckReport:
     """`extra_tools` are the names of those that a turn's seams can add."""
-    built_in = built_in_tools()  # Their modules declare settings too.
+    import_module("watchbill.agents.runtime")  # Its parts, and the tools' modules, declare the settings.
+    built_in = built_in_tools()
     try:
         settings = Settings.load(config)
     except WatchbillError as error:
@@ -45,7 +50,7 @@ def check_config(config: Path | None = None, extra_tools: Iterable[str] = ()) ->
     return CheckReport(
         dict.fromkeys(_ALWAYS_COUNTED, 0) | {kind: len(items) for kind, items in own.items() if items},
         [error.one_line for error in errors],
-        [*catalogue.warnings(), *missing, *remarks, *_unread_settings(settings, integrations)],
+        [*catalogue.warnings(), *missing, *remarks, *_unread_settings(settings, catalogue)],
     )
 
 
@@ -56,10 +61,12 @@ def _missing(item: Item, known: dict[str, list[str]]) -> Iterator[str]:
             yield f"{item.source_path}: {name!r} is not among the {among}, and is skipped. {hint}".strip()
 
 
-def _unread_settings(settings: Settings, integrations: Iterable[Integration]) -> Iterator[str]:
+def _unread_settings(settings: Settings, catalogue: Catalogue) -> Iterator[str]:
     path, known = settings.config / ".env", [name.upper() for name in settings.names()]
-    known += [key for integration in integrations for key in integration.keys]
+    known += [key for integration in catalogue.all(Integration).values() for key in integration.keys]
+    readers = {item.source_path for kind in (PythonTool, McpServer) for item in catalogue.all(kind).values()}
+    named = {word for file in readers if file for word in re.findall(rb"\w+", Path(file).read_bytes())}
     for name in read_env_file(path):
-        if name not in known:
+        if name not in known and name.encode() not in named:
             hint = did_you_mean(name, known, closeness=0.85) or "Only your own tools and mcp.yaml can use it."
             yield f"{path}: the setting {name} is not supported. {hint}"

@@ -11,13 +11,15 @@ from pydantic import BaseModel, Field, ValidationError, model_validator
 from watchbill.agents.settings import Settings
 from watchbill.base.errors import UsageError, WatchbillError
 from watchbill.base.files import read_text
-from watchbill.base.text import did_you_mean
+from watchbill.base.text import did_you_mean, storable_json
 from watchbill.base.yaml_file import YamlFile, parse_yaml
 
 SourceType = Literal["system", "file", "integration", "manual", "tool"]
 T = TypeVar("T", bound="Typed")
 Keys = tuple[str | int, ...]
 
+_MOST_YAML_BYTES = 2**20
+_MOST_MARKDOWN_BYTES = 8 * 2**20
 _FRONT_MATTER = re.compile(r"\A(---[ \t]*\n.*?)^---[ \t]*$\n?", re.S | re.M)
 
 
@@ -88,11 +90,11 @@ class Source:
     """What is no mistake, such as a key with no effect. Only `check` shows these."""
 
     def yaml(self) -> YamlFile:
-        return parse_yaml(read_text(self.path), self.path, as_typed=True)
+        return parse_yaml(self._text(_MOST_YAML_BYTES), self.path, as_typed=True)
 
     def markdown(self) -> tuple[YamlFile, str]:
         """The front matter and the body. Front matter that is broken counts as empty, with a warning."""
-        text = read_text(self.path)
+        text = self._text(_MOST_MARKDOWN_BYTES)
         if match := _FRONT_MATTER.match(text):
             text = text[match.end() :]
             try:
@@ -101,6 +103,11 @@ class Source:
             except WatchbillError as error:
                 self.warnings.append(error.cause)
         return YamlFile(self.path, {}, None), text
+
+    def _text(self, most: int) -> str:
+        if self.path.stat().st_size > most:
+            raise WatchbillError(f"{self.path}: this file is larger than {most:,} bytes.", "Split it.")
+        return read_text(self.path)
 
 
 @dataclass(frozen=True)
@@ -161,7 +168,7 @@ class Item(Typed, frozen=True):
         given = {key: value for key, value in data.items() if value is not None}
         origin = {"source_type": source.source_type, "source_path": str(source.path)}
         try:
-            return cls.model_validate(defaults | given | origin)
+            return cls.model_validate(storable_json(defaults | given | origin))
         except ValidationError as error:
             place, problem = _first_problem(error)
             raise WatchbillError(f"{file.where((*keys, *place))}: {problem}", "Mend that value.") from None

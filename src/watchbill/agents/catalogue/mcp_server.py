@@ -76,6 +76,11 @@ class McpServer(Item, frozen=True):
         expand = partial(_VARIABLE.sub, lambda match: source.settings.variable(match[1], match[2] or ""))
         for name, entry in servers.items():
             given = map_strings(expand, entry) if isinstance(entry, dict) else {}
+            if not any(value for key, value in given.items() if str(key).lower() in ("url", "command")):
+                hints = [key.text for key in cls.unheeded_keys(given)]
+                skipped = f"{file.where([name])}: the server {name!r} has no url and no command, and is skipped."
+                source.warnings.append(" ".join([skipped, *hints]))
+                continue
             try:
                 yield cls.from_file(source, file, given, (name,), id=name)
             except WatchbillError as error:
