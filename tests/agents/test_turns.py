@@ -114,7 +114,9 @@ async def test_cancelling_stops_the_command_and_the_queue_from_any_process(talk,
         ("ab" * 9, "tool_loop_detected", 6),
     ],
 )
-async def test_endless_calls_end_in_an_answer(talk, model, paths, code, calls):
+async def test_endless_calls_end_in_an_answer(talk, model, workspace, paths, code, calls):
+    for path in paths:
+        (workspace / path).touch()
     steps = iter(paths)
     model.otherwise = lambda asked: (
         "I give up." if asked.body.get("tool_choice") else call("file", operation="read", path=next(steps))

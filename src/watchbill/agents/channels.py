@@ -49,6 +49,14 @@ class Binding(msgspec.Struct):
     display_name: str | None = None
 
 
+class FoundMessage(msgspec.Struct):
+    session_id: UUID
+    seq: int
+    role: str
+    content: str
+    created_at: datetime
+
+
 CHANNEL_COLUMNS = "id, client_id, name, bot_id, active_session_id, created_at, updated_at, config"
 
 _FIND = f"""
@@ -203,10 +211,10 @@ class Channels:
             return _decode_entries(rows[0][0])
         raise _no_session(session_id)
 
-    async def search(self, channel_id: UUID, words: str, limit: int) -> list[dict[str, object]]:
+    async def search(self, channel_id: UUID, words: str, limit: int) -> list[FoundMessage]:
         """The newest messages of a channel that hold this text, in any letter case."""
         rows = await self._rows(_SEARCH, {"id": channel_id, "words": words, "limit": limit})
-        return [dict(zip(("session_id", "seq", "role", "content", "created_at"), row, strict=True)) for row in rows]
+        return [FoundMessage(*row) for row in rows]
 
     async def window(self, session_id: UUID, *, from_archive: bool = False) -> Window:
         """With `from_archive`, its entries begin where the sections end, and not at the watermark."""

@@ -80,11 +80,19 @@ def _impatient(monkeypatch):
     monkeypatch.setenv("WATCHBILL_PYTHON_TOOL_TIMEOUT", "0.05")
 
 
-async def test_a_silent_client_and_a_hung_tool_are_errors(_impatient, files, grant, use):
+async def test_a_silent_client_and_a_hung_tool_are_errors(_impatient, files, grant, use, held, told):
     files({"tools/meeting.py": MEETING})
     grant("meet", client_tools=["shell_exec"])
-    assert "did not answer within" in (await use("shell_exec", command="ls"))["error"]
+    await held("tool_request", "shell_exec", command="ls")
+    assert "did not answer within" in await told()
     assert "did not end within" in (await use("meet", name="a", pause=0))["error"]
+
+
+async def test_no_client_is_waited_for_where_none_reads_the_stream(grant, model, api):
+    grant(client_tools=["shell_exec"])
+    model.script += [call("shell_exec", command="ls"), "I cannot."]
+    assert (await api.post("http://localhost/chat", json={"message": "List."})).json()["response"] == "I cannot."
+    assert "No client" in model.asked[-1].messages[-1].text
 
 
 async def test_client_actions_are_in_the_reply(grant, model, api):

@@ -15,7 +15,7 @@ from watchbill.agents.compatible.completion import Completion
 from watchbill.agents.compatible.request import CompletionRequest
 from watchbill.agents.providers.model import Json, ModelError
 from watchbill.agents.routes.access import Admitted, NoKeyError
-from watchbill.agents.routes.wire import EventStream, reply
+from watchbill.agents.routes.wire import EventStream, reply, returns
 from watchbill.agents.turns.request import TurnRequest
 from watchbill.base.background import in_background
 from watchbill.base.errors import WatchbillError
@@ -61,16 +61,29 @@ class _OpenAIRoute(APIRoute):
 router = APIRouter(prefix="/v1", tags=["openai"], route_class=_OpenAIRoute)
 
 
-def _as_model(bot: Bot) -> Json:
-    return {"id": bot.id, "object": "model", "created": 0, "owned_by": "watchbill", "name": bot.name or bot.id}
+class ShownModel(msgspec.Struct):
+    id: str
+    name: str
+    object: str = "model"
+    created: int = 0
+    owned_by: str = "watchbill"
 
 
-@router.get("/models")
+class ModelList(msgspec.Struct):
+    data: list[ShownModel]
+    object: str = "list"
+
+
+def _as_model(bot: Bot) -> ShownModel:
+    return ShownModel(bot.id, bot.name or bot.id)
+
+
+@router.get("/models", responses=returns(ModelList))
 async def list_models(runtime: Admitted) -> Response:
-    return reply({"object": "list", "data": list(map(_as_model, runtime.catalogue.all(Bot).values()))})
+    return reply(ModelList(list(map(_as_model, runtime.catalogue.all(Bot).values()))))
 
 
-@router.get("/models/{bot_id}")
+@router.get("/models/{bot_id}", responses=returns(ShownModel))
 async def get_model(bot_id: str, runtime: Admitted) -> Response:
     return reply(_as_model(runtime.catalogue.get(Bot, bot_id)))
 

@@ -9,11 +9,12 @@ from watchbill.agents.context.settings import ContextSettings
 from watchbill.agents.turns.turn import Turn
 
 _BASE_PROMPT = Template.id_of("prompts/base")
+_FIELD = re.compile(r"\{(\{[^{}]*\})\}|\{(\w+)\}")
 
 
 def filled(text: str, **fields: str) -> str:
-    """Fill in `{name}` fields. Unknown ones become empty, and any other braces stay."""
-    return re.sub(r"\{(\w+)\}", lambda match: fields.get(match[1], ""), text).strip()
+    """Fill in `{name}` fields. Unknown ones become empty, `{{text}}` is `{text}`, and any other braces stay."""
+    return _FIELD.sub(lambda match: match[1] or fields.get(match[2], ""), text).strip()
 
 
 async def bot_prompt(draft: Draft, turn: Turn) -> None:

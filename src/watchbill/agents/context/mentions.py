@@ -35,7 +35,6 @@ async def mentions(draft: Draft, turn: Turn) -> None:
             found["bots"].append(name)
             draft.riders.add(f"the note on {name}", f"You can hand work to the bot {name} with delegate_to_agent.")
     draft.mentioned = found
-    own.pinned_tools += found["tools"]
     if any(found.values()):
         turn.emit(
             "tagged_context", tags=[f"@{kind}{':' * bool(kind)}{name}" for kind, name in tags], knowledge=[], **found

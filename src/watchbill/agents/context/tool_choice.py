@@ -28,7 +28,7 @@ async def tools(draft: Draft, turn: Turn) -> None:
         draft.offer(draft.tools)
         return
     draft.tools["get_tool_info"] = toolbox.built_in["get_tool_info"]
-    wanted = [*always, *extra, "get_tool_info", *await _retrieved(turn, optional)]
+    wanted = [*always, *extra, *draft.mentioned.get("tools", ()), "get_tool_info", *await _retrieved(turn, optional)]
     if not set(wanted) <= set(draft.memo.offered):
         draft.memo.widenings += 1
         draft.offer(wanted)

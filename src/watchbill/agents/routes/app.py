@@ -2,6 +2,7 @@
 
 from functools import partial
 from importlib import import_module
+from typing import Literal
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -10,7 +11,7 @@ from watchbill import __version__
 from watchbill.agents.integrations.routes import Routers
 from watchbill.agents.routes.access import Access
 from watchbill.agents.routes.description import describe
-from watchbill.agents.routes.wire import reply
+from watchbill.agents.routes.wire import reply, returns
 from watchbill.agents.runtime import Runtime
 from watchbill.base.errors import WatchbillError
 from watchbill.base.text import storable_json
@@ -42,7 +43,7 @@ def create_app(runtime: Runtime) -> FastAPI:
         app.include_router(import_module(f"watchbill.agents.{module}").router)
     app.mount("/integrations/{integration}", Routers(runtime))
 
-    @app.get("/health")
+    @app.get("/health", responses=returns(dict[Literal["status", "version"], str]))
     async def health() -> Response:
         return reply({"status": "ok", "version": __version__})
 

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 from uuid import UUID
 
 import msgspec
@@ -12,7 +12,10 @@ from pydantic import Field
 from watchbill.agents import channel_setup
 from watchbill.agents.catalogue.bot import Bot
 from watchbill.agents.catalogue.integration import Integration
+from watchbill.agents.channel_config import ChannelConfig
+from watchbill.agents.channel_setup import ChannelFile, ChannelFiles
 from watchbill.agents.channels import Binding, Channel
+from watchbill.agents.context.preview import Preview
 from watchbill.agents.routes.access import Admin, Admitted
 from watchbill.agents.routes.wire import Body, Fields, Limit, reply, returns
 from watchbill.agents.runtime import Runtime
@@ -68,6 +71,35 @@ class DescribedChannel(ListedChannel):
     integrations: list[Binding]
 
 
+class ShownConfig(ChannelConfig, frozen=True, extra="allow"):
+    """With its heartbeat's keys too, each after `heartbeat_`."""
+
+    name: str
+    bot_id: str
+
+
+class Activated(msgspec.Struct):
+    integration_type: str
+    activated: bool
+    manifest: dict[str, Any] | None = None
+    warnings: list[str] = []
+
+
+class EffectiveTools(msgspec.Struct):
+    granted: list[str]
+    offered: list[str]
+
+
+class ShownFile(msgspec.Struct):
+    path: str
+    content: str
+
+
+class WrittenFile(msgspec.Struct):
+    path: str
+    size: int
+
+
 def _listed(channel: Channel) -> dict[str, Any]:
     fields = channel.config.model_dump(mode="json") | msgspec.structs.asdict(channel)
     return {name: fields[name] for name in ListedChannel.__struct_fields__}
@@ -110,17 +142,17 @@ async def delete_channel(channel: Found, runtime: Admin) -> None:
     await runtime.channels.delete(channel)
 
 
-@router.get("/channels/{channel_id}/config")
-@router.get("/admin/channels/{channel_id}/settings")
+@router.get("/channels/{channel_id}/config", response_model=ShownConfig)
+@router.get("/admin/channels/{channel_id}/settings", response_model=ShownConfig)
 async def get_config(channel: Found, runtime: Admin) -> Response:
     heartbeat = (await runtime.heartbeats.get(channel.id)).config.model_dump(mode="json")
     config = channel.config.model_dump(mode="json") | {f"heartbeat_{key}": value for key, value in heartbeat.items()}
     return reply({"name": channel.name, "bot_id": channel.bot_id} | config)
 
 
-@router.put("/channels/{channel_id}/config")
-@router.patch("/channels/{channel_id}/config")
-@router.put("/admin/channels/{channel_id}/settings")
+@router.put("/channels/{channel_id}/config", response_model=ShownConfig)
+@router.patch("/channels/{channel_id}/config", response_model=ShownConfig)
+@router.put("/admin/channels/{channel_id}/settings", response_model=ShownConfig)
 async def change_config(channel: Found, body: Fields, runtime: Admin) -> Response:
     """Sets the keys that are given. A null puts one back to its default."""
     return await get_config(await channel_setup.configure(runtime, channel, body.given), runtime)
@@ -137,7 +169,7 @@ async def bind(channel: Found, body: NewBinding, runtime: Admin) -> Response:
     return reply(binding, 201)
 
 
-@router.post("/channels/{channel_id}/integrations/{name}/activate")
+@router.post("/channels/{channel_id}/integrations/{name}/activate", responses=returns(Activated))
 async def activate(channel: Found, name: str, runtime: Admin) -> Response:
     channel = await channel_setup.set_activated(runtime, channel, name, active=True)
     manifest = runtime.catalogue.get(Integration, name).public()["activation"]
@@ -145,37 +177,37 @@ async def activate(channel: Found, name: str, runtime: Admin) -> Response:
     warnings = []
     if suitable and channel.config.workspace_schema_template_id not in suitable:
         warnings.append(f"The channel's template does not suit {name}. These do: {', '.join(suitable)}.")
-    return reply({"integration_type": name, "activated": True, "manifest": manifest, "warnings": warnings})
+    return reply(Activated(name, True, manifest, warnings))
 
 
-@router.post("/channels/{channel_id}/integrations/{name}/deactivate")
+@router.post("/channels/{channel_id}/integrations/{name}/deactivate", responses=returns(Activated))
 async def deactivate(channel: Found, name: str, runtime: Admin) -> Response:
     await channel_setup.set_activated(runtime, channel, name, active=False)
-    return reply({"integration_type": name, "activated": False, "manifest": None, "warnings": []})
+    return reply(Activated(name, False))
 
 
-@router.get("/channels/{channel_id}/workspace/files")
+@router.get("/channels/{channel_id}/workspace/files", responses=returns(dict[Literal["files"], list[ChannelFile]]))
 async def list_files(channel: Found, runtime: Admin) -> Response:
-    return reply({"files": channel_setup.ChannelFiles(runtime, channel).all()})
+    return reply({"files": ChannelFiles(runtime, channel).all()})
 
 
 @router.delete("/channels/{channel_id}/workspace/files", status_code=204)
 async def delete_file(channel: Found, path: str, runtime: Admin) -> None:
-    channel_setup.ChannelFiles(runtime, channel).delete(path)
+    ChannelFiles(runtime, channel).delete(path)
 
 
-@router.get("/channels/{channel_id}/workspace/files/content")
+@router.get("/channels/{channel_id}/workspace/files/content", responses=returns(ShownFile))
 async def read_file(channel: Found, path: str, runtime: Admin) -> Response:
-    return reply({"path": path, "content": channel_setup.ChannelFiles(runtime, channel).read(path)})
+    return reply(ShownFile(path, ChannelFiles(runtime, channel).read(path)))
 
 
-@router.put("/channels/{channel_id}/workspace/files/content")
+@router.put("/channels/{channel_id}/workspace/files/content", responses=returns(WrittenFile))
 async def write_file(channel: Found, path: str, body: FileContent, runtime: Admin) -> Response:
-    channel_setup.ChannelFiles(runtime, channel).write(path, body.content)
-    return reply({"path": path, "size": len(body.content.encode())})
+    ChannelFiles(runtime, channel).write(path, body.content)
+    return reply(WrittenFile(path, len(body.content.encode())))
 
 
-@router.get("/admin/channels/{channel_id}/context-preview")
+@router.get("/admin/channels/{channel_id}/context-preview", responses=returns(Preview))
 async def preview_context(
     channel: Found, runtime: Admin, message: Annotated[str, Query(max_length=10_000)] = "", bot_id: str = ""
 ) -> Response:
@@ -183,7 +215,7 @@ async def preview_context(
     return reply(await runtime.preview(channel, TurnRequest(message, bot_id or channel.bot_id)))
 
 
-@router.get("/admin/context-preview")
+@router.get("/admin/context-preview", responses=returns(Preview))
 async def preview_any(
     runtime: Admin, channel: str = "", message: Annotated[str, Query(max_length=10_000)] = "", bot_id: str = "default"
 ) -> Response:
@@ -195,7 +227,7 @@ async def preview_any(
     return reply(await runtime.preview(found, TurnRequest(message, bot_id)))
 
 
-@router.get("/admin/channels/{channel_id}/effective-tools")
+@router.get("/admin/channels/{channel_id}/effective-tools", responses=returns(EffectiveTools))
 async def effective_tools(channel: Found, runtime: Admin) -> Response:
     preview = await runtime.preview(channel, TurnRequest("", channel.bot_id))
-    return reply({"granted": preview.callable_tools, "offered": [tool.name for tool in preview.tools]})
+    return reply(EffectiveTools(preview.callable_tools, [tool.name for tool in preview.tools]))

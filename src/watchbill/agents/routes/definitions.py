@@ -1,45 +1,54 @@
 """List, create, read, change and delete, for every kind of definition that has a route."""
 
+from typing import Any, Literal
 from uuid import uuid4
 
 from fastapi import APIRouter, Response
+from pydantic import BaseModel
 
 from watchbill.agents.catalogue.bot import Bot
 from watchbill.agents.catalogue.carapace import Carapace, resolve
 from watchbill.agents.catalogue.integration import Integration
 from watchbill.agents.catalogue.item import Item
 from watchbill.agents.catalogue.kinds import KINDS
+from watchbill.agents.catalogue.values import SkillEntry
 from watchbill.agents.routes.access import Admin
-from watchbill.agents.routes.wire import Fields, reply
+from watchbill.agents.routes.wire import Fields, reply, returns
 
 router = APIRouter(prefix="/api/v1")
 
 
+class Resolved(BaseModel):
+    resolved_ids: list[str]
+    local_tools: list[str]
+    pinned_tools: list[str]
+    mcp_tools: list[str]
+    skills: list[SkillEntry]
+    system_prompt_fragments: list[str]
+
+
 @router.get("/admin/carapaces/{item_id:path}/resolve", tags=["carapaces"])
-async def resolve_carapace(item_id: str, runtime: Admin) -> Response:
+async def resolve_carapace(item_id: str, runtime: Admin) -> Resolved:
     """All that a carapace brings, with what it includes."""
     chain = resolve([runtime.catalogue.get(Carapace, item_id).id], runtime.catalogue.all(Carapace))
     skills = {entry.id: entry for carapace in reversed(chain) for entry in reversed(carapace.skills)}
-    merged = {
-        key: list(dict.fromkeys(name for carapace in chain for name in getattr(carapace, key)))
-        for key in ("local_tools", "pinned_tools", "mcp_tools")
-    }
-    return reply(
-        merged
-        | {
-            "resolved_ids": [carapace.id for carapace in chain],
-            "skills": [entry.model_dump() for _, entry in sorted(skills.items())],
-            "system_prompt_fragments": [c.system_prompt_fragment for c in chain if c.system_prompt_fragment],
-        }
+    return Resolved(
+        resolved_ids=[carapace.id for carapace in chain],
+        skills=[entry for _, entry in sorted(skills.items())],
+        system_prompt_fragments=[c.system_prompt_fragment for c in chain if c.system_prompt_fragment],
+        **{
+            key: list(dict.fromkeys(name for carapace in chain for name in getattr(carapace, key)))
+            for key in ("local_tools", "pinned_tools", "mcp_tools")
+        },
     )
 
 
-@router.get("/admin/integrations", tags=["integrations"])
+@router.get("/admin/integrations", tags=["integrations"], responses=returns(list[dict[str, Any]]))
 async def list_integrations(runtime: Admin) -> Response:
     return reply([integration.public() for integration in runtime.catalogue.all(Integration).values()])
 
 
-@router.post("/admin/file-sync", tags=["files"])
+@router.post("/admin/file-sync", tags=["files"], responses=returns(dict[Literal["errors", "warnings"], list[str]]))
 async def sync_files(runtime: Admin) -> Response:
     """Read the config folder now. Changes are otherwise seen within a second."""
     runtime.catalogue.refresh(force=True)

@@ -25,8 +25,8 @@ class ClientRequests:
         self._waiting: dict[str, asyncio.Future[str]] = {}
 
     async def send(self, turn: Turn, tool: str, arguments: Given) -> str:
-        if turn.request.unattended:
-            raise WatchbillError("No client is connected to this turn.")
+        if not turn.request.streamed or turn.log.epoch > 1:  # A stream ends with the process that served it.
+            raise WatchbillError("No client that can run this tool is connected to this turn.")
         request_id, seconds = str(uuid4()), turn.settings.section(ClientSettings).client_tool_timeout
         answer = self._waiting[request_id] = asyncio.Future[str]()
         turn.emit("tool_request", request_id=request_id, tool=tool, arguments=arguments, timeout=seconds)
