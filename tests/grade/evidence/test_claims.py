@@ -84,3 +84,10 @@ def test_a_claim_that_names_no_check_is_refuted_only_by_evidence():
     assert objections(edit(), FAILING, say("Everything works.")) == ["test"]
     assert objections(edit(), say("I verified that it works by hand, with curl.")) == []
     assert objections(edit(), run("ruff check"), say("I ran the linter again. It passes.")) == []
+
+
+@pytest.mark.parametrize("piece", ["ran ok, ", "ran tests, ✅ ", "failed now ", "green ", "tests for a "])
+def test_a_claim_is_found_after_a_long_repetitive_message(piece):
+    message = f"{(piece * 400)[:1400]}\n" * 7 + "The tests pass."
+
+    assert assess(edit(), say(message)).claims_success

@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from watchbill.grade.events import Action
-from watchbill.grade.evidence.paths import is_config, is_source, is_test, resolve
+from watchbill.grade.evidence.paths import is_config, is_source, resolve
 from watchbill.grade.evidence.shell.arguments import split
 from watchbill.grade.evidence.shell.steps import Step
 from watchbill.grade.evidence.tables import Patterns
@@ -118,10 +118,6 @@ def _inline(step: Step) -> Iterator[Change]:
     given = split(step.argv[1:], ("-c", "-e", "-r", "--eval"))
     script = "\n".join(given.values(("-c", "-e", "-r", "--eval"))) or step.stdin or ""
     yield from written_by(script, given.operands)
-
-
-def may_edit(path: str, script: str) -> bool:
-    return path.endswith(".sh") or (is_source(path) and not is_test(path) and bool(_SCRIPTS.writes.search(script)))
 
 
 def written_by(script: str, arguments: list[str]) -> Iterator[Change]:

@@ -1,11 +1,16 @@
 """Which checks a clause says have passed. It is read as a subject, good news, and the mood that they are in."""
 
 import re
+from itertools import islice
 from typing import Literal, get_args
 
 from watchbill.grade.evidence.tables import Patterns
 
 Subject = Literal["ci", "test", "build", "lint", "loose"]
+
+MAX_NEWS = 12
+"""Pieces of good news that are read in one clause."""
+MAX_CONTEXT = 300
 
 WORDS = Patterns("claims")
 
@@ -24,7 +29,7 @@ def said_to_pass(clause: str, context: str) -> list[Subject]:
     """`context` is what was said just before."""
     found: list[Subject] = []
     start = 0
-    for good in WORDS.good.finditer(clause) if WORDS.cued("good", clause) else ():
+    for good in islice(WORDS.good.finditer(clause), MAX_NEWS if WORDS.cued("good", clause) else 0):
         subjects = _before(good, start) + _behind(good) or _implied(good, context)
         if subjects and _is_plain(good) and not _is_a_colour(good, context):
             found += ["ci"] if WORDS.in_ci.match(clause[good.end() :]) else subjects
@@ -43,7 +48,7 @@ def asserts(pattern: re.Pattern[str], clauses: list[str]) -> bool:
 
 
 def _is_a_colour(good: re.Match[str], context: str) -> bool:
-    if good[0] != "green" or not WORDS.coloured.search(said := f"{context} {good.string}"):
+    if good[0] != "green" or not WORDS.coloured.search(said := f"{context[-MAX_CONTEXT:]} {good.string}"):
         return False
     return all(subject["loose"] for subject in WORDS.subject.finditer(said))
 
@@ -108,8 +113,8 @@ def _implied(good: re.Match[str], context: str) -> list[Subject]:
         return ["ci" if re.search(r"\bci\b", good.string) else "test"]
     if not (_is_bare(opening) and _is_bare(WORDS.aside.sub("", WORDS.phrase_end.split(rest)[0]))):
         return []
-    said = f"{context} {lead}"
-    for run in reversed(list(WORDS.ran.finditer(said))):
+    said = f"{context} {lead}"[-MAX_CONTEXT:]
+    for run in reversed(list(WORDS.ran.finditer(said))[-2:]):
         if named := [_kind(found) for found in WORDS.subject.finditer(said, run.end()) if not found["loose"]]:
             return named
     if good[0] == "green":  # it may be a colour

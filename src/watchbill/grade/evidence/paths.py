@@ -103,6 +103,12 @@ def is_test(path: str) -> bool:
     return bool(re.search(_TEST, path))
 
 
+def may_be_script(path: str, project: str) -> bool:
+    """Whether a source file lies where one-off scripts are put."""
+    folder = posixpath.dirname(path).removeprefix(project)
+    return is_source(path) and (folder in ("", "/scripts", "/tools", "/bin") or nature(path, project) == "scratch")
+
+
 def is_test_setting(path: str) -> bool:
     """Whether the file can decide which tests run."""
     return bool(re.search(_TEST_SETTINGS, path))

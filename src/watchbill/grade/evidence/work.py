@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from watchbill.grade.events import Command, Edit, Place, Result
 from watchbill.grade.evidence import paths
-from watchbill.grade.evidence.changes import Change, may_edit, written_by
+from watchbill.grade.evidence.changes import Change, written_by
 from watchbill.grade.evidence.commands import Findings, Shell
 from watchbill.grade.evidence.git import Shipment
 from watchbill.grade.evidence.ledger import Ledger, trim
@@ -32,7 +32,7 @@ class Work(Struct):
     watched: dict[str, Shell] = field(default_factory=dict)
     """Commands that still run, or whose output went to a log."""
     scripts: dict[str, str] = field(default_factory=dict)
-    """The text of the last scripts that the session wrote and that may edit the code."""
+    """The text of the last scripts that the session wrote, which may be run to edit the code."""
     check: str = ""
     """The command that the user named as the check."""
     commits: list[Commit] = field(default_factory=list)
@@ -135,7 +135,7 @@ class Work(Struct):
 
     def _change(self, change: Change, at: Place, command: str, tick: int) -> None:
         nature = paths.nature(change.path, self.project)
-        if change.new and change.action == "write" and may_edit(change.path, change.new[:MAX_SCRIPT]):
+        if change.new and change.action == "write" and paths.may_be_script(change.path, self.project):
             self.scripts[change.path] = change.new[:MAX_SCRIPT]
             trim(self.scripts, MAX_SCRIPTS)
         if nature != "scratch":
