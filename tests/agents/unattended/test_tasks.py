@@ -45,18 +45,19 @@ async def test_a_task_is_run_retried_cancelled_and_timed_out(work, model, api):
     assert (await api.get("/admin/tasks?status=failed")).json()["total"] == 1
 
 
-async def test_a_later_task_waits_for_its_time_even_if_that_is_changed(work, model, workspace):
+async def test_a_later_task_waits_for_its_time_even_if_that_is_changed(desk, model, workspace):
     model.otherwise = lambda asked: asked.messages[-1].text.splitlines()[-1]
-    put_off = await work.add("Put off.", scheduled_at=(datetime.now(UTC) + timedelta(seconds=0.3)).isoformat())
-    await work.tasks.update(put_off.id, {"scheduled_at": "+1d"})
-    brought_on = await work.add("Inline.", scheduled_at="+1d", workspace_file_path="job.md")
+    put_off = await desk.add("Put off.", scheduled_at=(datetime.now(UTC) + timedelta(seconds=0.3)).isoformat())
+    await desk.tasks.update(put_off.id, {"scheduled_at": "+1d"})
+    brought_on = await desk.add("Inline.", scheduled_at="+1d", workspace_file_path="job.md")
     (workspace / "job.md").write_text("From the file.")
-    due = datetime.now(UTC) + timedelta(seconds=0.5)
-    await work.tasks.update(brought_on.id, {"scheduled_at": due.isoformat()})
+    due = datetime.now(UTC) + timedelta(seconds=1)
+    await desk.tasks.update(brought_on.id, {"scheduled_at": due.isoformat()})
 
-    task = await work.tasks.wait(brought_on.id)
+    async with working(desk.runtime):
+        task = await desk.tasks.wait(brought_on.id)
     assert task.run_at >= due and task.result == "From the file."
-    assert (await work.tasks.get(put_off.id)).status == "pending"
+    assert (await desk.tasks.get(put_off.id)).status == "pending"
 
 
 async def test_missed_runs_fire_once_and_a_slow_run_never_overlaps(desk, model):
@@ -68,6 +69,7 @@ async def test_missed_runs_fire_once_and_a_slow_run_never_overlaps(desk, model):
         async def has_come_round_again():
             return (await desk.tasks.get(slow.id)).scheduled_at > slow.scheduled_at + timedelta(seconds=1)
 
+        await soon(lambda: asyncio.sleep(0, len(model.asked) == 2))
         await soon(has_come_round_again)
         for schedule in (missed, slow):
             (run,), _ = await desk.tasks.find(schedule_id=schedule.id)
