@@ -159,3 +159,8 @@ def test_what_stops_a_run_is_a_short_error(run, model, config, tmp_path_factory)
     ]:
         assert cause in result.stderr
         assert (len(result.stderr.splitlines()), result.stdout) == (2, "")
+
+
+def test_a_run_does_not_load_dbos():
+    code = "import sys, watchbill.loop.run; sys.exit('dbos' in sys.modules)"
+    assert subprocess.run([BIN / "python", "-c", code]).returncode == 0

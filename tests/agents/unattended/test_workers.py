@@ -172,5 +172,5 @@ def test_a_gate_survives_a_restart_and_an_upgrade(database, marks, files, up, wa
 
 
 def test_a_turn_does_not_load_dbos():
-    code = "import sys, watchbill.loop.run, watchbill.loop.up; sys.exit('dbos' in sys.modules)"
+    code = "import sys, watchbill.loop.up; sys.exit('dbos' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

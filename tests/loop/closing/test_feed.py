@@ -12,7 +12,7 @@ from tests.loop.sessions import Session
 from watchbill import fleet, grade
 from watchbill.base.errors import WatchbillError
 from watchbill.base.node_key import key_id
-from watchbill.loop import feed_outcomes
+from watchbill.loop import feed_outcomes, run_task
 
 SECRET = "sk-ant-api03-" + "Zq7x" * 20
 
@@ -120,4 +120,6 @@ def test_a_local_run_joins_its_measurement_and_moves_the_recommendation(
 
     picture = asyncio.run(fleet.fleet_picture())
     assert (place(8)[0], place(8)[1].verified, place(8, "other")[1]) == (0, 8, None)
+    asking = {"bot_id": "brief", "model": "auto", "verify": "", "folder": repo}
+    assert asyncio.run(run_task("Say hello", **asking)).model_reason.startswith(f"auto chose {small_model}")
     assert place(0)[0] == len(fleet.recommend_models(picture)) - 1 > 0

@@ -39,11 +39,27 @@ _TOOLS: dict[Tool, str] = {
     "search": "anything else that was said or seen",
 }
 _SUMMARIZE = "Question: {}\nAnswer: {}\n\nSum up the answer in one short sentence."
-_ROUTE = "Tools:\n{}\n\nQuestion: {}\n\nWhich tool answers the question? Reply with its name alone."
-_RESOLVE = (
-    "Names in the code: {}\nSentence: {}\n\n"
-    "Which words of the sentence mean one of those names? Reply `words = name` on one line, or `none`."
-)
+# A small model follows an example far better than a description, and would copy a list that ends the prompt.
+_ROUTE = """Classify the last question with one word from this list.
+{}
+
+Question: How many dollars went on Codex?
+Word: usage
+
+Question: What was I in the middle of?
+Word: handoff
+
+Question: {}
+Word:"""
+_RESOLVE = """Match a phrase of the last sentence to one of its names, as in the example, or say none.
+
+Names: load_config, cart.py
+Sentence: the settings loader reads YAML
+Match: the settings loader = load_config
+
+Names: {}
+Sentence: {}
+Match:"""
 
 
 class Helper(Protocol):
@@ -70,7 +86,7 @@ def routed_ask(
 ) -> Answer:
     """As `ask`, with the tool picked by the model."""
     answer = ask(question, progress=progress, **filters)
-    tools = "\n".join(f"{name}: {use}" for name, use in _TOOLS.items())
+    tools = "\n".join(f"{name} ({use})" for name, use in _TOOLS.items())
     [note] = _consult(helper, [_ROUTE.format(tools, question)])
     tool = next((name for name in _TOOLS if name == _bare(note.text).lower()), None)
     with suppress(UsageError):  # The question is not of the kind that this tool takes.
@@ -125,4 +141,4 @@ def _passed_over(note: ModelNote, fault: str) -> ModelNote:
 
 
 def _bare(text: str | None) -> str:
-    return (text or "").strip(" `'\"*.")
+    return re.sub(r"^(?:Word|Match):", "", text or "").strip(" `'\"*.")
