@@ -6,7 +6,7 @@ from uuid import UUID
 
 from watchbill import grade
 from watchbill.agents import AssistantMessage, Entry, UserMessage
-from watchbill.base.errors import NotFoundError
+from watchbill.base.errors import WatchbillError
 
 _CLOCK_SLACK_SECONDS = 0.001
 
@@ -21,7 +21,7 @@ def turn_verdicts(session_id: UUID, entries: Sequence[Entry]) -> dict[UUID, Turn
     """By turn, from the index as it stands. A turn whose last answer the index has yet to see has none."""
     try:
         session = grade.show(f"watchbill:{session_id}")
-    except NotFoundError:
+    except WatchbillError:  # Not graded yet, or the index is damaged, which must not stop a chat.
         return {}
     graded_until = session.ended_at.timestamp() + _CLOCK_SLACK_SECONDS if session.ended_at else 0
     by_seq = {turn.line - 1: turn for turn in session.turns}  # A transcript's first line is its header.

@@ -61,8 +61,12 @@ def remember_repo(folder: str) -> KnownRepo:
 
 def _roots() -> list[Path]:
     worked_in = filter(os.path.isdir, [os.curdir, *grade.working_folders(_RECENT_FOLDERS), str(Path.home())])
-    shared = [root for root in map(_root_of, worked_in) if (root / ".seedrop").is_dir()]
+    shared = [root for root in map(_root_of, worked_in) if _is_shared(root)]
     return list(dict.fromkeys([*map(Path, filter(os.path.isdir, _named())), *shared]))
+
+
+def _is_shared(root: Path) -> bool:
+    return (root / ".seedrop/view").is_dir() or (root / ".seedrop/space").is_dir()
 
 
 def _root_of(folder: str) -> Path:

@@ -1,6 +1,7 @@
 """Which model is worth its cost, and the machines that can run one."""
 
 import asyncio
+import logging
 from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
@@ -12,6 +13,8 @@ from watchbill.web import charts
 from watchbill.web.charts import Period
 from watchbill.web.rendering import page
 from watchbill.web.routing import MaybeRunning, done, pages
+
+log = logging.getLogger(__name__)
 
 router = pages()
 
@@ -37,6 +40,9 @@ class Pull:
             await fleet.ensure_model(name, self.hear)
         except WatchbillError as error:
             self.error = error.one_line
+        except Exception:
+            self.error = "The pull failed. The server's log says why."
+            log.exception("The pull of %s failed.", name)
 
 
 def _pulls(request: Request) -> dict[str, Pull]:

@@ -1,5 +1,6 @@
 """Templates, and the headers that every page is sent with."""
 
+import threading
 from functools import cache, partial
 from typing import Any
 
@@ -7,8 +8,11 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from watchbill import grade
 from watchbill.base.text import storable
 from watchbill.web import filters, markup
+
+_SLOW_TO_LOAD = ("steps", "handoff", "rates")
 
 HEADERS = {
     "Content-Security-Policy": (
@@ -39,6 +43,20 @@ def templates() -> Environment:
     environment.filters |= filters.FILTERS | {"markdown": markup.markdown}
     environment.globals["query"] = filters.query
     return environment
+
+
+@cache
+def warm_up() -> None:
+    """Once someone looks at a page, make the others ready, so that no first visit waits and no start does."""
+
+    def load() -> None:
+        markup.markdown("```python\npass\n```")
+        for name in _SLOW_TO_LOAD:
+            getattr(grade, name)
+        for name in templates().list_templates():
+            templates().get_template(name)
+
+    threading.Thread(target=load, daemon=True).start()
 
 
 def render(request: Request, template: str, **values: Any) -> str:

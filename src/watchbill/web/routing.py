@@ -10,7 +10,7 @@ from fastapi.routing import APIRoute
 
 from watchbill.base.errors import UsageError, WatchbillError
 from watchbill.base.text import storable
-from watchbill.web.rendering import HEADERS, page
+from watchbill.web.rendering import HEADERS, page, warm_up
 
 if TYPE_CHECKING:
     from watchbill.agents import Runtime
@@ -33,7 +33,9 @@ class _PageRoute(APIRoute):
             try:
                 if not request.app.state.access.admits(request) or _is_embedded_elsewhere(request):
                     raise NotLoggedInError
-                return await handle(request)
+                response = await handle(request)
+                warm_up()
+                return response
             except WatchbillError as error:
                 return problem(request, error)
             except RequestValidationError as error:
