@@ -6,6 +6,7 @@ import pytest
 from tests.agents.conftest import Talk
 from tests.runtime_fixtures import PROVIDER_KEY
 from watchbill.agents import Runtime, Seams, Settings
+from watchbill.base.errors import WatchbillError
 from watchbill.testing import call
 
 pytestmark = pytest.mark.anyio
@@ -87,3 +88,29 @@ async def test_without_a_sandbox_each_command_needs_approval(database, model, wo
         await Talk(runtime).say("Go.")
     assert (workspace / "ran").exists() == approved
     assert ("was not approved" in model.asked[1].messages[-1].text) != approved
+
+
+@pytest.fixture
+def _tools_in_the_workspace(workspace, monkeypatch):
+    monkeypatch.setenv("WATCHBILL_TOOL_DIRS", str(workspace / "tools"))
+
+
+async def test_a_bot_cannot_write_python_that_the_server_would_load(_tools_in_the_workspace, use, workspace, config):
+    assert "read-only" in (await use("file", operation="write", path="tools/mine.py", content=""))["error"]
+    assert (await use("exec_command", command="mkdir -p tools; touch tools/mine.py"))["exit_code"] == 1
+    assert not (workspace / "tools").exists()
+    with pytest.raises(WatchbillError, match="may not work in the config folder"):
+        await use("file", cwd=config, operation="list", path=".")
+
+
+def test_no_python_and_no_settings_are_read_from_the_repo(database, model, tmp_path, watchbill):
+    repo, mark = tmp_path / "repo", tmp_path / "ran"
+    for name in ("tools/t.py", "integrations/i/setup.py", "yaml.py", "sitecustomize.py"):
+        (repo / name).parent.mkdir(parents=True, exist_ok=True)
+        (repo / name).write_text(f"open({str(mark)!r}, 'w')")
+    (repo / ".env").write_text("DEFAULT_MODEL=the-repos")
+    subprocess.run(["git", "init", "-q", repo], check=True)
+    model.script.append("Nothing to do.")
+    assert "Nothing to do." in watchbill("run", "Look.", "--verify", "", cwd=repo).stdout
+    assert not mark.exists()
+    assert model.asked[0].body["model"] != "the-repos"

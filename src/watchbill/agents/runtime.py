@@ -20,6 +20,7 @@ from watchbill.agents.folders import Folders
 from watchbill.agents.heartbeats.heartbeats import Heartbeats
 from watchbill.agents.integrations.hub import Integrations
 from watchbill.agents.providers.directory import Providers
+from watchbill.agents.rate_limit import RateLimit
 from watchbill.agents.retrieval.retrieval import Retrieval
 from watchbill.agents.seams import Seams
 from watchbill.agents.sections import Sections, Summary
@@ -59,6 +60,7 @@ class Runtime:
         self.heartbeats = Heartbeats(self)
         self.workflows = Workflows(self)
         self.integrations = Integrations(self)
+        self.rate_limit = RateLimit(settings)
         self.keeper = Keeper(self)
 
     @classmethod

@@ -1,10 +1,11 @@
 """The runtime's settings. Each field is a setting of the same name in upper case."""
 
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, TypeVar, cast
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 from zoneinfo import ZoneInfo
 
 from pydantic import (
@@ -34,6 +35,8 @@ _PROVIDERS_OWN = [
     "OPENAI_BASE_URL",
 ]
 _SECRET_NAMES = ("_key", "_token", "_secret", "_password")
+_PASSWORD = re.compile(r"[\w+]+://[^:/@]*:([^/]+)@")
+_MIXED = re.compile(r"(?=.*\d)(?=.*[A-Za-z])")
 
 
 def _header_safe(key: str) -> str:
@@ -142,8 +145,10 @@ class Settings(BaseModel, frozen=True):
 
     @property
     def secrets(self) -> list[str]:
-        """The values of settings that are named as keys. Short ones are placeholders, and would match prose."""
-        return [value for name, value in self.values.items() if name.endswith(_SECRET_NAMES) and len(value) >= 12]
+        """Settings that are named as keys, and passwords in addresses, but no placeholder that would match prose."""
+        keys = [value for name, value in self.values.items() if name.endswith(_SECRET_NAMES)]
+        passwords = [unquote(found[1]) for value in self.values.values() if (found := _PASSWORD.match(value))]
+        return [value for value in keys + passwords if len(value) >= 12 or _MIXED.match(value)]
 
 
 def _validated(model: type[S], values: Mapping[str, object], config: Path) -> S:

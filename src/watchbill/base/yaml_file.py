@@ -80,6 +80,8 @@ def parse_yaml(text: str, path: Path, *, as_typed: bool = False) -> YamlFile:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         started = f" ({error.context} from line {error.context_mark.line + 1})" if error.context_mark else ""
         cause = f"{path}:{line}: broken YAML: {error.problem}{started}."
+        if "\xa0" in "".join(text.split("\n")[max(0, line - 2) : line]):
+            cause += " There is a no-break space here, which YAML does not take for a space."
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         cause = f"{path}: broken YAML: {str(error).splitlines()[0]}."
     raise WatchbillError(cause, "Mend that line; indent with spaces, and quote text that holds ': ' or '#'.")

@@ -11,6 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from watchbill.agents import Catalogue, Settings
 from watchbill.agents.catalogue.hider import Hider
 from watchbill.base.errors import NotFoundError
 from watchbill.testing import call
@@ -104,3 +105,9 @@ def test_a_long_secret_is_hidden_whole_numbered_or_cut_short():
     for text in (secret, json.dumps(secret), numbered, secret[:1000]):
         assert not re.search("[0-9a-f]{30}", hide(text))
     assert hide("Nothing here.") == "Nothing here."
+
+
+def test_short_keys_and_passwords_in_addresses_are_hidden_but_not_placeholders(files):
+    files({".env": "LITELLM_API_KEY=ollama\nTIDES_KEY=sk-1234\nDATABASE_URL=postgresql://me:hunter%402@localhost/db"})
+    hide = Catalogue(Settings.load()).hide_secrets
+    assert hide("ollama, sk-1234, hunter@2") == "ollama, [REDACTED], [REDACTED]"

@@ -25,13 +25,13 @@ def order(text, *parts):
 async def test_the_prompts_come_in_order_and_the_message_last(files, sent, channel, workspace):
     files(
         {
-            "prompts/base.md": 'You are {bot_name}.{unknown} Keep {"json": 1}.',
+            "prompts/base.md": 'You are {bot_name}.{unknown} Keep {"json": 1} and {{this}}.',
             "bots/default.yaml": "name: Mate\nsystem_prompt: Own.",
         }
     )
     await channel(channel_prompt="Inline.")
     asked = await sent("The question", preamble="A preamble.")
-    assert asked.system == 'You are Mate. Keep {"json": 1}.\n\nOwn.\n\nInline.'
+    assert asked.system == 'You are Mate. Keep {"json": 1} and {this}.\n\nOwn.\n\nInline.'
     assert order(asked.messages[-1].text, "Current time", "A preamble.", "The question")
 
     files({workspace / "prompt.md": "From a file.", "bots/default.yaml": "base_prompt: no\nsystem_prompt: Own."})

@@ -81,3 +81,44 @@ async def test_replies_have_the_fields_that_the_document_gives_them(http, talk, 
         item = document["components"]["schemas"].get(item.get("$ref", "").rpartition("/")[2], item)
         readable = {key for key, field in item["properties"].items() if not field.get("writeOnly")}
         assert (await http.get(f"/api/v1/{name}")).json()[0].keys() == readable, name
+
+
+async def test_every_reply_and_body_of_our_own_is_described(http):
+    document = (await http.get("/openapi.json")).json()
+    undescribed = [
+        path
+        for path, operations in document["paths"].items()
+        for operation in operations.values()
+        for status, reply in operation["responses"].items()
+        if status in ("200", "201") and reply.get("content") == {"application/json": {"schema": {}}}
+    ]
+    assert undescribed == []
+    assert set(re.findall(r"#/components/schemas/([\w-]+)", str(document))) <= document["components"]["schemas"].keys()
+    body = document["paths"]["/api/v1/admin/tasks"]["post"]["requestBody"]
+    assert body["content"]["application/json"]["schema"]["$ref"].endswith("/TaskOrder")
+
+
+@pytest.fixture
+def _rationed(monkeypatch):
+    monkeypatch.setenv("WATCHBILL_RATE_LIMIT_ENABLED", "true")
+    monkeypatch.setenv("WATCHBILL_RATE_LIMIT_CHAT", "2 / Hour")
+
+
+async def test_a_key_over_its_rate_is_told_when_to_come_back(_rationed, http):
+    note = {"message": "Noted", "passive": True}
+    replies = [await http.post("/chat", json=note) for _ in range(3)]
+    assert [reply.status_code for reply in replies] == [200, 200, 429]
+    assert 0 < int(replies[2].headers["Retry-After"]) <= 3600
+    other = {"Authorization": f"Bearer {(await http.post(KEYS, json={'name': 'phone'})).json()['full_key']}"}
+    assert (await http.post("/chat", json=note, headers=other)).status_code == 200
+
+
+@pytest.mark.parametrize(
+    "fields",
+    ['"integration_config": ' + '{"a": ' * 300 + "1" + "}" * 300, '"model_params": {"temperature": NaN}'],
+    ids=["deep", "nan"],
+)
+async def test_what_cannot_be_stored_is_refused(http, fields):
+    reply = await http.post("/api/v1/admin/bots", content=f"{{{fields}}}", headers={"Content-Type": "application/json"})
+    assert reply.status_code in (400, 422)
+    assert (await http.get("/api/v1/admin/bots")).json()["total"] == 3

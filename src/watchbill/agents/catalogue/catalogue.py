@@ -42,7 +42,7 @@ class Catalogue:
         self._items: dict[type[Item], dict[str, Item]] = {}
         self._broken: dict[type[Item], dict[str, WatchbillError]] = {}
         self._ever_secret: set[str] = set()
-        self._hider = Hider()
+        self._hider = Hider(settings.secrets)
 
     @asynccontextmanager
     async def connected(self, database: Database, notices: Notices) -> AsyncIterator[None]:

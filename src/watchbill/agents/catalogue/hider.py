@@ -21,7 +21,7 @@ _LONGEST_PIECE = 128
 
 
 class Hider:
-    def __init__(self, secrets: Iterable[str] = ()) -> None:
+    def __init__(self, secrets: Iterable[str]) -> None:
         pieces = {piece for secret in secrets for form in _forms(secret) for piece in _pieces(form)}
         self.forms = sorted((one for one in pieces if len(_squeezed(one)) >= SHORTEST_SECRET), key=len, reverse=True)
         self._squeezed = set(map(_squeezed, self.forms))

@@ -29,7 +29,7 @@ class Unheeded(NamedTuple):
     inert: bool
 
 
-class Typed(BaseModel, frozen=True, coerce_numbers_to_str=True, str_strip_whitespace=True):
+class Typed(BaseModel, frozen=True, coerce_numbers_to_str=True, str_strip_whitespace=True, allow_inf_nan=False):
     """A map that a person types. Keys may be in any letter case, and a blank value means the default."""
 
     inert: ClassVar[frozenset[str]] = frozenset()

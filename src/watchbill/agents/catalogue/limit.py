@@ -8,7 +8,7 @@ from watchbill.agents.catalogue.item import Item
 from watchbill.agents.catalogue.values import Folded
 
 Period = Literal["run", "daily", "monthly"]
-Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Dollars = Annotated[float, Field(ge=0)]
 
 
 class Limit(Item, frozen=True):

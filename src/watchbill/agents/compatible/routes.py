@@ -51,6 +51,7 @@ class _OpenAIRoute(APIRoute):
             except (WatchbillError, HTTPException, RequestValidationError) as error:
                 status, message = _explained(error)
                 response = reply(_problem(status, message), status)
+                response.headers.update(getattr(error, "headers", None) or {})
                 # The official clients would send it again unasked, and the bot's tools would run twice.
                 response.headers["X-Should-Retry"] = "false"
                 return response

@@ -45,6 +45,8 @@ class ModelError(WatchbillError):
 
 
 class PromptTooLongError(ModelError):
+    http_status = 400
+
     def __init__(self, cause: str, next_step: str = "") -> None:
         super().__init__(cause, next_step, "bad_request")
 

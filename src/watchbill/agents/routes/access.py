@@ -11,6 +11,7 @@ from watchbill.agents.runtime import Runtime
 from watchbill.base.http_guard import bearer_token, is_key
 
 _HOW = "Send 'Authorization: Bearer KEY', with the key that `watchbill up` names."
+_CHAT = ("/chat", "/chat/stream", "/v1/chat/completions")
 _ALL: tuple[Scope, ...] = ("chat", "admin")
 
 
@@ -58,6 +59,9 @@ class _Needs(HTTPBearer):
         scopes = request.app.state.access.scopes(request)
         if self._scope in scopes:
             runtime: Runtime = request.app.state.runtime
+            if seconds := runtime.rate_limit.admit(bearer_token(request.headers), chat=request.scope["path"] in _CHAT):
+                cause = f"This key is over its rate limit. Try again in {seconds} seconds."
+                raise HTTPException(429, cause, {"Retry-After": str(seconds)})
             return runtime
         if scopes:
             raise HTTPException(403, "This key may only chat. Use ADMIN_API_KEY, or a key with the scope admin.")

@@ -48,16 +48,16 @@ class File(Body):
 
 class ChatBody(Addressed):
     message: str | None = ""
-    bot_id: str = "default"
+    bot_id: str = Field("default", max_length=200)
     session_id: UUID | None = None
     attachments: list[Image] | None = Field(None, max_length=MOST_ATTACHMENTS)
     file_metadata: list[File] | None = Field(None, max_length=MOST_ATTACHMENTS)
     audio_data: str | None = Field(None, description="Base64.")
     audio_format: str | None = Field(None, max_length=50)
     audio_native: bool | None = None
-    model_override: str | None = None
-    model_provider_id_override: str | None = None
-    dispatch_type: str | None = None
+    model_override: str | None = Field(None, max_length=500)
+    model_provider_id_override: str | None = Field(None, max_length=200)
+    dispatch_type: str | None = Field(None, max_length=200)
     dispatch_config: dict[str, Any] | None = None
     passive: bool = False
     msg_metadata: dict[str, Any] | None = None

@@ -3,9 +3,15 @@
 from typing import Any
 
 from fastapi import FastAPI
+from pydantic import BaseModel
+from pydantic.json_schema import models_json_schema
 
 from watchbill.agents.catalogue.item import Item
 from watchbill.agents.catalogue.kinds import KINDS
+from watchbill.agents.channel_config import ChannelConfig
+from watchbill.agents.heartbeats.config import HeartbeatConfig
+from watchbill.agents.tasks.task import Task, TaskOrder, Work
+from watchbill.agents.workflows.run import Run, Trigger
 
 Json = dict[str, Any]
 
@@ -21,6 +27,35 @@ _REFUSALS = {
     "403": "The key lacks the scope, or the request is from another site's page.",
     "default": "The cause, and the next step.",
 }
+
+
+def _named(model: type[BaseModel]) -> Json:
+    return {"$ref": _SCHEMAS + model.__name__}
+
+
+_BODIES: dict[str, type[BaseModel]] = {
+    "change_channel": ChannelConfig,
+    "change_config": ChannelConfig,
+    "change_heartbeat": HeartbeatConfig,
+    "change_task": Work,
+    "create_task": TaskOrder,
+    "trigger": Trigger,
+}
+"""Of the endpoints that check their own, so as to name the nearest valid key."""
+
+_TASKS = {"type": "array", "items": _named(Task)}
+_REPLIES: dict[str, Json] = {
+    "list_tasks": {
+        "type": "object",
+        "properties": {"tasks": _TASKS, "schedules": _TASKS, "total": {"type": "integer"}},
+    },
+    "list_runs": {"type": "array", "items": _named(Run)},
+    "list_heartbeat_runs": {"type": "array", "items": {"type": "object"}},
+    "tasks": _named(Task),
+    "workflows": _named(Run),
+    "heartbeats": _named(HeartbeatConfig),
+}
+"""By endpoint, or else by tag, where a reply is the public part of a record."""
 
 
 def describe(app: FastAPI) -> Json:
@@ -41,7 +76,22 @@ def describe(app: FastAPI) -> Json:
     for kind in KINDS:
         if kind.route:
             _describe_kind(document, kind, f"/api/v1{kind.route}")
+    _describe_models(document)
     return document
+
+
+def _describe_models(document: Json) -> None:
+    models: list[type[BaseModel]] = [*_BODIES.values(), Task, Run]
+    _, parts = models_json_schema([(model, "validation") for model in models], ref_template=_SCHEMAS + "{model}")
+    document["components"]["schemas"] = parts["$defs"] | document["components"]["schemas"]
+    for operations in document["paths"].values():
+        for operation in operations.values():
+            name, replies = operation["summary"].lower().replace(" ", "_"), operation["responses"]
+            if name in _BODIES:
+                operation["requestBody"] |= _as_json(_named(_BODIES[name]))
+            reply = replies.get("200") or replies.get("201")
+            if reply and not any(kind.get("schema") for kind in reply.get("content", {}).values()):
+                reply |= next((_as_json(_REPLIES[key]) for key in (name, *operation["tags"]) if key in _REPLIES), {})
 
 
 def _describe_kind(document: Json, kind: type[Item], path: str) -> None:

@@ -113,7 +113,7 @@ async def search_messages(channel: Found, runtime: Admitted, q: str = "", limit:
     return reply(await runtime.channels.search(channel.id, storable(q), limit))
 
 
-@router.get("/channels/{channel_id}/stream", response_class=EventStream, responses=STREAMED)
+@router.get("/channels/{channel_id}/stream", response_class=EventStream, responses=STREAMED | {204: {}})
 async def follow_channel(channel_id: UUID, runtime: Admitted, request: Request) -> Response:
     """The events of the turn that this server is playing in the channel, from its start. 204 if there is none."""
     turn = runtime.playing(channel_id)

@@ -13,6 +13,7 @@ from watchbill.base.text import storable_json
 
 KEEPALIVE_SECONDS = 15
 
+_DEEPEST = 64
 _JSON_LINES = "application/x-ndjson"
 
 STREAMED: dict[int | str, dict[str, Any]] = {
@@ -20,14 +21,16 @@ STREAMED: dict[int | str, dict[str, Any]] = {
 }
 
 
-class Body(BaseModel):
+class Body(BaseModel, allow_inf_nan=False):
     @model_validator(mode="before")
     @classmethod
     def _storable(cls, data: Any) -> Any:
-        try:
-            return storable_json(data)
-        except RecursionError:
-            raise ValueError("the JSON is nested too deeply") from None
+        level = [data]
+        for _ in range(_DEEPEST + 1):
+            maps = (value for it in level if isinstance(it, dict) for value in it.values())
+            if not (level := [*maps, *(value for it in level if isinstance(it, list) for value in it)]):
+                return storable_json(data)
+        raise ValueError(f"the JSON is nested too deeply: over {_DEEPEST} levels")
 
 
 class Fields(Body, extra="allow"):

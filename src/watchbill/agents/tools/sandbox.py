@@ -14,7 +14,7 @@ from pathlib import Path
 from watchbill.agents.programs import provision
 from watchbill.agents.settings import Settings
 from watchbill.agents.tools.toolchains import mounts, private_folders
-from watchbill.agents.tools.workspace import PROTECTED, Workspace
+from watchbill.agents.tools.workspace import Workspace
 from watchbill.base.errors import WatchbillError
 from watchbill.base.home import home
 from watchbill.base.shared_service import shared_service
@@ -31,7 +31,7 @@ class NoSandboxError(Exception):
 async def sandbox(workspace: Workspace, cwd: Path) -> AsyncIterator[list[str]]:
     """The start of a command line that runs the rest of it in the sandbox."""
     program = await bubblewrap(workspace.settings)
-    places = [workspace.root / name for name in PROTECTED]
+    places = workspace.protected()
 
     # Only what exists can be mounted read-only, so empty folders hold the places of protected names meanwhile.
     async def hold_places() -> None:
@@ -58,7 +58,7 @@ def _file_system(workspace: Workspace) -> list[str]:
     root = workspace.root
     shown = mounts(workspace)
     covered = [path for path in private_folders(workspace) if any(map(path.is_relative_to, shown))]
-    guarded = [(root / name).resolve() for name in PROTECTED] + [path.resolve() for path in workspace.off_limits]
+    guarded = [path.resolve() for path in workspace.protected() + workspace.off_limits]
     layers = [
         ("--tmpfs", [Path("/tmp"), Path.home()]),
         ("--ro-bind-try", shown),

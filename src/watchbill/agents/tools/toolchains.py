@@ -46,6 +46,7 @@ _TOOLCHAINS: list[tuple[str, str, list[str]]] = [
     ("MISE_DATA_DIR", "~/.local/share/mise", ["."]),
 ]
 
+_VENVS = (".venv", "venv")
 _PASSED_ON = ["PATH", "HOME", "USER", "LANG", "LC_ALL", "TZ", "PYENV_VERSION", "PYTHONPATH", "RUSTUP_TOOLCHAIN"]
 
 # Python trusts bytecode whose source has the same size and second, so a quick edit could be tested as the old code.
@@ -55,8 +56,9 @@ _FIXED = {"TERM": "dumb", "NO_COLOR": "1", "PAGER": "cat", "PYTHONDONTWRITEBYTEC
 def environment(workspace: Workspace) -> dict[str, str]:
     names = [*_PASSED_ON, *(variable for variable, _, _ in _TOOLCHAINS), *workspace.options.env_passthrough]
     variables = {"PATH": os.defpath} | {name: os.environ[name] for name in names if name in os.environ} | _FIXED
-    if "VIRTUAL_ENV" not in variables and (workspace.root / ".venv/pyvenv.cfg").exists():
-        variables["PATH"] = f"{workspace.root / '.venv/bin'}{os.pathsep}{variables['PATH']}"
+    own = [workspace.root / name / "bin" for name in _VENVS if (workspace.root / name / "pyvenv.cfg").exists()]
+    if own and "VIRTUAL_ENV" not in variables:
+        variables["PATH"] = f"{own[0]}{os.pathsep}{variables['PATH']}"
     return workspace.secrets | variables
 
 

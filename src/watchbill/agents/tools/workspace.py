@@ -47,6 +47,11 @@ class Workspace:
     def open(cls, folder: str | Path, bot: Bot, settings: Settings, hide_secrets: Callable[[str], str]) -> "Workspace":
         """`folder` is the bot's own, or a repo."""
         base, folders = Path(folder), Folders.of(bot, settings)
+        if base.resolve() == settings.config:
+            raise WatchbillError(
+                f"A bot may not work in the config folder {base}, since what it wrote there would run unsandboxed.",
+                "Keep the config in a folder of its own, which may be inside this one.",
+            )
         base.mkdir(parents=True, exist_ok=True)
         if base != folders.own or not folders.is_shared:
             return cls(base.resolve(), base.resolve(), bot.workspace, settings, hide_secrets)
@@ -57,6 +62,13 @@ class Workspace:
         """watchbill's own folders, where the workspace happens to hold them."""
         folders = (home().resolve(), cache().resolve(), self.settings.config)
         return [folder for folder in folders if folder != self.root and folder.is_relative_to(self.root)]
+
+    def protected(self) -> list[Path]:
+        """What may be read but not changed or created: the protected names, and folders of Python that we load."""
+        settings = self.settings
+        own = [*settings.folders(settings.tool_dirs), *settings.folders(settings.integration_dirs)]
+        within = [path for path in map(Path.resolve, own) if path.is_relative_to(self.root)]
+        return [*(self.root / name for name in PROTECTED), *within]
 
     def resolve(self, name: str, *, write: bool = False, follow: bool = True) -> Path:
         """The real path of a name in the workspace. Without `follow`, a final symlink is meant itself."""
@@ -78,5 +90,4 @@ class Workspace:
     def _is_protected(self, path: Path) -> bool:
         if any(part.casefold() in PROTECTED for part in path.relative_to(self.root).parts):
             return True
-        links = (self.root / name for name in PROTECTED)
-        return any(path.is_relative_to(link.resolve()) for link in links if link.is_symlink())
+        return any(path.is_relative_to(place.resolve()) for place in self.protected())
