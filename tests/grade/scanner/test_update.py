@@ -130,6 +130,7 @@ def test_new_rules_grade_again_where_the_files_remain(home):
     gone.unlink()
     with index_of(home) as database:
         database.executescript("update gradings set version = 'older'; update sessions set verdict = 'passed'")
+        database.executescript("update facts set value = 'older' where name = 'grading'")
     grade.scan()
     assert {session.id: session.verdict for session in grade.sessions()} == {"kept": "failed", "gone": "passed"}
 

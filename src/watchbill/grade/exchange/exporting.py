@@ -15,10 +15,10 @@ from msgspec import Struct
 from watchbill.base.errors import NotFoundError, UsageError, WatchbillError
 from watchbill.base.files import write_atomic
 from watchbill.grade.exchange.formats import Format, Renderer
-from watchbill.grade.index.database import connect, folder
+from watchbill.grade.index.database import folder
 from watchbill.grade.index.queries import sessions, show
-from watchbill.grade.index.store import Store
 from watchbill.grade.records import Filters, Session
+from watchbill.grade.scanner.discovery import Discovery
 
 _SAMPLE_BYTES = 1200
 
@@ -105,11 +105,10 @@ def _select(session_ids: Iterable[str], filters: Filters) -> list[Session]:
 
 def _target(out: Path, several: bool) -> Path:
     """Found out before the work and the question, not after."""
-    with connect() as database:
-        known = Store(database).files()
-    if any(
-        path in known and known[path].harness not in ("", "atif") for path in {str(out.absolute()), str(out.resolve())}
-    ):
+    existing = Discovery()
+    if out.is_file():
+        existing.search(str(out.resolve()))
+    if any(source.harness != "atif" for source in existing.sources()):
         raise WatchbillError(f"{out} is a transcript.", "Name another file with --out.")
     if out.exists() and not (out.is_dir() or (out.is_file() and not several)):
         wanted = "a folder, since ATIF has one file for each session" if several else "a file or a folder"

@@ -58,6 +58,7 @@ MIGRATIONS = [
     );
     create index commits_by_session on commits (session);
 
+    -- The transcripts as they were when the last whole scan ended, with their sessions graded.
     create table files (path text primary key, found blob not null) without rowid;
     create table roots (path text primary key) without rowid;
     create table facts (name text primary key, value text not null) without rowid;

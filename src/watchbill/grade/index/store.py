@@ -1,6 +1,7 @@
 """Writing to the index. The caller holds the scan's lock."""
 
 import sqlite3
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,11 +9,12 @@ import msgspec
 from msgspec.msgpack import Decoder, encode
 from msgspec.structs import astuple, replace
 
+from watchbill.grade.adapters.sources import Source
 from watchbill.grade.index.queries import assessment
 from watchbill.grade.index.rows import Calls, Graded, SpendRow
 from watchbill.grade.index.spend import SLOT_SECONDS, distinct, key_hashes, spend_of
 from watchbill.grade.records import Skipped
-from watchbill.grade.scanner.discovery import File
+from watchbill.grade.scanner.discovery import Discovery, File
 from watchbill.grade.scanner.families import GRADING_VERSION, Family
 from watchbill.grade.scanner.remains import Remains
 
@@ -39,36 +41,38 @@ class Store:
         return [path for (path,) in self._execute("select path from roots")]
 
     def remember(self, roots: list[str]) -> None:
-        self._database.executemany("insert or ignore into roots values (?)", zip(roots))
+        with self._database:
+            self._database.executemany("insert or ignore into roots values (?)", zip(roots))
 
-    def files(self) -> dict[str, File]:
+    def graded_files(self) -> dict[str, File]:
+        """A session whose files are all as they stand here needs no look, which keeps a rescan of thousands short."""
+        with self._database:
+            if self._changes("grading", GRADING_VERSION):
+                self._execute("delete from files")
         return {path: _FILE.decode(found) for path, found in self._execute("select path, found from files")}
 
-    def update_files(self, known: dict[str, File], found: dict[str, File], *, complete: bool) -> None:
-        changed = ((path, encode(file)) for path, file in found.items() if file is not known.get(path))
-        self._database.executemany("replace into files values (?, ?)", changed)
-        if complete:
-            self._database.executemany("delete from files where path = ?", zip(known.keys() - found.keys()))
+    def note_graded(self, search: Discovery, seen: list[Family], failed: set[str]) -> None:
+        """After a search of everything. Files that are gone are forgotten, as are those of a session that failed."""
+        changed = set(search.changed).union(*(family.paths for family in seen))
+        forgotten = {path for path in search.known if path not in search.files}
+        forgotten.update(*(family.paths for family in seen if family.paths & failed))
+        with self._database:
+            self._database.executemany(
+                "replace into files values (?, ?)", ((path, encode(search.files[path])) for path in changed)
+            )
+            self._database.executemany("delete from files where path = ?", zip(forgotten))
 
     def outdated(self, found: list[Family]) -> list[tuple[Family, bool]]:
         """The sessions to grade, and whether each is live. A file that is gone is no reason: its evidence stays."""
-        stored = {
-            (harness, session): (version, family, listed)
-            for harness, session, version, family, listed in self._execute(
-                f"select harness, id, version, family, listed {_GRADINGS}"
-            )
-        }
-        jobs = []
+        jobs, query = [], f"select version, family, listed {_GRADINGS} and id = ? and harness = ?"
         for family in found:
-            version, before, listed = stored.get((family.harness, family.id), (None, b"", False))
+            version, before, listed = self._execute(query, [family.id, family.harness]).fetchone() or (None, b"", False)
             if listed and family.orphaned:
                 continue
             if version != GRADING_VERSION:
                 jobs.append((self.with_remains(family) if before else family, False))
-            elif before != encode(family):
-                earlier = _FAMILY.decode(before)
-                if not family.stamps.items() <= earlier.stamps.items():
-                    jobs.append((self.with_remains(family), family.size > earlier.size))
+            elif not family.stamps.items() <= (earlier := _FAMILY.decode(before)).stamps.items():
+                jobs.append((self.with_remains(family), family.size > earlier.size))
         return jobs
 
     def with_remains(self, family: Family) -> Family:
@@ -84,12 +88,22 @@ class Store:
             remains += [Remains.of(source.id, source.path, found) for source in lost]
         return replace(family, remains=remains)
 
-    def outcome(self, found: list[Family]) -> tuple[int, list[Skipped]]:
-        """How many of these are sessions, and what was skipped in them, in this scan or when they were last read."""
-        wanted = {(family.harness, family.id) for family in found}
-        rows = self._execute(f"select harness, id, listed, skipped {_GRADINGS}")
-        stored = [(listed, skipped) for harness, session, listed, skipped in rows if (harness, session) in wanted]
-        return sum(listed for listed, _ in stored), [one for _, some in stored for one in _SKIPPED.decode(some)]
+    def outcome(self, found: list[Source]) -> tuple[int, list[Skipped]]:
+        """How many sessions these belong to, and what was skipped in them, in this scan or when they were last read."""
+        ids: dict[str, set[str]] = defaultdict(set)
+        for source in found:
+            ids[source.harness].add(source.parent or source.id)
+        sessions, skipped = 0, []
+        for harness, wanted in ids.items():
+            count, damaged = self._execute(
+                f"select count(*) filter (where listed), json_group_array(pk) filter (where skipped != ?)"
+                f" {_GRADINGS} and harness = ? and id in ({_EACH})",
+                [encode([]), harness, _array(wanted)],
+            ).fetchone()
+            sessions += count
+            for (some,) in self._execute(f"select skipped from gradings where session in ({_EACH})", [damaged]):
+                skipped += _SKIPPED.decode(some)
+        return sessions, skipped
 
     def put(self, batch: list[Graded]) -> None:
         """Store all or none, so that a scan that is killed leaves whole sessions."""
@@ -101,20 +115,29 @@ class Store:
                 self._recount(session)
 
     def reprice(self, version: str) -> None:
-        if not self._execute("select 1 from facts where name = 'prices' and value = ?", [version]).fetchone():
-            for (session,) in self._execute("select pk from sessions").fetchall():
-                self._recount(session)
-            self._execute("replace into facts values ('prices', ?)", [version])
+        with self._database:
+            if self._changes("prices", version):
+                for (session,) in self._execute("select pk from sessions").fetchall():
+                    self._recount(session)
+
+    def _changes(self, fact: str, value: str) -> bool:
+        """Set a fact. Returns whether it had another value, or none."""
+        if self._execute("select 1 from facts where name = ? and value = ?", [fact, value]).fetchone():
+            return False
+        self._execute("replace into facts values (?, ?)", [fact, value])
+        return True
 
     def _put(self, graded: Graded) -> set[int]:
         """Returns the sessions whose spend has to be worked out again."""
         family, calls, keys = graded.family, graded.calls, graded.keys
         removed = self._remove(family, graded.row.get("node", ""))
         earlier = {path: of_file for of_session in removed.values() for path, of_file in of_session.items()}
-        present = {source.path for source in family.sources + family.copies}
+        present = family.paths
         if kept := {path: of_file for path, of_file in earlier.items() if path not in present}:
             merged = kept | _CALLS.decode(calls)
             calls, keys = encode(merged), key_hashes(merged)
+        # Whoever graded it may have seen only some of its files, so the next whole scan looks again.
+        self._execute(f"delete from files where path in ({_EACH})", [_array(present)])
         row = graded.row | {"pk": min(removed, default=None)}  # Under its old number, its call keys can stay.
         columns, marks = ", ".join(row), ", ".join("?" * len(row))
         session = self._execute(f"insert into sessions ({columns}) values ({marks})", [*row.values()]).lastrowid
@@ -149,7 +172,7 @@ class Store:
 
     def _remove(self, family: Family, node: str) -> dict[int, Calls]:
         """Take out the session, and subagents that stood in for it. Returns the calls of each, whose keys remain."""
-        agents = msgspec.json.encode([family.id, *(source.id for source in family.sources)]).decode()
+        agents = _array({family.id, *(source.id for source in family.sources)})
         rows = self._execute(
             f"select pk from sessions where id in ({_EACH}) and harness = ? and node = ?",
             [agents, family.harness, node],
@@ -198,6 +221,6 @@ class Store:
             self._database.executemany(f"insert into {table} values ({session}{', ?' * len(rows[0])})", rows)
 
 
-def _array(keys: set[int]) -> str:
+def _array(values: set[int] | set[str]) -> str:
     """As JSON, which SQLite takes in one statement."""
-    return msgspec.json.encode(sorted(keys)).decode()
+    return msgspec.json.encode(sorted(values)).decode()

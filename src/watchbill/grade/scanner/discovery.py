@@ -29,14 +29,16 @@ class File(Struct, gc=False, array_like=True):
 
 
 class Discovery:
-    """One search. `known` holds the findings of earlier ones."""
+    """One search. `known` holds the findings of earlier ones, and `changed` gets those that are not among them."""
 
     def __init__(self, known: dict[str, File] | None = None) -> None:
         self.known = known or {}
         self.files: dict[str, File] = {}
+        self.changed: dict[str, File] = {}
         self.skipped: list[Skipped] = []
         self._version = f"{ADAPTERS_VERSION}.{len(readers())}"
         self._suffixes = tuple({suffix for reader in readers().values() for suffix in reader.suffixes})
+        self._companions = {harness: reader.companions for harness, reader in readers().items()}
         self._links: set[str] = set()
 
     def search_harnesses(self) -> None:
@@ -54,21 +56,19 @@ class Discovery:
     def sources(self) -> list[Source]:
         return [source for file in self.files.values() for source in file.sources]
 
+    def changed_families(self) -> list[Family]:
+        return families((source for file in self.changed.values() for source in file.sources), self.sources())
+
     def whole_families(self) -> list[Family]:
         """The sessions that were found, each with its other files too, and no session besides."""
         found = self.sources()
-        others = Discovery(self.known)
+        others = Discovery()
         others.files = self.files.copy()
         for harness in {source.harness for source in found}:
             reader = readers()[harness]
             places = {place for source in found if source.harness == harness for place in reader.relatives(source)}
             others._search_own(reader, places)
-        wanted = {(source.harness, source.id) for source in found}
-        whole = [
-            family
-            for family in families(others.sources())
-            if any((source.harness, source.id) in wanted for source in family.sources)
-        ]
+        whole = families(found, others.sources())
         self.files |= {source.path: others.files[source.path] for family in whole for source in family.sources}
         return whole
 
@@ -113,7 +113,7 @@ class Discovery:
                 raise OSError(0, "its name is not UTF-8")
             file = self.known.get(path)
             if file is None or file.stamp != self._stamp(path, status, file.harness):
-                file = self._identify(path, status, reader)
+                file = self.changed[path] = self._identify(path, status, reader)
         except OSError as error:
             self.skipped.append(Skipped(storable(path), str(error.strerror)))
             return None
@@ -139,7 +139,7 @@ class Discovery:
     def _stamp(self, path: str, status: os.stat_result, harness: str) -> str:
         """The change time also moves when a file is rewritten under its old date, or is made readable."""
         stamp = f"{self._version} {status.st_size} {status.st_ctime_ns}"
-        for companion in readers().get(harness, Reader).companions(path):
+        for companion in self._companions.get(harness, Reader.companions)(path):
             if os.path.exists(companion):
                 status = os.stat(companion)
                 stamp += f" {status.st_size} {status.st_ctime_ns}"

@@ -1,6 +1,5 @@
 """Grouping transcripts into sessions."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 
 from msgspec import Struct
@@ -34,25 +33,40 @@ class Family(Struct, gc=False):
         return sum(source.size for source in self.sources + self.copies)
 
     @property
+    def paths(self) -> set[str]:
+        return {source.path for source in self.sources + self.copies}
+
+    @property
     def stamps(self) -> dict[str, str]:
         return {f"{source.id} {source.path}": source.stamp for source in self.sources + self.copies}
 
 
-def families(sources: Iterable[Source]) -> list[Family]:
-    best_first = sorted(sources, key=lambda source: (-source.rank, -source.size, source.path))
-    parents = {(source.harness, source.id): source.parent for source in best_first if source.parent}
-    members: dict[tuple[str, str], list[Source]] = defaultdict(list)
-    for source in best_first:
-        agent, seen = (source.harness, source.id), set()
+def families(wanted: Iterable[Source], among: list[Source]) -> list[Family]:
+    """The sessions that the `wanted` transcripts belong to, each with all that it has `among` these."""
+    parents = {(one.harness, one.id): one.parent for one in _best_first(one for one in among if one.parent)}
+
+    def session_of(source: Source) -> tuple[str, str]:
+        agent, seen = (source.harness, source.id), []
         while agent in parents and agent not in seen:
-            seen.add(agent)
+            seen.append(agent)
             agent = source.harness, parents[agent]
-        members[agent].append(source)
+        return agent
+
+    members: dict[tuple[str, str], list[Source]] = {session_of(source): [] for source in wanted}
+    for source in among if members else ():
+        if (session := session_of(source)) in members:
+            members[session].append(source)
     return [_family(harness, session, found) for (harness, session), found in members.items()]
 
 
-def _family(harness: str, session: str, best_first: list[Source]) -> Family:
+def _best_first(sources: Iterable[Source]) -> list[Source]:
+    return sorted(sources, key=lambda source: (-source.rank, -source.size, source.path))
+
+
+def _family(harness: str, session: str, sources: list[Source]) -> Family:
     best: dict[tuple[str, str], Source] = {}
-    copies = [source for source in best_first if best.setdefault((source.id, source.part), source) is not source]
+    copies = [
+        source for source in _best_first(sources) if best.setdefault((source.id, source.part), source) is not source
+    ]
     ordered = sorted(best.values(), key=lambda source: (bool(source.parent), source.id, source.part))
     return Family(harness, session, ordered, copies)

@@ -14,7 +14,7 @@ from watchbill.grade.index.rows import Graded
 from watchbill.grade.index.store import Store
 from watchbill.grade.records import ScanResult, Skipped
 from watchbill.grade.scanner.discovery import Discovery
-from watchbill.grade.scanner.families import Family, families
+from watchbill.grade.scanner.families import Family
 
 Progress = Callable[[int, int], None]
 
@@ -31,18 +31,18 @@ def scan(paths: str | Path | Iterable[str | Path] | None = None, *, progress: Pr
     named = list(map(existing, [paths] if isinstance(paths, str | Path) else paths or ()))
     with locked(folder() / "scan.lock"), connect() as database:
         store = Store(database)
-        discovery = Discovery(store.files())
+        store.reprice(price_list().version)
+        discovery = Discovery({} if named else store.graded_files())
         if not named:
             discovery.search_harnesses()
         for path in named or store.roots():
             discovery.search(path)
-        found = discovery.whole_families() if named else families(discovery.sources())
-        with database:
-            store.remember(_outside_harness_folders(named, discovery))
-            store.update_files(discovery.known, discovery.files, complete=not named)
-            store.reprice(price_list().version)
+        found = discovery.whole_families() if named else discovery.changed_families()
+        store.remember(_outside_harness_folders(named, discovery))
         failed = _grade_changed(store, found, progress)
-        sessions, damaged = store.outcome(found)
+        if not named:  # A search of some paths may have missed a part of a session.
+            store.note_graded(discovery, found, {skipped.path for skipped in failed})
+        sessions, damaged = store.outcome(discovery.sources())
     drop_old_checkpoints()
     files = sum(bool(file.harness) for file in discovery.files.values())
     return ScanResult(files, sessions, sorted({*discovery.skipped, *failed, *damaged}))
