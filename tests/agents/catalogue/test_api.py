@@ -97,3 +97,8 @@ def test_the_commands_list_and_show_the_prompt(up, database, model, watchbill):
     for part in ("careful software engineer", "get_skill", "Review this", "carapaces  ", "in a window of 128,000"):
         assert part in shown
     assert watchbill("list", "channels", "--json").json == []
+
+
+async def test_a_channel_can_be_sent_back_as_it_was_read(api):
+    channel = (await api.post("/channels", json={"client_id": "pier"})).json() | {"name": "Pier"}
+    assert (await api.put(f"/channels/{channel['id']}", json=channel)).json() == channel

@@ -30,7 +30,7 @@ def definition(provider_type, server, **fields):
     return {"id": "main", "provider_type": provider_type, "base_url": url, "default_model": "m", **access, **fields}
 
 
-@pytest.fixture(params=["openai-compatible", "openai", "anthropic", "bedrock"])
+@pytest.fixture(params=["openai-compatible", "openai-responses", "anthropic", "bedrock"])
 def provider_type(request):
     return request.param
 

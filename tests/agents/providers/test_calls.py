@@ -39,11 +39,15 @@ async def test_a_turn_streams_runs_its_tools_and_counts_tokens(talk, model, work
     assert [said.role for said in asked.messages] == ["user", "assistant", "tool", "tool"]
     assert asked.messages[2].text == "1\thigh at noon"
     assert "The file will say." in str(asked.body)
-    assert ("prompt_cache_key" if provider_type == "openai" else "cache_control") in str(asked.body)
+    assert ("prompt_cache_key" if provider_type == "openai-responses" else "cache_control") in str(asked.body)
     last = talk.transcript()[-2]
     assert (last["usage"]["input"], last["usage"]["output"]) == (asked.tokens, 6)
     assert last["cost_usd"] == pytest.approx((asked.tokens * 3 + 6 * 15) / 1e6)
-    paths = {"openai": "/v1/responses", "anthropic": "/v1/messages", "openai-compatible": "/v1/chat/completions"}
+    paths = {
+        "openai-responses": "/v1/responses",
+        "anthropic": "/v1/messages",
+        "openai-compatible": "/v1/chat/completions",
+    }
     assert asked.path == paths.get(provider_type, f"/model/{name}/invoke-with-response-stream")
 
     model.script.append("Hi.")
@@ -93,7 +97,11 @@ async def test_a_bots_parameters_and_images_reach_the_model(talk, model, files, 
     first, second = (asked.body for asked in model.asked)
     expected = {
         "openai-compatible": {"max_tokens": 2000, "reasoning_effort": "high", "presence_penalty": 0.5},
-        "openai": {"max_output_tokens": 2000, "reasoning": {"effort": "high", "summary": "auto"}, "store": False},
+        "openai-responses": {
+            "max_output_tokens": 2000,
+            "reasoning": {"effort": "high", "summary": "auto"},
+            "store": False,
+        },
     }.get(provider_type, {"max_tokens": 2000, "output_config": {"effort": "high"}})
     assert first.items() >= expected.items()
     assert (second["temperature"], second.get("presence_penalty")) == (0.25, 0.5 if "openai" in provider_type else None)
@@ -137,7 +145,12 @@ async def test_calls_go_back_signed_even_those_of_another_model(talk, model, nam
             "Use 'max_completion_tokens' instead.",
             lambda body: body.get("max_completion_tokens") == 99,
         ),
-        ("openai", {"temperature": 0}, "Unsupported parameter: 'temperature'", lambda body: "temperature" not in body),
+        (
+            "openai-responses",
+            {"temperature": 0},
+            "Unsupported parameter: 'temperature'",
+            lambda body: "temperature" not in body,
+        ),
         (
             "anthropic",
             {"reasoning_effort": "low"},
@@ -177,7 +190,7 @@ async def test_spans_secrets_and_written_calls(talk, model, workspace):
     assert (await deltas(talk, "text_delta")).endswith(f"}}{example} with [REDACTED].")
 
 
-@pytest.mark.parametrize("provider_type", ["openai-compatible", "openai"])
+@pytest.mark.parametrize("provider_type", ["openai-compatible", "openai-responses"])
 async def test_audio_is_transcribed_or_heard_by_the_model(talk, model):
     model.script += [Answer("Busy", status=503), "When is the tide?", "At noon."]
     assert await talk.say("", attachments=await attach(talk, Upload.audio("AAAA", "m4a"))) == "At noon."

@@ -124,7 +124,7 @@ async def test_the_fleet_answers_only_if_it_is_named_or_nothing_else_is_set_up(d
     async with Runtime.open(Settings.load(), Local()) as runtime:
         talk = Talk(runtime)
         assert await talk.say("One") == "Spare."
-        await runtime.catalogue.create(ProviderDefinition, definition("openai", model))
+        await runtime.catalogue.create(ProviderDefinition, definition("openai-responses", model))
         model.script += ["Main.", Answer("No", status=400)]
         assert await talk.say("Two") == "Main."
         assert await talk.say("Three", provider_id="fleet") == "Spare."

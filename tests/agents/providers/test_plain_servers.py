@@ -44,9 +44,9 @@ async def answer_to(provider_type, body):
     ("kind", "body"),
     [
         ("litellm", {"choices": [{"message": MESSAGE}]}),
-        ("litellm", f"{CHUNK}data: [DONE]\n\n"),
+        ("openai", f"{CHUNK}data: [DONE]\n\n"),
         ("anthropic", {"content": [{"type": "text", "text": "So."}, *BLOCKS]}),
-        ("openai", {"output": [{"type": "message", "content": [{"text": "So."}]}, *ITEMS]}),
+        ("openai-responses", {"output": [{"type": "message", "content": [{"text": "So."}]}, *ITEMS]}),
     ],
 )
 async def test_an_answer_in_one_piece_with_no_usage_and_no_reason(kind, body):

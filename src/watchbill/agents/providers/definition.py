@@ -13,7 +13,14 @@ FLEET = "fleet"
 OPENAI_URL = "https://api.openai.com/v1"
 
 ProviderType = Literal[
-    "openai", "openai_compatible", "litellm", "ollama", "anthropic", "anthropic_compatible", "bedrock"
+    "openai",
+    "openai_compatible",
+    "openai_responses",
+    "litellm",
+    "ollama",
+    "anthropic",
+    "anthropic_compatible",
+    "bedrock",
 ]
 
 _USUAL_URLS = {
@@ -94,6 +101,5 @@ def named_in(settings: Settings) -> list[ProviderDefinition]:
     if own.bedrock_region:
         add("bedrock", "bedrock", own.bedrock_base_url, own.bedrock_api_key, aws_region=own.bedrock_region)
     if settings.openai_base_url or settings.openai_api_key:
-        kind = "openai" if settings.openai_base_url.rstrip("/") in ("", OPENAI_URL) else "openai_compatible"
-        add("openai", kind, settings.openai_base_url, settings.openai_api_key)
+        add("openai", "openai", settings.openai_base_url, settings.openai_api_key)
     return found

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from watchbill.agents.messages import AssistantMessage, Attachment
 from watchbill.agents.providers.anthropic_messages import MESSAGES
-from watchbill.agents.providers.definition import ProviderDefinition, ProviderType
+from watchbill.agents.providers.definition import OPENAI_URL, ProviderDefinition, ProviderType
 from watchbill.agents.providers.model import Json, Model, ModelError, Prompt
 from watchbill.agents.providers.openai_chat import CHAT
 from watchbill.agents.providers.openai_responses import RESPONSES
@@ -93,6 +93,7 @@ class Bedrock(AnthropicCompatible):
 
 _SERVICES: dict[ProviderType, type[Provider]] = {
     "openai": OpenAI,
+    "openai_responses": OpenAI,
     "anthropic": Anthropic,
     "anthropic_compatible": AnthropicCompatible,
     "bedrock": Bedrock,
@@ -100,4 +101,7 @@ _SERVICES: dict[ProviderType, type[Provider]] = {
 
 
 def provider_of(definition: ProviderDefinition, timeout: float, run_id_header: str = "") -> Provider:
-    return _SERVICES.get(definition.provider_type, OpenAICompatible)(definition, timeout, run_id_header)
+    service = _SERVICES.get(definition.provider_type, OpenAICompatible)
+    if definition.provider_type == "openai" and definition.url != OPENAI_URL:  # Few others have the Responses API.
+        service = OpenAICompatible
+    return service(definition, timeout, run_id_header)

@@ -24,6 +24,8 @@ from watchbill.base.text import storable
 
 router = APIRouter(prefix="/api/v1", tags=["channels"])
 
+_SHOWN_ONLY = ("id", "client_id", "active_session_id", "created_at", "updated_at", "integrations")
+
 
 async def _channel(channel_id: UUID, runtime: Admitted) -> Channel:
     return await runtime.channels.get(channel_id)
@@ -133,7 +135,9 @@ async def get_channel(channel: Found, runtime: Admitted) -> Response:
 
 @router.put("/channels/{channel_id}", responses=returns(DescribedChannel))
 async def change_channel(channel: Found, body: Fields, runtime: Admin) -> Response:
-    return reply(await _described(runtime, await channel_setup.configure(runtime, channel, body.given)))
+    """What only the server sets is ignored, so that a channel can be sent back as it was read."""
+    given = {key: value for key, value in body.given.items() if key not in _SHOWN_ONLY}
+    return reply(await _described(runtime, await channel_setup.configure(runtime, channel, given)))
 
 
 @router.delete("/channels/{channel_id}", status_code=204)
