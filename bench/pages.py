@@ -13,6 +13,7 @@ from bench.corpus import write_corpus
 from bench.harness import BIN, Comparison
 from bench.stage import Server, postgres, watchbill_up
 from tests.web import samples
+from watchbill.base.home import transcripts
 from watchbill.testing import ScriptedModel
 
 SESSIONS, MESSAGES, LIMIT_MS = 20_000, 100_000, 150
@@ -20,9 +21,12 @@ SESSIONS, MESSAGES, LIMIT_MS = 20_000, 100_000, 150
 _SETTLING_SECONDS = 20
 """For the scan of those messages, which is no part of a page."""
 _REPEAT_THE_TURN = """
-INSERT INTO watchbill.messages
-SELECT session_id, seq + 3 * copy, md5(copy::text)::uuid, body, created_at
-FROM watchbill.messages, generate_series(1, %s) copy
+WITH copies AS (SELECT copy, gen_random_uuid() AS id FROM generate_series(1, %s) copy), turns AS (
+    INSERT INTO watchbill.turns (id, channel_id, session_id, request, status, owner, expires_at)
+    SELECT copies.id, channel_id, session_id, request, 'done', owner, expires_at FROM watchbill.turns, copies
+)
+INSERT INTO watchbill.messages SELECT session_id, seq + 3 * copy, copies.id, body, created_at
+FROM watchbill.messages, copies
 """
 _ARCHIVE_THEM = "UPDATE watchbill.sessions SET archived = %(seq)s, watermark = %(seq)s + 1"
 _FIXED = """
@@ -45,6 +49,7 @@ def measure(scratch: Path) -> Iterator[Comparison]:
             with psycopg.connect(url) as connection:
                 connection.execute(_REPEAT_THE_TURN, [MESSAGES // 3])
                 connection.execute(_ARCHIVE_THEM, {"seq": MESSAGES // 3 * 3})
+            next(transcripts().iterdir()).unlink()
             server.http.post("/chat", json={"message": "This writes the whole transcript"}).raise_for_status()
             paths = list(_paths(server, repo, largest.id))
             time.sleep(_SETTLING_SECONDS)

@@ -8,11 +8,9 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from watchbill import grade
+from watchbill import coord, grade, loop
 from watchbill.base.text import storable
 from watchbill.web import filters, markup
-
-_SLOW_TO_LOAD = ("steps", "handoff", "rates")
 
 HEADERS = {
     "Content-Security-Policy": (
@@ -51,8 +49,7 @@ def warm_up() -> None:
 
     def load() -> None:
         markup.markdown("```python\npass\n```")
-        for name in _SLOW_TO_LOAD:
-            getattr(grade, name)
+        _ = grade.steps, grade.handoff, grade.rates, loop.known_repos, coord.WorkspaceView, coord.Desk  # Lazy exports.
         for name in templates().list_templates():
             templates().get_template(name)
 

@@ -78,8 +78,13 @@ def session(
 
 
 def _stretch(shown: grade.SessionDetail, at: str, offset: int) -> "grade.Stretch | None":
+    line = at.rpartition("-")[2]
+
+    def is_cited(place: "grade.Place") -> bool:
+        return str(place.line) == line and place_key(place) == at  # The line alone rules out nearly all, and cheaply.
+
     try:
-        return grade.steps(shown.name, start=offset, cited=(lambda place: place_key(place) == at) if at else None)
+        return grade.steps(shown.name, start=offset, cited=is_cited if at else None)
     except NotFoundError:
         return None
 
