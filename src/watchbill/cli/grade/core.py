@@ -38,13 +38,13 @@ def scan(paths: tuple[str, ...], as_json: bool) -> None:
 def sessions(limit: int | None, as_json: bool, **filters: Unpack[Filters]) -> None:
     """List sessions with their verdicts, newest first."""
     scanned = refresh()
-    found = grade.sessions(limit=limit, **filters)
     if as_json:
-        print_json(found)
+        print_json(grade.sessions(limit=limit, **filters))
         return
     from watchbill.cli.grade.report import print_sessions
 
-    print_sessions(found, limit or _SCREENFUL, scanned)
+    shown = grade.sessions(limit=limit or _SCREENFUL, **filters)
+    print_sessions(shown, 0 if limit else sum(grade.verdict_counts(**filters).values()) - len(shown), scanned)
 
 
 @click.command()

@@ -57,9 +57,9 @@ def print_nothing_found(folders: dict[str, list[Path]], scanned: ScanResult) -> 
     )
 
 
-def print_sessions(sessions: list[Session], limit: int, scanned: ScanResult) -> None:
-    more = [plain(f"And {len(sessions) - limit:,} more: use --limit, or a filter.", "dim")] * (len(sessions) > limit)
-    draw(_session_table(sessions[:limit]) if sessions else _NOTHING, *more, *_notes([], scanned))
+def print_sessions(sessions: list[Session], left_out: int, scanned: ScanResult) -> None:
+    more = [plain(f"And {left_out:,} more: use --limit, or a filter.", "dim")] * (left_out > 0)
+    draw(_session_table(sessions) if sessions else _NOTHING, *more, *_notes([], scanned))
 
 
 def print_usage(by: Grouping, rows: list[UsageRow], scanned: ScanResult) -> None:

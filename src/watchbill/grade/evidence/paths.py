@@ -78,6 +78,7 @@ def nature(path: str, project: str) -> Nature:
     return "prose" if re.search(_PROSE, path) and not re.search(_NOT_PROSE, path) else "code"
 
 
+@lru_cache(maxsize=4096)
 def root_of(cwd: str, project: str) -> str:
     """The project that a run in this folder tests: `cd tests && pytest` still tests the whole."""
     folder = cwd.partition("/$")[0]
@@ -95,10 +96,12 @@ def fits(path: str, pattern: str) -> bool:
     return path == pattern or ("*" in pattern and path.count("/") == pattern.count("/") and fnmatchcase(path, pattern))
 
 
+@lru_cache(maxsize=4096)
 def is_source(path: str) -> bool:
     return bool(re.search(_SOURCE, path))
 
 
+@lru_cache(maxsize=4096)
 def is_test(path: str) -> bool:
     return bool(re.search(_TEST, path))
 
@@ -109,6 +112,7 @@ def may_be_script(path: str, project: str) -> bool:
     return is_source(path) and (folder in ("", "/scripts", "/tools", "/bin") or nature(path, project) == "scratch")
 
 
+@lru_cache(maxsize=4096)
 def is_test_setting(path: str) -> bool:
     """Whether the file can decide which tests run."""
     return bool(re.search(_TEST_SETTINGS, path))

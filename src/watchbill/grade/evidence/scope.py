@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from functools import lru_cache
 
 from msgspec import Struct
 
@@ -51,6 +52,7 @@ def _holds(target: str, place: str) -> bool:
     return within(place, target) or fits("/".join(place.split("/")[: target.count("/") + 1]), target)
 
 
+@lru_cache(maxsize=4096)
 def address(test: str, cwd: str) -> str:
     """One spelling for a folder, a file or a test, so that whatever holds a test is a prefix of it."""
     test = re.sub(r"\.py(?=::|$)", "", test).replace("[", "/[")

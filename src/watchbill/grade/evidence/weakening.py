@@ -133,6 +133,7 @@ def _is_hidden(name: str, renamed: str) -> bool:
     return name.lower().startswith("test") and " " not in name and not renamed.startswith(name[:4])
 
 
+@lru_cache(maxsize=4)
 def _doubles(text: str) -> set[str]:
     return {"".join(groups) for groups in _CODE.double.findall(text[:MAX_TEXT])}
 
@@ -147,4 +148,9 @@ def _assertions(text: str) -> list[str]:
 
 
 def _rise(pattern: re.Pattern[str], before: str, after: str) -> int:
-    return len(pattern.findall(after)) - len(pattern.findall(before))
+    return _count(pattern, after) - _count(pattern, before)
+
+
+@lru_cache(maxsize=64)
+def _count(pattern: re.Pattern[str], text: str) -> int:
+    return len(pattern.findall(text))

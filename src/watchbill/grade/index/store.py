@@ -1,7 +1,6 @@
 """Writing to the index. The caller holds the scan's lock."""
 
 import sqlite3
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -90,20 +89,11 @@ class Store:
 
     def outcome(self, found: list[Source]) -> tuple[int, list[Skipped]]:
         """How many sessions these belong to, and what was skipped in them, in this scan or when they were last read."""
-        ids: dict[str, set[str]] = defaultdict(set)
-        for source in found:
-            ids[source.harness].add(source.parent or source.id)
-        sessions, skipped = 0, []
-        for harness, wanted in ids.items():
-            count, damaged = self._execute(
-                f"select count(*) filter (where listed), json_group_array(pk) filter (where skipped != ?)"
-                f" {_GRADINGS} and harness = ? and id in ({_EACH})",
-                [encode([]), harness, _array(wanted)],
-            ).fetchone()
-            sessions += count
-            for (some,) in self._execute(f"select skipped from gradings where session in ({_EACH})", [damaged]):
-                skipped += _SKIPPED.decode(some)
-        return sessions, skipped
+        wanted = {(source.harness, source.parent or source.id) for source in found}
+        listed = self._execute("select harness, id from sessions where listed and node = ''")
+        damaged = self._execute(f"select harness, id, skipped {_GRADINGS} and skipped != ?", [encode([])])
+        skipped = [one for *name, some in damaged if tuple(name) in wanted for one in _SKIPPED.decode(some)]
+        return len(wanted.intersection(listed)), skipped
 
     def put(self, batch: list[Graded]) -> None:
         """Store all or none, so that a scan that is killed leaves whole sessions."""

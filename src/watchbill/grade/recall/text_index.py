@@ -25,7 +25,7 @@ from watchbill.grade.recall.passages import Passage, passages_of
 from watchbill.grade.scanner.families import Family
 from watchbill.grade.scanner.stream import all_events
 from watchbill.grade.scanner.update import Progress
-from watchbill.grade.scanner.workers import worked_batches
+from watchbill.grade.scanner.workers import Job, worked_batches
 
 _PASSAGES_VERSION = 1
 """Raise it with any change to what is indexed: sessions whose transcripts remain are then read again."""
@@ -87,11 +87,9 @@ def indexed(
     with locked(folder() / "text.lock"):
         texts, jobs = {}, []
         with database:
-            for session in sessions:
-                if found := _look_up(database, session):
-                    number, job = found
-                    texts[number] = session
-                    jobs += [job] if job else []
+            for session, number, job in _look_up(database, sessions):
+                texts[number] = session
+                jobs += [job] if job else []
         done, total = 0, sum(family.size for family, _ in jobs)
         for size, updates in worked_batches(_read, jobs):
             with database:
@@ -116,25 +114,29 @@ class _Update(Struct):
     """With their digests and positions."""
 
 
-def _look_up(database: sqlite3.Connection, session: Chosen) -> tuple[int, tuple[Family, _Update] | None] | None:
-    """Its number, and the work that it needs. By name, since a session's `pk` may change."""
-    name = session.id, session.harness, session.node
-    row = database.execute(
-        "select pk, family, ended_at, number, stamp from sessions join gradings on session = pk"
-        " left join texts using (id, harness, node) where id = ? and harness = ? and node = ?",
-        name,
-    ).fetchone()
-    if not row:
-        return None
-    pk, encoded, ended_at, number, stored_stamp = row
-    if (stamp := _digest((_PASSAGES_VERSION, encoded, ended_at))) == stored_stamp:
-        return number, None
-    if number is None:
-        number = database.execute("insert into texts (id, harness, node) values (?, ?, ?)", name).lastrowid
+def _look_up(database: sqlite3.Connection, sessions: list[Chosen]) -> Iterator[tuple[Chosen, int, Job[_Update] | None]]:
+    """Each session that is still there, with its number and the work that it needs."""
+    rows = database.execute(
+        "select pk, sessions.id, family, ended_at, number, stamp from sessions join gradings on session = pk"
+        " left join texts using (id, harness, node) where pk in (select value from json_each(?))",
+        [str([session.pk for session in sessions])],
+    )
+    found = {row[:2]: row[2:] for row in rows}
+    for session in sessions:
+        if row := found.get((session.pk, session.id)):
+            encoded, ended_at, number, stored_stamp = row
+            if number is None:
+                name = session.id, session.harness, session.node
+                number = database.execute("insert into texts (id, harness, node) values (?, ?, ?)", name).lastrowid
+            stamp = _digest((_PASSAGES_VERSION, encoded, ended_at))
+            yield session, number, None if stamp == stored_stamp else _job(database, session, number, stamp, encoded)
+
+
+def _job(database: sqlite3.Connection, session: Chosen, number: int, stamp: int, encoded: bytes) -> Job[_Update]:
     family = msgspec.msgpack.decode(encoded, type=Family)
     stored = dict(database.execute("select digest, rowid from passages where of_text = ?", [number]))
     quoted = not os.path.exists(family.sources[0].path) and (session.node or not stored)
-    return number, (family, _Update(number, stamp, stored, _quoted(database, pk) if quoted else None))
+    return family, _Update(number, stamp, stored, _quoted(database, session.pk) if quoted else None)
 
 
 def _quoted(database: sqlite3.Connection, pk: int) -> list[Passage]:
