@@ -14,6 +14,7 @@ ROWS = [
     "crowd",
     "prefix",
     "pickup",
+    "pages",
     "start",
     "scan",
     "rescan",
@@ -24,6 +25,7 @@ ROWS = [
     "retrieval_scale",
     "gateway",
     "tokens",
+    "sweep",
 ]
 
 

@@ -15,8 +15,8 @@ class Transcript:
 
     shell_only = False
 
-    def __init__(self, home: Path, rng: random.Random) -> None:
-        self.rng, self.story = rng, Story(rng)
+    def __init__(self, home: Path, rng: random.Random, story: Story | None = None) -> None:
+        self.rng, self.story = rng, story or Story(rng)
         self.time = datetime(2026, 6, 1, tzinfo=UTC) + timedelta(days=rng.uniform(0, 120))
         self.id = self.uuid()
         self.context = 15_000

@@ -20,6 +20,7 @@ def isolate(scratch: Path) -> None:
     for name in list(os.environ):
         if re.match(r"(WATCHBILL|ANTHROPIC|OPENAI|LITELLM|LLM|SEEDROP|CLAUDE|CODEX|GEMINI|OPENCODE|XDG)_", name):
             del os.environ[name]
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Installed programs do not compile themselves at each start.
     os.environ.update(HOME=str(scratch), WATCHBILL_HOME=str(scratch / "watchbill"), WATCHBILL_CACHE=str(CACHE))
 
 

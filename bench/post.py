@@ -19,7 +19,7 @@ WAKE_LIMIT_MS = 50
 
 def measure(scratch: Path) -> Iterator[Comparison]:
     space = Space.open("bench", scratch, passport_id="writer")
-    line = _filled(space, 1)
+    line = filled(space, 1)
     with (scratch / "bare.jsonl").open("ab", buffering=0) as bare:
 
         def append() -> None:
@@ -33,7 +33,7 @@ def measure(scratch: Path) -> Iterator[Comparison]:
     sizes = {f"{count:,} messages": count for count in (1_000_000, 100)}
     spaces = {name: Space.open(name, scratch, passport_id="writer") for name in sizes}
     for name, count in sizes.items():
-        _filled(spaces[name], count)
+        filled(spaces[name], count)
     for work, operation in {
         "Reading the newest 20 messages": lambda each: each.messages(limit=20),
         "One post": lambda each: each.post(TEXT),
@@ -45,7 +45,7 @@ def measure(scratch: Path) -> Iterator[Comparison]:
     yield Comparison("From the start of a post until a waiting process has it", "ms", wakes, 1.0)
 
 
-def _filled(space: Space, count: int) -> bytes:
+def filled(space: Space, count: int) -> bytes:
     """Give a new space this many messages, and return the line of one."""
     space.post(TEXT)
     path = space.store.message_log(space.id).path

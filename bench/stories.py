@@ -54,11 +54,12 @@ def library() -> tuple[str, list[str]]:
 
 
 class Story:
-    def __init__(self, rng: random.Random) -> None:
-        self.rng = rng
+    def __init__(self, rng: random.Random, root: str = "", steps: int = 9) -> None:
+        """`steps` is the median number of tool calls in a turn."""
+        self.rng, self.steps = rng, steps
         self.code, self.words = library()
         self.language = rng.choice(list(STACKS))
-        self.root = f"/home/dev/work/{self.language}-{rng.randrange(12)}"
+        self.root = root or f"/home/dev/work/{self.language}-{rng.randrange(12)}"
         self.files = [f"src/{self.word()}/{self.word()}_{self.word()}.{self.language}" for _ in range(25)]
 
     def word(self) -> str:
@@ -81,7 +82,7 @@ class Story:
     def turn(self, shell_only: bool) -> Iterator[Step]:
         """`shell_only` agents read and search with commands, as Codex does."""
         yield Step("prompt", self.prose(250))
-        for _ in range(self.size(9)):
+        for _ in range(self.size(self.steps)):
             if self.rng.random() < 0.33:
                 yield Step("say", self.prose(130))
             kind = self.rng.choices(

@@ -16,26 +16,27 @@ _GIT = ["git", "-c", "user.name=bench", "-c", "user.email=bench@example.com", "-
 
 def measure(scratch: Path) -> Iterator[Comparison]:
     repo = scratch / "repo"
-    _write_tree(repo)
-    time.sleep(1)  # Git reads again any file that is as new as its index.
+    write_tree(repo, FILES)
     commands = {"watchbill": [BIN / "watchbill", "view", "sync"], "git status": ["git", "status"]}
-    for step in ("init -q", "add -A", "commit -qm All"):
-        subprocess.run(_GIT + step.split(), cwd=repo, check=True)
     first = _milliseconds(commands["watchbill"], repo)
     samples = alternate({name: partial(_milliseconds, command, repo) for name, command in commands.items()}, 11)
     note = f"The first sync, which hashes every file, took {first:,.0f} ms."
     yield Comparison(f"Sync of {FILES:,} unchanged files", "ms", samples, 6.0, note=note)
 
 
-def _write_tree(repo: Path) -> None:
+def write_tree(repo: Path, files: int) -> None:
+    """A repo of this many files, all committed."""
     chance = random.Random(0)
-    folders = [repo.joinpath(*chance.choices(_WORDS, k=chance.randint(1, 4))) for _ in range(FILES // 20)]
+    folders = [repo.joinpath(*chance.choices(_WORDS, k=chance.randint(1, 4))) for _ in range(files // 20)]
     for folder in folders:
         folder.mkdir(parents=True, exist_ok=True)
-    for number in range(FILES):
+    for number in range(files):
         name = f"{chance.choice(_WORDS)}_{number}{chance.choice(['.py', '.ts', '.md', '.json'])}"
         (chance.choice(folders) / name).write_text(" ".join(chance.choices(_WORDS, k=chance.randint(10, 500))))
     (repo / ".gitignore").write_text("__pycache__/\n*.py[cod]\n.venv/\nbuild/\n*.log\n")
+    time.sleep(1)  # Git reads again any file that is as new as its index.
+    for step in ("init -q", "add -A", "commit -qm All"):
+        subprocess.run(_GIT + step.split(), cwd=repo, check=True)
 
 
 def _milliseconds(command: list[str | Path], repo: Path) -> float:
