@@ -35,7 +35,7 @@ def held(talk, model):
 
     async def held(kind, tool, /, **arguments):
         model.script += [call(tool, **arguments), "Done."]
-        async for events in (await talk.send("Go.", streamed=True)).events():
+        async for events in (await talk.send("Go.", client_runs_tools=True)).events():
             for event in events:
                 if event["type"] == kind:
                     return event

@@ -111,7 +111,7 @@ async def chat(body: ChatBody, runtime: Admitted) -> Response:
 @router.post("/chat/stream", response_class=EventStream, responses=STREAMED)
 async def chat_stream(body: ChatBody, runtime: Admitted, request: Request) -> Response:
     """Send a message, and follow its turn. The turn goes on if the client leaves."""
-    turn = await _send(runtime, body, streamed=True)
+    turn = await _send(runtime, body, runs_tools="authorization" in request.headers)  # Our pages do not.
     found = _check(runtime, body.message or "")
     patterns = found.pattern_matches or [{"type": "known_secret"}]
     return event_stream(turn, request, [{"type": "secret_warning", "patterns": patterns}] if found.has_secrets else [])
@@ -155,7 +155,7 @@ def _check(runtime: Runtime, text: str) -> SecretCheck:
     return SecretCheck(bool(known or kinds), known, [{"type": kind} for kind in kinds])
 
 
-async def _send(runtime: Runtime, body: ChatBody, *, streamed: bool = False) -> Turn:
+async def _send(runtime: Runtime, body: ChatBody, *, runs_tools: bool = False) -> Turn:
     request = TurnRequest(
         body.message or "",
         body.bot_id,
@@ -164,7 +164,7 @@ async def _send(runtime: Runtime, body: ChatBody, *, streamed: bool = False) -> 
         audio_native=body.audio_native,
         metadata=body.msg_metadata,
         passive=body.passive or (body.msg_metadata or {}).get("passive") is True,
-        streamed=streamed,
+        client_runs_tools=runs_tools,
         dispatch_type=body.dispatch_type or "",
         dispatch_config=body.dispatch_config,
     )

@@ -1,6 +1,7 @@
 """Calls that wait for a person. They are rows, so any process can decide one, and a restart loses none."""
 
 import asyncio
+from contextlib import suppress
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Literal
 from uuid import UUID, uuid5
@@ -10,7 +11,6 @@ import msgspec
 from watchbill.agents.database.connection import Database, Row
 from watchbill.agents.database.notices import Notices, notify
 from watchbill.agents.messages import ToolCall
-from watchbill.base.background import wait_at_most
 from watchbill.base.errors import ConflictError, NotFoundError
 from watchbill.base.text import load_json, map_strings
 
@@ -118,14 +118,12 @@ class Approvals:
         await self._rows(statement, {"turn": turn.id})
 
     async def _wait(self, approval_id: UUID, seconds: float) -> ApprovalStatus:
-        news, now = asyncio.Event(), asyncio.get_running_loop().time
-        deadline = now() + seconds
-        stop = self._notices.on(_DECIDED, lambda decided: news.set() if decided in ("", str(approval_id)) else None)
-        try:
-            while (status := (await self.get(approval_id)).status) == "pending":
-                if not await wait_at_most(news, deadline - now()):
-                    await self._rows(_DECIDE, {"id": approval_id, "status": "expired", "by": None})
-                news.clear()
-        finally:
-            stop()
-        return status
+        async def verdict() -> ApprovalStatus | None:
+            status = (await self.get(approval_id)).status
+            return None if status == "pending" else status
+
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                return await self._notices.until(_DECIDED, str(approval_id), verdict)
+        await self._rows(_DECIDE, {"id": approval_id, "status": "expired", "by": None})
+        return (await self.get(approval_id)).status

@@ -25,7 +25,7 @@ class ClientRequests:
         self._waiting: dict[str, asyncio.Future[str]] = {}
 
     async def send(self, turn: Turn, tool: str, arguments: Given) -> str:
-        if not turn.request.streamed or turn.log.epoch > 1:  # A stream ends with the process that served it.
+        if not turn.request.client_runs_tools or turn.log.epoch > 1:  # A stream ends with the process that served it.
             raise WatchbillError("No client that can run this tool is connected to this turn.")
         request_id, seconds = str(uuid4()), turn.settings.section(ClientSettings).client_tool_timeout
         answer = self._waiting[request_id] = asyncio.Future[str]()

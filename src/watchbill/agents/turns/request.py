@@ -40,7 +40,7 @@ class TurnRequest(Struct, omit_defaults=True):
     """The passive message is the bot's own, such as a report of work done elsewhere."""
     unattended: bool = False
     """No person waits for it."""
-    streamed: bool = False
+    client_runs_tools: bool = False
     """Its sender reads its events as they come, and so can be asked to run a tool."""
     preamble: str = ""
     tools: list[str] = []
