@@ -164,3 +164,13 @@ async def test_a_short_transcript_is_written_again_from_the_log(talk, model, kep
     header, _, _, result, *_ = talk.transcript()
     assert result["command"] == {"text": "echo out; exit 3", "cwd": header["cwd"], "output": "out\n", "exit_code": 3}
     assert (header["format"], header["version"]) == ("watchbill-transcript", 1)
+
+
+async def test_history_is_paged_from_its_end(talk, model):
+    model.otherwise = echo
+    for n in range(3):
+        await (await talk.send(f"m{n}")).reply()
+    await ends(talk, 3)
+    for before, page in {None: [6, 7, 8, 9], 6: [2, 3, 4, 5], 2: [1], 1: [], 99: [6, 7, 8, 9]}.items():
+        entries = await talk.runtime.channels.history(talk.turn.session_id, limit=4, before=before)
+        assert [entry.seq for entry in entries] == page

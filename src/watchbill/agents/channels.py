@@ -102,9 +102,12 @@ SELECT concat('[', string_agg(entry, ',' ORDER BY seq), ']') FROM (
     FROM messages WHERE session_id = sessions.id AND
 """
 
-_HISTORY = (
-    f"SELECT ({_ENTRIES} seq < %(before)s ORDER BY seq DESC LIMIT %(limit)s) page) FROM sessions WHERE id = %(id)s"
-)
+# `seq` has no gaps. Given a LIMIT instead, the planner expects a short session, and renders all of a long one.
+_HISTORY = f"""
+SELECT ({_ENTRIES} seq <= newest AND seq > newest - %(limit)s) page)
+FROM sessions, (SELECT max(seq) AS newest FROM messages WHERE session_id = %(id)s AND seq < %(before)s) ending
+WHERE id = %(id)s
+"""
 
 _WINDOW = f"""
 SELECT watermark, archived, memo::text,
