@@ -5,14 +5,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING
 
 from watchbill.base import home
 from watchbill.base.errors import WatchbillError
 from watchbill.base.files import locked
 from watchbill.base.text import storable
+
+if TYPE_CHECKING:  # The fleet's commands need only the model's name, and should not wait for numpy.
+    import numpy as np
+    from numpy.typing import NDArray
 
 MODEL_ID = "all-MiniLM-L6-v2"
 DIMENSIONS = 384
@@ -27,7 +29,7 @@ _MOST_CHARS = WINDOW * 20
 
 @dataclass(frozen=True)
 class Embedded:
-    vectors: NDArray[np.float32]
+    vectors: "NDArray[np.float32]"
     """One row of unit length for each text."""
     tokens: int
     cut: bool
@@ -54,6 +56,8 @@ class Embedder:
 
         Texts run one by one: in a batch they would share a quantisation scale, and so change each other's vectors.
         """
+        import numpy as np
+
         vectors = np.empty((len(texts), DIMENSIONS), np.float32)
         tokens, cut = 0, False
         for row, text in enumerate(texts):
