@@ -100,3 +100,9 @@ def test_carry_forward_takes_a_repos_latest_sessions_that_did_something(home, wa
     assert [brief["session_id"] for brief in briefs] == ["s3", "s2", "s1"]
     assert [brief.session_id for brief in grade.carry_forward(repo=CWD, limit=1, exclude="s3")] == ["s2"]
     assert "No session was found in this repo" in watchbill("grade", "carry-forward").stdout
+
+
+def test_a_decision_is_found_in_any_letter_case(home):
+    claude_code(home, [("user", "Fix the discount"), ("say", "Decision: round once. Chose cents rather than floats.")])
+    grade.scan()
+    assert texts(grade.handoff("s1"))["Decisions"] == ["Decision: round once.", "Chose cents rather than floats."]

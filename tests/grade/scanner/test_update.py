@@ -158,6 +158,14 @@ def test_a_backup_of_a_session_is_not_a_second_one(home, tmp_path):
     assert (scanned().verdict, t.total_tokens()) == ("passed", t.spent(2))
 
 
+def test_a_scan_mends_what_was_graded_from_a_part_of_a_session(home, tmp_path):
+    t.codex(home, [ASK, FIX, PASS])
+    backup = t.codex(tmp_path, [ASK, FIX])
+    grade.follow("codex", scanned().id, str(backup))
+    assert grade.sessions()[0].verdict == "unverified"
+    assert scanned().verdict == "passed"
+
+
 def test_the_index_holds_no_secret(home):
     key = "sk-ant-" + "a" * 30
     leak = [("user", f"Use {key}"), FIX, ("run", f"KEY={key} pytest", f"{FAIL[2]}".replace("assert", key), 1), CLAIM]

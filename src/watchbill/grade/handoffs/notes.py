@@ -107,7 +107,7 @@ def _latest(wording: str, messages: Sequence[Prompt | Reply], worth_a_look: Call
         for message in reversed(messages)
         for line in prose.prose_lines(message.text[:_MAX_MESSAGE], worth_a_look)
         for sentence in prose.split_sentences(line)
-        if worth_a_look(sentence) and re.search(wording, sentence) and not prose.is_question(sentence)
+        if worth_a_look(sentence.lower()) and re.search(wording, sentence) and not prose.is_question(sentence)
     )
     return list(islice(found, _MAX_DECISIONS))
 

@@ -126,8 +126,6 @@ class Store:
         if kept := {path: of_file for path, of_file in earlier.items() if path not in present}:
             merged = kept | _CALLS.decode(calls)
             calls, keys = encode(merged), key_hashes(merged)
-        # Whoever graded it may have seen only some of its files, so the next whole scan looks again.
-        self._execute(f"delete from files where path in ({_EACH})", [_array(present)])
         row = graded.row | {"pk": min(removed, default=None)}  # Under its old number, its call keys can stay.
         columns, marks = ", ".join(row), ", ".join("?" * len(row))
         session = self._execute(f"insert into sessions ({columns}) values ({marks})", [*row.values()]).lastrowid
@@ -164,11 +162,16 @@ class Store:
         """Take out the session, and subagents that stood in for it. Returns the calls of each, whose keys remain."""
         agents = _array({family.id, *(source.id for source in family.sources)})
         rows = self._execute(
-            f"select pk from sessions where id in ({_EACH}) and harness = ? and node = ?",
+            "select pk, family from sessions join gradings on session = pk"
+            f" where id in ({_EACH}) and harness = ? and node = ?",
             [agents, family.harness, node],
         )
-        removed = {session: self._calls(session) for (session,) in rows.fetchall()}
-        self._database.executemany("delete from sessions where pk = ?", zip(removed))
+        removed = {}
+        for session, earlier in rows.fetchall():
+            removed[session] = self._calls(session)
+            self._execute("delete from sessions where pk = ?", [session])
+            # What takes its place may have been graded from fewer files, so the next whole scan looks at them again.
+            self._database.executemany("delete from files where path = ?", zip(_FAMILY.decode(earlier).paths))
         return removed
 
     def _recount(self, session: int) -> None:
