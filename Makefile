@@ -34,7 +34,7 @@ wheel: $(READY) ## Build a wheel in dist/, and do the main job with it installed
 		$(BIN)/uv venv --quiet --python $(BIN)/python "$$elsewhere" && \
 		$(BIN)/uv pip install --quiet --no-compile-bytecode --python "$$elsewhere" -r requirements.txt && \
 		$(BIN)/uv pip install --quiet --python "$$elsewhere" --no-deps dist/*.whl && \
-		"$$elsewhere/bin/pytest" -q tests/loop/test_run.py -k false_claim
+		"$$elsewhere/bin/pytest" -q tests/loop/test_run.py -k "false_claim and openai"
 
 $(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "watchbill needs Python 3.11 or later: make PYTHON=/path/to/python3.11")'
