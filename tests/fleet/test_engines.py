@@ -103,6 +103,25 @@ def test_a_prompt_that_is_too_long_is_refused_not_cut(fleet, words, stream):
     assert refusal.value.code == "context_length_exceeded"
 
 
+BROKEN_CALL = {"id": "1", "type": "function", "function": {"name": "f", "arguments": "{cut"}}
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        {"messages": [{"role": "wizard", "content": "Hi"}]},
+        {"messages": [{"role": "user", "content": [{"type": "text"}]}]},
+        {"messages": [{"role": "assistant", "tool_calls": [BROKEN_CALL]}, {"role": "user", "content": "Hi"}]},
+        {"tools": [{"type": "function"}]},
+        {"temperature": -1},
+        {"max_tokens": 0},
+        {"stop": 5},
+    ],
+)
+def test_a_malformed_request_is_the_clients_fault(fleet, fault):
+    assert fleet.post("/v1/chat/completions", **request(CAPITAL) | fault).status_code == 400
+
+
 def test_an_image_is_a_bad_request(fleet):
     with pytest.raises(openai.BadRequestError, match="reads only text"):
         ask(fleet, [{"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}])

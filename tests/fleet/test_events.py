@@ -26,6 +26,14 @@ def test_a_stream_is_complete_only_once_it_has_finished_however_it_is_cut(cut, s
     assert (len(seen) == 3) == (wants_usage and events.report.usage is not None)
 
 
+def test_a_stream_of_two_choices_is_complete_only_when_both_have_finished():
+    events = Events(wants_usage=False, choices=2)
+    for index in (1, 0):
+        assert not events.complete
+        events.feed(b'data: {"choices": [{"index": %d, "finish_reason": "stop"}]}\n\n' % index)
+    assert events.complete
+
+
 def test_nothing_passes_after_an_error():
     events = Events(wants_usage=True)
     assert passed_on(events, b'data: {"error":{"code":500,"message":"No memory."}}\n\n', STREAM) == []

@@ -5,7 +5,7 @@ import shutil
 import socket
 import threading
 from functools import partial
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from http.server import BaseHTTPRequestHandler, HTTPServer, ThreadingHTTPServer
 
 import anyio
 import httpx2
@@ -21,6 +21,8 @@ from watchbill.testing import Answer, ScriptedModel, call
 
 HELLO = {"model": "scripted", "messages": [{"role": "user", "content": "hello"}]}
 LISTING = b'{"data": [{"id": "scripted", "max_model_len": 777}]}'
+JSON = b"200 OK\r\nContent-Type: application/json\r\n\r\n"
+EVENTS = b"200 OK\r\nContent-Type: text/event-stream\r\n\r\n"
 
 
 @pytest.fixture(scope="module")
@@ -74,6 +76,73 @@ class Ollama(BaseHTTPRequestHandler):
         self.rfile.read(int(self.headers["Content-Length"]))
         self.server.posts.append(self.path)
         self.do_GET()
+
+
+class Careless(Tireless):
+    """Gives its server's bytes, whatever it is asked."""
+
+    def do_POST(self):
+        self.rfile.read(int(self.headers["Content-Length"]))
+        self.wfile.write(b"HTTP/1.0 " + self.server.answer)
+        if self.server.lingers:
+            self.rfile.read()
+
+
+@pytest.fixture
+def careless(fleet):
+    with ThreadingHTTPServer(("127.0.0.1", 0), Careless) as server:
+        server.lingers = False
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        anyio.run(api.attach_server, "box", f"127.0.0.1:{server.server_port}")
+        yield server
+        server.shutdown()
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_what_is_no_answer_is_never_a_200(fleet, careless, stream):
+    for answer, cause in [
+        (JSON + b'{"choices": [{"mess', "no whole answer"),
+        (JSON + b"<html>", "no whole answer"),
+        (JSON + b'{"error": {"message": "No memory."}}', "No memory."),
+        (EVENTS, "answer"),
+        (b"308 Moved\r\nLocation: /v2\r\n\r\n", "HTTP 308 and no answer, and points to /v2"),
+    ]:
+        careless.answer = answer
+        response = fleet.post("/v1/chat/completions", **HELLO, stream=stream)
+        assert response.status_code == 502
+        assert cause in response.json()["error"]["message"]
+    assert {run.status for run in api.measurements_of_runs()} == {"failed"}
+
+
+def test_an_answer_that_clients_can_read_passes_unchanged(fleet, careless):
+    body = b'{"choices": [{"message": {"content": "\\ud83d"}, "logprobs": -Infinity}], "usage": {"prompt_tokens": 3}}'
+    careless.answer = JSON + body
+    assert fleet.post("/v1/chat/completions", **HELLO).content == body
+    assert [run.tokens_in for run in api.measurements_of_runs()] == [3]
+
+
+def test_a_server_that_cannot_stream_is_streamed_for(fleet, careless):
+    made = {"id": "a", "type": "function", "function": {"name": "file", "arguments": "{}"}}
+    message = {"role": "assistant", "content": "Ahoy.", "tool_calls": [made]}
+    choice = {"index": 0, "message": message, "finish_reason": "tool_calls"}
+    careless.answer = JSON + json.dumps({"choices": [choice], "usage": {"prompt_tokens": 3}}).encode()
+    first, last = fleet.client().chat.completions.create(**HELLO, stream=True, stream_options={"include_usage": True})
+    delta = first.choices[0].delta
+    assert (delta.content, delta.tool_calls[0].index, last.usage.prompt_tokens) == ("Ahoy.", 0, 3)
+
+
+@pytest.mark.parametrize(("head", "lingers"), [(EVENTS, False), (EVENTS, True), (b"200 OK\r\n\r\n", False)])
+def test_a_stream_ends_at_its_done_and_may_have_no_usage(fleet, careless, head, lingers):
+    careless.answer = head + b'data: {"choices": [{"delta": {"content": "Ahoy."}}]}\n\ndata: [DONE]'
+    careless.lingers = lingers
+    result = anyio.run(api.run_text, api.TextRun("hello"))
+    assert (result.text, result.tokens_out) == ("Ahoy.", None)
+
+
+def test_a_damaged_file_is_not_the_clients_fault(fleet):
+    (fleet.home / "fleet/attached.yaml").write_text("servers: [")
+    with pytest.raises(openai.InternalServerError, match=r"attached\.yaml:1"):
+        fleet.client().chat.completions.create(**HELLO)
 
 
 def test_an_attached_servers_models_keep_their_names(watchbill, fleet, model):
@@ -145,6 +214,7 @@ def test_every_refusal_has_openais_shape(fleet, model):
         (400, chat, {"json": HELLO | {"messages": []}}),
         (400, chat, {"json": {"messages": HELLO["messages"]}}),
         (400, chat, {"json": HELLO | {"tools": [{}]}}),
+        (400, chat, {"json": HELLO | {"max_tokens": 10**400, "x_watchbill": {"dry_run": True}}}),
         (403, chat, {"json": HELLO, "headers": {"Origin": "https://example.com"}}),
         (403, chat, {"json": HELLO, "headers": {"Host": "example.com"}}),
         (404, chat, {"json": HELLO | {"model": "../.."}}),
@@ -210,6 +280,7 @@ def test_real_traffic_is_summed_by_run_id_and_no_text_is_kept(watchbill, fleet, 
 def test_a_dry_run_asks_no_model_and_prices_the_measured_speed(fleet, model, extension):
     model.script = ["Ahoy."]
     dry_run = partial(fleet.post, "/v1/chat/completions", **HELLO, max_tokens=100, **{extension: {"dry_run": True}})
+    assert "estimate" in dry_run(**{"x_watchbill": {}, extension: {"dry_run": True}}).json()["x_watchbill"]
     assert dry_run().json()[extension]["estimate"]["cost_usd"] is None
     fleet.client().chat.completions.create(**HELLO)
     estimate = dry_run().json()[extension]["estimate"]

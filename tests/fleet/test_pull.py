@@ -60,6 +60,14 @@ def test_a_model_is_pulled_once_listed_and_removed(watchbill, hub, weights, cach
         fleet.remove_model(REPO)
 
 
+def test_a_newer_releases_model_is_not_pulled_over(watchbill, hub, weights, cache):
+    manifest = cache / "models/acme+skiff-gguf/model.json"
+    manifest.parent.mkdir(parents=True)
+    manifest.write_text('{"version": 2}')
+    assert "from a newer release" in watchbill(*PULL[1:], status=1).stderr
+    assert (manifest.read_text(), hub.downloads, pulled()) == ('{"version": 2}', [], [])
+
+
 def test_a_connection_that_keeps_breaking_is_resumed(watchbill, hub, weights, cache):
     hub.deliver = lambda data: [data[:150_000]]
     watchbill(*PULL[1:])

@@ -46,8 +46,8 @@ SERVED = Served(
 )
 
 
-def add_model(text):
-    path = fleet.registry_folder() / "models/skiff.yaml"
+def add_model(text, name="skiff.yaml"):
+    path = fleet.registry_folder() / "models" / name
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(text)
 
@@ -87,7 +87,8 @@ def test_users_add_models_and_two_variants_of_one_repository_stay_apart():
     ("good", "bad", "cause"),
     [
         ("{value: 5, source: declared}", "5", r"skiff\.yaml:14: .*variants\[0\]\.download"),
-        ("schema: 1", "schema: 2", r"skiff\.yaml:1: .*schema"),
+        ("schema: 1", "schema: 2", r"skiff\.yaml is from a newer release: its schema is 2"),
+        (SKIFF, "# To do\n", r"skiff\.yaml is empty"),
         ("1.10", "main", "pins nothing"),
         ("acme/skiff", "../..", r"skiff\.yaml:10: .*repo"),
     ],
@@ -96,6 +97,31 @@ def test_a_bad_model_file_is_refused_with_its_line(good, bad, cause):
     add_model(SKIFF.replace(good, bad))
     with pytest.raises(WatchbillError, match=cause):
         catalogue()
+
+
+def test_a_model_file_is_read_as_its_author_meant_it():
+    typed = {"true": "Yes", "1.10": "1234567", "value: 5": "value: 5_000", '["*Q4*"]': "", "Skiff": "no"}
+    text = SKIFF
+    for clean, written in typed.items():
+        text = text.replace(clean, written)
+    add_model(text, "SKIFF.YML")
+    add_model("not: [a model", "._skiff.yaml")
+    entry = catalogue()["skiff-q4"]
+    assert entry.license.open_source is True
+    assert (entry.variant.revision, entry.variant.download.value) == ("1234567", 5000)
+    assert (entry.variant.files, entry.variant.name) == ([], "no")
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [("attached.yaml", ["detach", "box"]), ("members.yaml", ["serve", "--port", "0"])],
+)
+def test_a_newer_releases_file_is_refused_and_left_alone(watchbill, name, words):
+    path = fleet.registry_folder().with_name(name)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("version: 2\n")
+    assert "from a newer release" in watchbill("fleet", *words, status=1).stderr
+    assert path.read_text() == "version: 2\n"
 
 
 def test_a_run_is_summed_with_what_its_failures_cost():

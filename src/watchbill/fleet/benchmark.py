@@ -89,7 +89,7 @@ async def _ask(local: LocalNode, place: Place) -> Served:
         call = Call("text", chat | ({"ignore_eos": True} if offer.runtime in ("llama-cpp", "vllm") else {}), run_id)
     started = time.monotonic()
     async with local.open(offer, call) as upstream:
-        report = await Reply(_discard, wants_usage=False).relay(upstream, {})
+        report = await Reply(_discard).relay(upstream, {})
     return metered(place, run_id, report, time.monotonic() - started, "ok")
 
 

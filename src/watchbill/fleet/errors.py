@@ -42,6 +42,12 @@ class QueueFullError(FleetError):
     retry_after = "1"
 
 
+class BadFileError(FleetError):
+    """One of the fleet's own files is at fault, and not the request."""
+
+    http_status = 500
+
+
 class UpstreamError(FleetError):
     """The server behind the gateway cannot be started or reached."""
 

@@ -1,17 +1,22 @@
 """YAML files that each hold one typed record."""
 
 import re
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
+from msgspec import inspect
+from yaml import SafeLoader
 
 from watchbill.base.errors import WatchbillError
 from watchbill.base.files import read_text
 from watchbill.base.yaml_file import parse_yaml
+from watchbill.fleet.errors import BadFileError
 
 T = TypeVar("T")
+
+_layout = cache(inspect.type_info)
 
 
 def read_record(path: Path, kind: type[T]) -> T:
@@ -22,15 +27,55 @@ def read_record(path: Path, kind: type[T]) -> T:
     return record
 
 
+def yaml_files(folder: Path) -> list[Path]:
+    """At any depth, less the hidden ones that editors and macOS leave."""
+    paths = folder.rglob("[!.]*") if folder.is_dir() else ()
+    return sorted(path for path in paths if path.suffix.lower() in (".yaml", ".yml") and path.is_file())
+
+
+def refuse_newer(fields: object, path: Path) -> None:
+    """Every format is at its first version. SpacePilot's call it `schema`."""
+    for name in ("version", "schema"):
+        if isinstance(fields, dict) and isinstance(number := fields.get(name), int) and number > 1:
+            cause = f"{path} is from a newer release: its {name} is {number}, and this one reads 1."
+            raise BadFileError(cause, "Upgrade watchbill. Nothing was changed.")
+
+
 @lru_cache(maxsize=65_536)
 def _parsed(path: Path, kind: Any, stamp: tuple[int, int, int]) -> Any:
-    file = parse_yaml(read_text(path), path, as_typed=True)
     try:
-        return msgspec.convert(file.data, kind, strict=False)
+        file = parse_yaml(read_text(path), path, as_typed=True)
+    except WatchbillError as error:
+        raise BadFileError(error.cause, error.next_step) from error
+    if file.data is None:
+        raise BadFileError(f"{path} is empty.", "Fill it in, or remove it.")
+    fields = _as_meant(file.data, _layout(kind))
+    refuse_newer(fields, path)
+    try:
+        return msgspec.convert(fields, kind, strict=False)
     except msgspec.ValidationError as error:
         field = str(error).partition(" - at `$")[2]
         keys = [int(key) if key.isdigit() else key for key in re.findall(r"\w+", field)]
-        raise WatchbillError(f"{file.where(keys)}: {error}.", "Mend that field, or move the file away.") from error
+        raise BadFileError(f"{file.where(keys)}: {error}.", "Mend that field, or move the file away.") from error
+
+
+def _as_meant(value: object, layout: inspect.Type) -> object:
+    """Only its field says whether `yes` and `1234567` are text. An optional field that is left blank is absent."""
+    match layout, value:
+        case inspect.StructType(fields=fields), dict(given):
+            present = (one for one in fields if one.name in given and (one.required or given[one.name] is not None))
+            return {one.name: _as_meant(given[one.name], one.type) for one in present}
+        case inspect.ListType(item_type=item), list(items):
+            return [_as_meant(one, item) for one in items]
+        case inspect.UnionType(types=(first, *_)), _:
+            return _as_meant(value, first)
+        case inspect.StrType(), int() | float() if not isinstance(value, bool):
+            return str(value)
+        case inspect.BoolType(), str(text):
+            return SafeLoader.bool_values.get(text.lower(), text)
+        case inspect.IntType(), str(text):
+            return text.replace("_", "")
+    return value
 
 
 def slug(text: str) -> str:

@@ -9,7 +9,7 @@ from typing import Literal
 
 import msgspec
 
-from watchbill.fleet.errors import FleetError, UnknownModelError
+from watchbill.fleet.errors import BrokenAnswerError, FleetError, UnknownModelError
 from watchbill.fleet.fleet import Fleet
 from watchbill.fleet.gateway.events import Report
 from watchbill.fleet.gateway.metering import metered
@@ -93,8 +93,8 @@ class Dispatcher:
         except asyncio.CancelledError:
             record("cancelled")
             raise
-        except FleetError:
-            if reply.started:
+        except FleetError as error:
+            if reply.started or isinstance(error, BrokenAnswerError):
                 record("failed")
             raise
         record("ok")

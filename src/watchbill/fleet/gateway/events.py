@@ -39,9 +39,9 @@ class Report(msgspec.Struct):
     timings: Timings | None = None
 
 
-def read_report(body: bytes) -> Report:
+def read_report(answer: dict[str, Any]) -> Report:
     try:
-        return msgspec.json.decode(body, type=Report)
+        return msgspec.convert(answer, Report)
     except ValueError:
         return Report()
 
@@ -49,16 +49,25 @@ def read_report(body: bytes) -> Report:
 class Events:
     """Passes on whole lines of a stream, less its `[DONE]`, and notes how it ended."""
 
-    def __init__(self, *, wants_usage: bool) -> None:
+    def __init__(self, *, wants_usage: bool, choices: int = 1) -> None:
         self.report = Report()
-        self.complete = False
+        self.done = False
         self.error: ApiError | None = None
         self._wants_usage = wants_usage
         self._pending = b""
         self._call_ids: dict[int, list[str]] = {}
+        self._choices = choices
+        self._finished: set[int] = set()
+
+    @property
+    def complete(self) -> bool:
+        """Some servers send no `[DONE]`, and then every choice must have finished."""
+        return self.done or len(self._finished) >= self._choices
 
     def feed(self, chunk: bytes) -> bytes:
         lines, end, self._pending = (self._pending + chunk).rpartition(b"\n")
+        if self._pending in (b"data: [DONE]", b"data:[DONE]"):  # A stream's last line may lack its end.
+            self.done, self._pending = True, b""
         if not _NOTABLE.search(lines):
             return b"" if self.error else lines + end
         return b"".join(self._line(line) for line in (lines + end).splitlines(keepends=True) if not self.error)
@@ -68,7 +77,7 @@ class Events:
             return line
         data = line.removeprefix(b"data:").strip()
         if data == b"[DONE]":
-            self.complete = True
+            self.done = True
             return b""
         with suppress(ValueError, TypeError, AttributeError):  # What we cannot read is for the client to judge.
             return self._event(msgspec.json.decode(data), data)
@@ -79,7 +88,7 @@ class Events:
             self.error = upstream_error(HTTPStatus.BAD_GATEWAY, data)
             return b""
         if event.get("usage"):
-            self.report = read_report(data)  # Some servers send a running total: the last one holds.
+            self.report = read_report(event)  # Some servers send a running total: the last one holds.
             if not (self._wants_usage or event.get("choices")):
                 return b""
         for choice in event.get("choices") or []:
@@ -96,6 +105,6 @@ class Events:
             elif "index" not in call:
                 call["index"] = max(0, len(ids) - 1)
         if choice.get("finish_reason"):
-            self.complete = True
+            self._finished.add(choice.get("index", 0))
             if ids and choice["finish_reason"] == "stop":
                 choice["finish_reason"] = "tool_calls"

@@ -2,6 +2,7 @@
 
 import re
 import uuid
+from collections import ChainMap
 from functools import partial
 from typing import Annotated, Any
 
@@ -27,6 +28,8 @@ _EXTENSIONS = ("x_watchbill", "x_spacepilot")
 _RUN_ID = re.compile("[!-~]{1,128}")
 _USUAL_ANSWER_TOKENS = 512
 
+_Count = Annotated[int, msgspec.Meta(gt=0, lt=2**31)]
+
 
 class _Options(msgspec.Struct, forbid_unknown_fields=True):
     dry_run: bool = False
@@ -51,8 +54,9 @@ class _Asked(msgspec.Struct, kw_only=True):
     model: str
     stream: bool | None = None
     stream_options: _StreamOptions | None = None
-    max_tokens: int | None = None
-    max_completion_tokens: int | None = None
+    n: _Count | None = None
+    max_tokens: _Count | None = None
+    max_completion_tokens: _Count | None = None
 
 
 class _Chat(_Asked, kw_only=True):
@@ -83,8 +87,10 @@ class Inference:
         fields: dict[str, Any] = await read_body(request, dict)
         asked = checked(fields, _SHAPES[kind])
         extension = next((name for name in _EXTENSIONS if name in fields), _EXTENSIONS[0])
-        options = checked(fields.pop(extension, None) or {}, _Options)
-        if asked.stream:  # The log needs the usage, whether or not the client does.
+        given = (checked(fields.pop(name, None) or {}, dict[str, object]) for name in _EXTENSIONS)
+        options = checked(dict(ChainMap(*given)), _Options)
+        streams = kind == "text" and bool(asked.stream)
+        if streams:  # The log needs the usage, whether or not the client does.
             fields["stream_options"] = (fields.get("stream_options") or {}) | {"include_usage": True}
         call = Call(kind, fields, _run_id(request))
         places = await self._dispatcher.places(call, self._reach(request), options.node)
@@ -94,7 +100,8 @@ class Inference:
         wants_usage = bool(asked.stream_options and asked.stream_options.include_usage)
 
         async def answer(send: Send) -> None:
-            await self._dispatcher.answer(call, places, Reply(send, wants_usage=wants_usage))
+            reply = Reply(send, streams=streams, wants_usage=wants_usage, choices=asked.n or 1)
+            await self._dispatcher.answer(call, places, reply)
 
         return WhileWanted(answer)
 
@@ -102,7 +109,7 @@ class Inference:
         await self._dispatcher.fleet.local.recall()
         (node, offer), *_ = await self._dispatcher.places(call, reach, selector)
         tokens_in = call.estimated_tokens()
-        tokens_out = max(0, asked.max_completion_tokens or asked.max_tokens or _USUAL_ANSWER_TOKENS)
+        tokens_out = asked.max_completion_tokens or asked.max_tokens or _USUAL_ANSWER_TOKENS
         tokens_out = tokens_out if call.kind == "text" else 0
         known = offer.model, node.key_id, node.name, offer.system_id, tokens_in, tokens_out
         if seconds := request_seconds(node, offer, tokens_in, tokens_out):

@@ -28,8 +28,10 @@ from watchbill.fleet.gateway.peer_port import PeerPort
 from watchbill.fleet.gateway.reports import HEALTH_PATH, report_routes
 from watchbill.fleet.gateway.wire import make_app
 from watchbill.fleet.nodes.membership import join_fleet
-from watchbill.fleet.nodes.roster import enrol
+from watchbill.fleet.nodes.roster import enrol, read_roster
+from watchbill.fleet.registry.catalogue import catalogue
 from watchbill.fleet.running import Endpoint, announced
+from watchbill.fleet.runtimes.attachments import read_attachments
 from watchbill.fleet.settings import Settings, fleet_folder, load_settings
 
 
@@ -62,6 +64,8 @@ async def serve_fleet(
     settings = load_settings(config)
     if not (is_loopback(host) or settings.api_key):
         raise UsageError(f"Serving on {host} needs a key.", "Set WATCHBILL_FLEET_API_KEY, or leave out --host.")
+    for read in (catalogue, read_attachments, read_roster):
+        read()  # A bad file is reported now, and not by every request.
     with listen(host, port) as public:
         await _serve(settings, public, on_ready, daemon)
 

@@ -1,6 +1,7 @@
 """The models that have been pulled. Each has a folder in the cache, and is whole once that has a manifest."""
 
 import shutil
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
@@ -9,7 +10,9 @@ import msgspec
 from watchbill.base.errors import ConflictError, NotFoundError
 from watchbill.base.files import locked, write_atomic
 from watchbill.base.home import cache
+from watchbill.fleet.errors import BadFileError
 from watchbill.fleet.models.source import parse_source
+from watchbill.fleet.records import refuse_newer
 
 _MANIFEST = "model.json"
 
@@ -54,7 +57,11 @@ def find_pulled(name: str) -> PulledModel | None:
 
 
 def pulled_models() -> list[PulledModel]:
-    found = (_read_manifest(path.parent) for path in sorted(cache().glob(f"models/*/{_MANIFEST}")))
+    """Releases may share a cache, so a newer one's model is an error only for whoever names it."""
+    found = []
+    for path in sorted(cache().glob(f"models/*/{_MANIFEST}")):
+        with suppress(BadFileError):
+            found.append(_read_manifest(path.parent))
     return [model for model in found if model]
 
 
@@ -80,7 +87,9 @@ def remove_model(name: str) -> int:
 def _read_manifest(folder: Path) -> PulledModel | None:
     """A cache may be pruned by anyone, so a damaged model counts as not pulled, and pulling mends it."""
     try:
-        model = msgspec.json.decode((folder / _MANIFEST).read_bytes(), type=PulledModel)
+        fields = msgspec.json.decode((folder / _MANIFEST).read_bytes())
+        refuse_newer(fields, folder / _MANIFEST)
+        model = msgspec.convert(fields, PulledModel)
     except (FileNotFoundError, msgspec.DecodeError):
         return None
     return model if (folder / model.weights).exists() else None

@@ -8,7 +8,7 @@ from typing import Annotated, Literal, TypeVar
 
 import msgspec
 
-from watchbill.fleet.records import read_record
+from watchbill.fleet.records import read_record, yaml_files
 from watchbill.fleet.settings import fleet_folder
 
 T = TypeVar("T")
@@ -40,7 +40,7 @@ class Variant(msgspec.Struct, frozen=True):
     working_set: Fact
     revision: str | None = None
     files: list[str] = []
-    params: str | float | None = None
+    params: str | None = None
     weights: Fact | None = None
     """The size in memory, where conversion makes that differ from the download's."""
     kv_per_token: Fact | None = None
@@ -55,7 +55,7 @@ class Variant(msgspec.Struct, frozen=True):
     @property
     def active_share(self) -> float:
         """How much of the weights each token reads: a tenth for the mixture of experts `30B-A3B`."""
-        found = re.fullmatch(r"([1-9]\d*(?:\.\d+)?)B-A([1-9]\d*(?:\.\d+)?)B", str(self.params))
+        found = re.fullmatch(r"([1-9]\d*(?:\.\d+)?)B-A([1-9]\d*(?:\.\d+)?)B", self.params or "")
         return float(found[2]) / float(found[1]) if found else 1
 
 
@@ -128,8 +128,7 @@ def runtimes() -> list[Runtime]:
 
 
 def read_folder(folder: Path, kind: type[T]) -> list[T]:
-    paths = folder.rglob("[!.]*.y*ml") if folder.is_dir() else ()
-    return [read_record(path, kind) for path in sorted(paths)]
+    return [read_record(path, kind) for path in yaml_files(folder)]
 
 
 def _read(section: str, kind: type[T]) -> list[T]:

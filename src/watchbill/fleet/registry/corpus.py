@@ -24,7 +24,7 @@ class System(msgspec.Struct, frozen=True, kw_only=True):
     chip: str | None = None
     backend: str | None = None
     os_name: str | None = None
-    os_version: str | float | None = None
+    os_version: str | None = None
     cpu_cores: int | None = None
     memory_total_bytes: int | None = None
     memory_limit_bytes: int | None = None
@@ -46,7 +46,7 @@ class Measurement(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True)
     measured_on: datetime
     variant_id: str | None = None
     runtime_id: str | None = None
-    runtime_version: str | float | None = None
+    runtime_version: str | None = None
     model_revision: str | None = None
     quantisation: str | None = None
     backend: str | None = None

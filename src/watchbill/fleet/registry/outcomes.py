@@ -17,7 +17,7 @@ from watchbill.base.files import write_atomic
 from watchbill.base.intervals import wilson
 from watchbill.base.yaml_file import read_yaml
 from watchbill.fleet.nodes.envelope import Envelope, sign, verify
-from watchbill.fleet.records import slug
+from watchbill.fleet.records import refuse_newer, slug, yaml_files
 from watchbill.fleet.registry.catalogue import registry_folder
 
 Confidence = Literal["low", "medium", "high"]
@@ -116,7 +116,7 @@ def save_outcomes(rows: list[Outcomes]) -> None:
 
 def read_outcomes() -> list[Outcomes]:
     """The sum of each node's latest table, whatever its file is called."""
-    paths = sorted((registry_folder() / "outcomes").glob("[!.]*.y*ml"))
+    paths = yaml_files(registry_folder() / "outcomes")
     latest = dict(sorted(map(_read, paths), key=lambda signed: signed[1].fed_at))
     return added_up(row for table in latest.values() for row in table.rows)
 
@@ -124,6 +124,8 @@ def read_outcomes() -> list[Outcomes]:
 def _read(path: Path) -> tuple[str, _Table]:
     advice = "Remove the file, and run `watchbill feed` again on its node."
     data = read_yaml(path).data
+    refuse_newer(data, path)
+    refuse_newer(data.get("payload") if isinstance(data, dict) else None, path)
     try:
         envelope = msgspec.convert(data, Envelope)
         return envelope.key_id, msgspec.convert(verify(envelope, _KIND), _Table)

@@ -4,18 +4,18 @@ import asyncio
 from collections import Counter
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
-from typing import Any
 
 import aiohttp
 import msgspec
 
-from watchbill.fleet.errors import FleetError, PromptTooLongError, QueueFullError, UpstreamError, WontFitError
+from watchbill.fleet.errors import PromptTooLongError, QueueFullError, UpstreamError, WontFitError
 from watchbill.fleet.models.progress import size_text
 from watchbill.fleet.models.store import PulledModel
 from watchbill.fleet.placement.memory import Shape
 from watchbill.fleet.placement.picture import fast_memory
 from watchbill.fleet.profile import Profile
 from watchbill.fleet.runtimes.call import Call
+from watchbill.fleet.runtimes.chat_request import require_text_chat
 from watchbill.fleet.runtimes.engine import Engine
 from watchbill.fleet.runtimes.tool_calling import request_with_tools
 from watchbill.fleet.settings import Settings
@@ -68,8 +68,7 @@ class Engines:
     def _body(self, model: PulledModel, call: Call) -> bytes:
         if call.kind == "embedding":
             return msgspec.json.encode(call.fields)
-        if kind := next(_other_than_text(call.fields["messages"]), None):
-            raise FleetError(f"{model.id} reads only text, and a message has a part of type {str(kind)[:50]!r}.")
+        require_text_chat(model.id, call.fields)
         body = msgspec.json.encode(request_with_tools(model.chat_template, call.fields))
         if len(body) > (window := model.context_window(self._settings.context)) * _MOST_BYTES_A_TOKEN:
             raise PromptTooLongError(f"The request ({len(body):,} bytes) exceeds the context size ({window} tokens).")
@@ -129,10 +128,3 @@ async def _evict(engine: Engine) -> None:
     """It first finishes the requests that it has. Later ones wait behind this load, so no model starves."""
     engine.retire()
     await engine.ended()
-
-
-def _other_than_text(messages: list[dict[str, Any]]) -> Iterator[object]:
-    for message in messages:
-        if isinstance(parts := message.get("content"), list):
-            kinds = (part.get("type") if isinstance(part, dict) else type(part).__name__ for part in parts)
-            yield from (kind for kind in kinds if kind != "text")

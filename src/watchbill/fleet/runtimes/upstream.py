@@ -23,7 +23,8 @@ VIA = "1.1 watchbill"
 
 _CODES = {"exceed_context_size_error": PromptTooLongError.code}
 _TOO_LONG_TO_EMBED = re.compile(r"input \(\d+ tokens\) is too large")
-"""llama.cpp reports this as a fault of its own."""
+_MALFORMED = re.compile("Failed to parse (?:messages|tools|tool call arguments)")
+"""llama.cpp reports both as faults of its own, which clients would retry."""
 
 
 @dataclass(frozen=True)
@@ -93,10 +94,13 @@ def open_session(*, via: bool = True) -> aiohttp.ClientSession:
 
 
 async def raise_refusal(response: aiohttp.ClientResponse) -> None:
-    if response.status != HTTPStatus.OK:
-        error = upstream_error(HTTPStatus.BAD_GATEWAY if response.ok else response.status, await response.read())
+    if not response.ok:
+        error = upstream_error(response.status, await response.read())
         error.retry_after = response.headers.get("Retry-After")
         raise error
+    if response.status != HTTPStatus.OK:
+        target = f", and points to {shorten(place, 200)}" if (place := response.headers.get("Location")) else ""
+        raise UpstreamError(f"{response.url} gives HTTP {response.status} and no answer{target}.")
 
 
 def upstream_error(status: int, body: bytes) -> ApiError:
@@ -105,6 +109,8 @@ def upstream_error(status: int, body: bytes) -> ApiError:
     message = str(fields.get("message") or shorten(body.decode(errors="replace"), 500) or f"HTTP {status}")
     if too_long := _TOO_LONG_TO_EMBED.match(message):
         return ApiError(HTTPStatus.BAD_REQUEST, f"The {too_long[0]}. Split it.", PromptTooLongError.code)
+    if _MALFORMED.match(message):
+        status = HTTPStatus.BAD_REQUEST
     code, param = fields.get("code"), fields.get("param")
     code = code if isinstance(code, str) else _CODES.get(str(fields.get("type")))
     return ApiError(status, message, code, param if isinstance(param, str) else None)

@@ -13,9 +13,9 @@ variants:
     precision: q4_k_m
     backends: [cpu, cuda, metal]
     context: 131072
-    download: {value: 64930000000, source: estimated, note: 106B weights at 4.9 bits; the download is untried}
+    download: {value: 72975748384, source: declared, note: second-hand; the download is untried}
     kv_per_token: {value: 188416, source: estimated, note: from a second-hand configuration}
-    working_set: {value: 74600000000, source: estimated, note: "weights, the cache of 16384 tokens and overhead"}
+    working_set: {value: 83400000000, source: estimated, note: "weights, the cache of 16384 tokens and overhead"}
   - id: glm-4.5
     name: GLM-4.5, 4-bit
     repo: unsloth/GLM-4.5-GGUF
@@ -23,6 +23,6 @@ variants:
     precision: q4_k_m
     backends: [cpu, cuda, metal]
     context: 131072
-    download: {value: 217440000000, source: estimated, note: 355B weights at 4.9 bits; the download is untried}
+    download: {value: 216455572672, source: declared, note: second-hand; the download is untried}
     kv_per_token: {value: 376832, source: estimated, note: from a second-hand configuration}
-    working_set: {value: 245400000000, source: estimated, note: "weights, the cache of 16384 tokens and overhead"}
+    working_set: {value: 244300000000, source: estimated, note: "weights, the cache of 16384 tokens and overhead"}

@@ -13,7 +13,7 @@ variants:
     precision: mxfp4
     backends: [cpu, cuda, metal]
     context: 131072
-    download: {value: 12100000000, source: declared, note: second-hand; the download is untried}
+    download: {value: 12109566624, source: declared, note: second-hand; the download is untried}
     kv_per_token: {value: 49152, source: estimated, note: from a second-hand configuration}
     working_set: {value: 14200000000, source: estimated, note: "weights, the cache of 16384 tokens and overhead"}
   - id: gpt-oss-120b
@@ -23,6 +23,6 @@ variants:
     precision: mxfp4
     backends: [cpu, cuda, metal]
     context: 131072
-    download: {value: 62890000000, source: estimated, note: 117B weights at 4.3 bits; the download is untried}
+    download: {value: 63387346208, source: declared, note: second-hand; the download is untried}
     kv_per_token: {value: 73728, source: estimated, note: from a second-hand configuration}
-    working_set: {value: 70500000000, source: estimated, note: "weights, the cache of 16384 tokens and overhead"}
+    working_set: {value: 71000000000, source: estimated, note: "weights, the cache of 16384 tokens and overhead"}

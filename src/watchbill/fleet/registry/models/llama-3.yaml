@@ -23,6 +23,6 @@ variants:
     precision: q4_k_m
     backends: [cpu, cuda, metal]
     context: 131072
-    download: {value: 43240000000, source: estimated, note: 70.6B weights at 4.9 bits; the download is untried}
+    download: {value: 42520398432, source: declared, note: second-hand; the download is untried}
     kv_per_token: {value: 327680, source: estimated, note: from a second-hand configuration}
-    working_set: {value: 53000000000, source: estimated, note: "weights, the cache of 16384 tokens and overhead"}
+    working_set: {value: 52200000000, source: estimated, note: "weights, the cache of 16384 tokens and overhead"}

@@ -40,8 +40,8 @@ variants:
     backends: [cpu, cuda, metal]
     context: 262144
     kv_per_token: {value: 98304, source: estimated, note: from a second-hand configuration}
-    download: {value: 18700000000, source: estimated, note: 30.5B weights at 4.9 bits; the download is untried}
-    working_set: {value: 22700000000, source: estimated, note: "weights, the cache of 16384 tokens and overhead"}
+    download: {value: 18556686752, source: declared, note: second-hand; the download is untried}
+    working_set: {value: 22100000000, source: estimated, note: "weights, the cache of 16384 tokens and overhead"}
     notes: A mixture of experts, so it generates about as fast as a dense model of 3B.
   - id: qwen3-32b
     name: Qwen3 32B, 4-bit
@@ -50,9 +50,9 @@ variants:
     precision: q4_k_m
     backends: [cpu, cuda, metal]
     context: 40960
-    download: {value: 19600000000, source: estimated, note: 32B weights at 4.9 bits; the download is untried}
+    download: {value: 19762150048, source: declared, note: second-hand; the download is untried}
     kv_per_token: {value: 262144, source: estimated, note: from a second-hand configuration}
-    working_set: {value: 25900000000, source: estimated, note: "weights, the cache of 16384 tokens and overhead"}
+    working_set: {value: 26100000000, source: estimated, note: "weights, the cache of 16384 tokens and overhead"}
   - id: qwen3-235b-a22b
     name: Qwen3 235B-A22B Instruct 2507, 4-bit
     repo: unsloth/Qwen3-235B-A22B-Instruct-2507-GGUF
