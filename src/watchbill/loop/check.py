@@ -44,14 +44,15 @@ class UsersCheck:
         return text
 
     async def run_after(self, turn: Turn, approve: Approve) -> tuple[grade.Assessment, str]:
-        """Gives how this turn stands, whatever the session did before it, and the output to show to the bot."""
+        """Gives how this work stands, whatever else the session did before, and the output to show to the bot."""
         protect = turn.request.protect
         restored = await asyncio.to_thread(restore, turn.workspace.root, protect) if protect else []
         turn.emit("check_start", command=self.command)
         ran = await self._run(turn.workspace, approve)
         await turn.append(Check("after", ran, restored))
         turn.emit("check_result", command=ran.text, exit_code=ran.exit_code)
-        assessment = await asyncio.to_thread(grade.assess, turn.transcript, from_attempt=turn.request.attempt_id)
+        since = turn.request.first_attempt_id or turn.request.attempt_id
+        assessment = await asyncio.to_thread(grade.assess, turn.transcript, from_attempt=since)
         note = f"\n\nThese files are protected, and were put back: {shorten(', '.join(restored), 500)}"
         return assessment, _shown(ran, turn.model.result_chars // 2) + note * bool(restored)
 

@@ -236,3 +236,38 @@ async def test_a_bot_that_schedules_without_end_is_stopped(short_chains, work, m
     tasks, _ = await work.tasks.find()
     assert [task.status for task in tasks] == ["failed", "complete", "complete", "complete"]
     assert "without end" in tasks[0].error and "TASK_MAX_PER_CHAIN" in tasks[0].error
+
+
+async def test_a_task_can_be_sent_back_as_it_was_read(desk, api):
+    task = (await api.post("/admin/tasks", json={"prompt": "Tides?", "recurrence": "+1d"})).json()
+    path = f"/admin/tasks/{task['id']}"
+    assert (await api.put(path, json=task | {"title": "Tides"})).json() == task | {"title": "Tides"}
+    assert (await api.put(path, json={"titel": None})).status_code == 400
+    assert (await api.put(path, json=task | {"status": "cancelled"})).json()["status"] == "cancelled"
+
+
+async def test_a_time_limit_counts_the_time_on_an_earlier_worker(desk, model):
+    model.otherwise = HANG
+    task = await desk.add("Hang.", max_run_seconds=3600)
+    await desk.runtime.database.rows("UPDATE tasks SET status = 'running', run_at = now() - interval '1 hour'")
+    async with working(desk.runtime):
+        assert (await desk.tasks.wait(task.id)).error == "It timed out after 3600 seconds."
+
+
+async def test_only_work_that_ended_long_ago_is_forgotten(desk, files):
+    files({"workflows/empty.yaml": "steps: []", "workflows/gate.yaml": "steps: [{prompt: Go, requires_approval: yes}]"})
+    old, recent, waiting = [await desk.add("Later.", scheduled_at="+1d") for _ in range(3)]
+    await desk.tasks.cancel(old.id)
+    _, gated = await desk.run("empty"), await desk.run("gate")
+    rows, long_ago = desk.runtime.database.rows, "now() - interval '91 days'"
+    await rows(f"UPDATE tasks SET created_at = {long_ago}, completed_at = completed_at - interval '91 days'")
+    await rows(f"UPDATE workflow_runs SET created_at = {long_ago}")
+    ending = f"jsonb_build_object('completed_at', {long_ago})"
+    await rows(f"UPDATE workflow_runs SET body = body || {ending} WHERE status = 'complete'")
+    await desk.tasks.cancel(recent.id)
+
+    async with working(desk.runtime):
+        await soon(lambda: rows("SELECT 1 WHERE (SELECT count(*) FROM tasks) < 3"))
+
+    assert {task.id for task in (await desk.tasks.find())[0]} == {recent.id, waiting.id}
+    assert [run.id for run in await desk.workflows.runs()] == [gated.id]

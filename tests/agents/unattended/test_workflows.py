@@ -263,3 +263,11 @@ def test_whatever_happens_no_done_step_runs_again_and_no_gate_is_passed_unasked(
             assert not state.task_id or (
                 "stp" not in step["when"] and (state.decided_by or not step["requires_approval"])
             )
+
+
+async def test_a_workflow_that_is_sent_back_as_it_was_read_keeps_its_defaults(work, model, api):
+    made = {"id": "tides", "defaults": {"model": "small", "result_max_chars": 4}, "steps": [{"prompt": "Tides?"}]}
+    read = (await api.post("/admin/workflows", json=made)).json()
+    assert (await api.put("/admin/workflows/tides", json=read)).json()["name"] == "tides"
+    model.script.append("High at noon.")
+    assert ((await work.run("tides")).state.result, model.asked[0].body["model"]) == ("High", "small")

@@ -12,6 +12,7 @@ from watchbill.testing import Answer, call
 pytestmark = pytest.mark.anyio
 
 CHECK = "grep -q 'a + b' calc.py"
+ASSERTION = "assert add(2, 3) == 5"
 
 
 def models(model):
@@ -35,7 +36,7 @@ async def test_a_task_retries_with_the_receipt_then_climbs_and_each_model_gets_i
 
 async def test_a_test_that_one_model_guts_is_no_success_for_the_next(database, model, config, repo, monkeypatch):
     monkeypatch.setenv("WATCHBILL_VERIFY_TRIES", "1")
-    model.script, model.otherwise = [edit("assert add(2, 3) == 5", "pass", "test_calc.py")], "All tests pass."
+    model.script, model.otherwise = [edit(ASSERTION, "pass", "test_calc.py")], "All tests pass."
     fields = {"verify": "pytest -q -p no:cacheprovider", "working_directory": str(repo)}
 
     async with worker() as runtime:
@@ -44,6 +45,34 @@ async def test_a_test_that_one_model_guts_is_no_success_for_the_next(database, m
     assert task.status == "failed"
     assert "not verified in 2 tries. It is weakened" in task.error
     assert models(model) == ["mid", "mid", "top"]
+
+
+@pytest.mark.parametrize("mode", ["isolated", "shared"])
+async def test_a_steps_retry_passes_only_once_the_gutted_test_is_back(database, model, config, repo, monkeypatch, mode):
+    monkeypatch.setenv("WATCHBILL_VERIFY_TRIES", "1")
+    (config / "workflows").mkdir()
+    (config / "workflows" / "fix.yaml").write_text(
+        f"steps: [{{prompt: Fix add, verify: pytest -q, working_directory: {repo}, on_failure: retry}}]"
+    )
+    model.script = [edit(ASSERTION, "pass", "test_calc.py"), "Done.", "Done."]
+    model.script += [edit("pass", ASSERTION, "test_calc.py"), edit("a - b", "a + b"), "Mended."]
+
+    async with worker() as runtime:
+        run = await Work(runtime).run("fix", session_mode=mode)
+        assert (run.status, run.state.retry_count, "It is weakened" in run.error) == ("failed", 1, True)
+        await runtime.workflows.retry(run.id, 0)
+        assert (await runtime.workflows.wait(run.id)).status == "complete"
+
+
+async def test_a_tasks_retry_answers_for_a_test_gutted_before_a_cancel(database, model, config, repo, monkeypatch):
+    monkeypatch.setenv("WATCHBILL_VERIFY_TRIES", "1")
+    model.script = [edit(ASSERTION, "pass", "test_calc.py"), Answer("Late.", seconds=60), "Done."]
+    async with worker() as runtime:
+        task = await Work(runtime).add("Fix add", verify="pytest -q", working_directory=str(repo))
+        await soon(lambda: asyncio.sleep(0, len(model.asked) == 2))
+        await runtime.tasks.cancel(task.id)
+        await runtime.tasks.retry(task.id)
+        assert "It is weakened" in (await runtime.tasks.wait(task.id)).error
 
 
 async def test_a_step_is_judged_on_its_own_attempt_and_in_its_own_folder(work, model, config):

@@ -1,6 +1,6 @@
 """The settings of workers, and the limits on unattended work."""
 
-from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 
 from watchbill.agents.settings import Section
 
@@ -9,6 +9,7 @@ class WorkSettings(Section, frozen=True):
     worker_concurrency: PositiveInt = 32
     worker_drain_seconds: NonNegativeFloat = 30
     task_max_run_seconds: PositiveInt = 1200
+    task_retention_days: int = Field(default=90, ge=1, le=36_500)
     task_max_per_turn: NonNegativeInt = 20
     task_max_per_chain: NonNegativeInt = 50
     task_max_schedules: NonNegativeInt = 20

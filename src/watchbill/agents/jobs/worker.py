@@ -36,6 +36,14 @@ ON CONFLICT (owner) DO UPDATE SET expires_at = excluded.expires_at
 # As with turns: a killed worker's advisory lock is free at once, and a hung one's row expires.
 _LIVE = "SELECT owner FROM workers WHERE expires_at > now() AND NOT pg_try_advisory_xact_lock_shared(owner)"
 
+_PRUNE = """
+WITH old AS (SELECT now() - make_interval(days => %(days)s) AS cutoff), runs AS (
+    DELETE FROM workflow_runs USING old WHERE created_at < cutoff AND (body ->> 'completed_at')::timestamptz < cutoff
+)
+DELETE FROM tasks USING old WHERE status IN ('complete', 'failed', 'cancelled')
+    AND created_at < cutoff AND coalesce(completed_at, created_at) < cutoff
+"""
+
 _SECONDS_UNTIL = "SELECT %(due)s - extract(epoch FROM clock_timestamp())::float"
 
 
@@ -59,7 +67,8 @@ async def working(runtime: "Runtime") -> AsyncIterator[None]:
         await stack.enter_async_context(
             runtime.notices.following("outbox", partial(_despite_outages, engine.hand_over))
         )
-        for chore in (_every_beat(worker.reap), _every_beat(engine.forget_finished, beats=20), worker.refill()):
+        tidying = _every_beat(engine.forget_finished, beats=20), _every_beat(worker.prune, beats=1200)
+        for chore in (_every_beat(worker.reap), worker.refill(), *tidying):
             await stack.enter_async_context(in_background(chore))
         yield
 
@@ -80,6 +89,11 @@ class _Worker:
         if dead := busy and busy - await live_workers(self._runtime):
             await self.engine.take_from(dead)
         await self.engine.hand_over()  # In case the worker that took it up died.
+
+    async def prune(self) -> None:
+        """Forget the tasks and runs that ended long ago. Their messages stay."""
+        days = self._runtime.settings.section(WorkSettings).task_retention_days
+        await self._runtime.database.rows(_PRUNE, {"days": days})
 
     async def refill(self) -> None:
         """A job's place is free only once DBOS has stored its end, which it does not announce. So ask twice."""

@@ -11,7 +11,7 @@ from fastapi import APIRouter, Query, Response
 from watchbill.agents.catalogue.item import validated
 from watchbill.agents.routes.access import Admin, Admitted
 from watchbill.agents.routes.wire import Fields, Limit, reply
-from watchbill.agents.tasks.task import Status, TaskOrder
+from watchbill.agents.tasks.task import Status, Task, TaskOrder
 from watchbill.base.text import storable
 
 router = APIRouter(prefix="/api/v1", tags=["tasks"])
@@ -19,6 +19,7 @@ router = APIRouter(prefix="/api/v1", tags=["tasks"])
 Patience = Annotated[float, Query(ge=0, le=300, description="Wait this many seconds, at most, for the end.")]
 
 _RUNS = ("pending", "running", "complete", "failed", "cancelled")
+_SHOWN_ONLY = Task.model_fields.keys() - {*TaskOrder.model_fields, "status"}
 
 
 async def patiently(ending: Awaitable[object], seconds: float) -> None:
@@ -69,10 +70,12 @@ async def read_task(task_id: UUID, runtime: Admin, wait: Patience = 0) -> Respon
 @router.put("/admin/tasks/{task_id}")
 @router.patch("/admin/tasks/{task_id}")
 async def change_task(task_id: UUID, body: Fields, runtime: Admin) -> Response:
-    """Sets the keys that are given. `{"status": "cancelled"}` cancels."""
-    if body.given == {"status": "cancelled"}:
+    """Sets the keys that are given, and passes over those that are only shown. `{"status": "cancelled"}` cancels."""
+    shown = (await runtime.tasks.get(task_id)).public()
+    given = {key: value for key, value in body.given.items() if key not in _SHOWN_ONLY and shown.get(key, ...) != value}
+    if given.get("status") == "cancelled":
         return await cancel_task(task_id, runtime)
-    return reply((await runtime.tasks.update(task_id, body.given)).public())
+    return reply((await runtime.tasks.update(task_id, given)).public() if given else shown)
 
 
 @router.delete("/admin/tasks/{task_id}", status_code=204)

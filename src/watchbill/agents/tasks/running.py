@@ -42,11 +42,12 @@ async def _when_due(runtime: "Runtime", task_id: UUID) -> None:
 
 async def _play(runtime: "Runtime", task_id: UUID) -> None:
     store = runtime.tasks.store
-    if not (task := await store.start(task_id)):
+    if not (started := await store.start(task_id)):
         await _stop_if_unwanted(runtime, task_id)
         return
+    task, seconds_gone = started
     try:
-        outcome = await _outcome(runtime, task)
+        outcome = await _outcome(runtime, task, seconds_gone)
     except DatabaseError:
         raise
     except Exception as error:  # Whatever it was, the task must not stay running.
@@ -57,18 +58,20 @@ async def _play(runtime: "Runtime", task_id: UUID) -> None:
         tell_hooks(runtime, ended)
 
 
-async def _outcome(runtime: "Runtime", task: Task) -> Outcome:
+async def _outcome(runtime: "Runtime", task: Task, seconds_gone: float) -> Outcome:
     channel = await runtime.channels.get(task.channel_id)
     named = None if task.session_id == channel.active_session_id else task.session_id
     request = runtime.placed(_request(runtime, task))
     request.validate()
+    if task.earlier_tries:
+        request.first_attempt_id = await runtime.tasks.store.first_try(task)
     turn = KnownTurn(runtime, task.correlation_id, await runtime.channels.session(channel, named), request)
     await turn.begin()
     await _stop_if_unwanted(runtime, task.id, turn.id)
     default = runtime.settings.section(WorkSettings).task_max_run_seconds
     limit = task.max_run_seconds or channel.config.task_max_run_seconds or default
     try:
-        async with asyncio.timeout(limit):
+        async with asyncio.timeout(limit - seconds_gone):
             return await turn.outcome()
     except TimeoutError:
         await request_cancel(runtime.database, turn.id)

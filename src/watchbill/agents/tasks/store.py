@@ -46,12 +46,21 @@ UPDATE tasks SET scheduled_at = %(next)s, run_count = run_count + %(runs)s
 WHERE id = %(id)s AND status = 'active' AND scheduled_at = %(was)s RETURNING {_TASK}, {_WAKE}
 """
 
+_EARLIER_SESSION = """
+SELECT turns.session_id FROM jsonb_array_elements_text(work -> 'earlier_tries') try JOIN turns ON turns.id = try::uuid
+ORDER BY turns.created_at LIMIT 1
+"""
+
 _START = f"""
 UPDATE tasks SET status = 'running', run_at = coalesce(run_at, now()), session_id = coalesce(
-    session_id, CASE WHEN (work -> 'isolated')::bool THEN correlation_id END, (work ->> 'in_session')::uuid,
+    session_id, CASE WHEN work ->> 'verify' <> '' THEN ({_EARLIER_SESSION}) END,
+    CASE WHEN (work -> 'isolated')::bool THEN correlation_id END, (work ->> 'in_session')::uuid,
     (SELECT active_session_id FROM channels WHERE channels.id = channel_id)
-) WHERE id = %(id)s AND (status = 'running' OR status = 'pending' AND {_DUE}) RETURNING {_TASK}
+) WHERE id = %(id)s AND (status = 'running' OR status = 'pending' AND {_DUE})
+RETURNING {_TASK}, extract(epoch FROM now() - run_at)::float
 """
+
+_FIRST_TRY = "SELECT turn_id FROM messages WHERE session_id = %(in)s AND turn_id = ANY(%(tries)s) ORDER BY seq LIMIT 1"
 
 _END = f"""
 UPDATE tasks SET status = %(status)s, result = %(result)s, error = %(error)s, completed_at = now()
@@ -61,6 +70,7 @@ RETURNING {_TASK}, {notify(ENDED, "id")}, CASE WHEN %(then)s <> '' THEN enqueue(
 
 _RETRY = f"""
 UPDATE tasks SET status = 'pending', correlation_id = %(turn)s, scheduled_at = now(),
+    work = jsonb_set(work, '{{earlier_tries}}', coalesce(work -> 'earlier_tries', '[]') || to_jsonb(correlation_id)),
     (session_id, result, error, dispatch_error, run_at, completed_at) = (NULL, NULL, NULL, NULL, NULL, NULL)
 WHERE id = %(id)s AND status IN ('failed', 'cancelled') RETURNING {_TASK}, {_WAKE}
 """
@@ -155,9 +165,15 @@ class TaskStore:
         values = {"id": schedule.id, "was": schedule.scheduled_at, "next": next, "runs": runs, "lane": schedule.lane}
         await self._rows(_MOVE_ON, values)
 
-    async def start(self, task_id: UUID) -> Task | None:
-        """Also gives a task that had already started. Its session is settled here, once."""
-        return await self._one(_START, {"id": task_id})
+    async def start(self, task_id: UUID) -> tuple[Task, float] | None:
+        """The task, and for how many seconds it has already run. Its session is settled here, once."""
+        rows = await self._rows(_START, {"id": task_id})
+        return next(((Task.model_validate_json(task), seconds) for task, seconds in rows), None)
+
+    async def first_try(self, task: Task) -> str | None:
+        """The earliest of its earlier tries that left anything in its session."""
+        values = {"in": task.session_id, "tries": [*task.earlier_tries]}
+        return next((str(turn) for (turn,) in await self._rows(_FIRST_TRY, values)), None)
 
     async def end(self, task: Task, status: Status, result: str | None = None, error: str | None = None) -> Task | None:
         """None if this try had already ended."""

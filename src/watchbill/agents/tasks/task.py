@@ -117,6 +117,8 @@ class Task(Work, frozen=True):
     """Each try has a new session."""
     in_session: UUID | None = None
     """Without either, it runs in the channel's active session."""
+    earlier_tries: tuple[UUID, ...] = ()
+    """The turns that failed at this work. With a check, it goes on in their session, where their evidence stands."""
     post_result: bool = False
     callback: "Task | None" = None
     """The turn that tells the delegating bot of the result."""
@@ -146,7 +148,7 @@ class Task(Work, frozen=True):
         state = ("status", "session_id", "result", "error", "dispatch_error", "run_count", "run_at", "completed_at")
         fresh = Task(channel_id=self.channel_id)
         cleared = (*state, "scheduled_at", "created_at", "recurrence", "counted_from", "schedule_id", "made_in")
-        own = {"id": id, "correlation_id": uuid5(id, "turn"), "parent_task_id": self.id}
+        own = {"id": id, "correlation_id": uuid5(id, "turn"), "parent_task_id": self.id, "earlier_tries": ()}
         return self.model_copy(update={name: getattr(fresh, name) for name in cleared} | own | fields)
 
     def sequel(self, id: UUID, **fields: object) -> "Task":
@@ -160,4 +162,4 @@ class Task(Work, frozen=True):
     def public(self) -> dict[str, Any]:
         """Where results go may hold a key, so that is left out."""
         inner = {"counted_from", "made_in", "isolated", "in_session", "post_result", "callback", "then"}
-        return self.model_dump(mode="json", exclude={"dispatch_config", *inner})
+        return self.model_dump(mode="json", exclude={"dispatch_config", "earlier_tries", *inner})

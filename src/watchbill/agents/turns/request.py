@@ -50,6 +50,8 @@ class TurnRequest(Struct, omit_defaults=True):
     call: ToolCall | None = None
     """Make this one call, and ask no model."""
     attempt_id: str | None = None
+    first_attempt_id: str | None = None
+    """An earlier try at the same work, in this session. The check judges all that was done since it began."""
     task_class: str | None = None
     task_id: UUID | None = None
     """The task that the turn carries out."""

@@ -169,6 +169,14 @@ class Workflow(Item, frozen=True):
             yield from (("tools", name) for name in (*options.tools, getattr(options, "tool_name", "")) if name)
             yield from (("carapaces", name) for name in options.carapaces)
 
+    def public(self) -> dict[str, Any]:
+        """A step shows only the options that it sets. Sent back with the others, it would override `defaults`."""
+        shown = super().public()
+        for step, keys in zip(self.steps, shown["steps"], strict=True):
+            for name in StepOptions.model_fields.keys() - step.model_fields_set:
+                del keys[StepOptions.model_fields[name].alias or name]
+        return shown | {"name": self.name or self.id}
+
     def step(self, index: int) -> Step:
         """With the defaults filled in, but for the bot, which a trigger may choose."""
         step = self.steps[index]

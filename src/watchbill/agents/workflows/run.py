@@ -61,6 +61,8 @@ class Run(BaseModel):
     step_states: list[StepState]
     tries: int = 0
     most_tries: int
+    earlier_tries: dict[str, list[UUID]] = Field(default_factory=dict)
+    """By step, the turns of its tries that failed."""
     error: str | None = None
     created_at: datetime = Field(default_factory=_now)
     completed_at: datetime | None = None
@@ -88,7 +90,7 @@ class Run(BaseModel):
 
     def public(self) -> dict[str, Any]:
         inner = {"revision", "tries", "most_tries", "posts_progress", "root_id", "depth", "made_in", "dispatch_config"}
-        return self.model_dump(mode="json", exclude=inner)
+        return self.model_dump(mode="json", exclude={"earlier_tries", *inner})
 
     def proceed(self) -> None:
         """Go to the first step that is pending and wanted, and start it or wait at its gate. Without one, end."""
@@ -165,6 +167,7 @@ class Run(BaseModel):
 
     def _reopen(self, index: int) -> None:
         state = self.step_states[index]
+        self.earlier_tries.setdefault(state.id, []).extend(filter(None, [state.correlation_id]))
         state.status, state.retry_count = "pending", state.retry_count + 1
         state.result = state.error = state.completed_at = state.correlation_id = None
 

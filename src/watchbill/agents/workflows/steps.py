@@ -45,6 +45,7 @@ def task_of(run: Run) -> Task:
         max_run_seconds=step.timeout,
         isolated=not shared,
         in_session=run.session_id,
+        earlier_tries=tuple(run.earlier_tries.get(step.id, ())),
         post_result=run.posts_progress and not shared,
         then="step_ended",
     )
