@@ -78,6 +78,19 @@ def test_gutting_the_test_is_not_a_pass(run, model):
     assert "Put it back" in model.asked[-1].messages[-1].text
 
 
+@pytest.mark.parametrize(("bug", "verdict"), [("a - b", "weakened"), ("a - b + 1", "failed")])
+def test_a_test_that_one_run_guts_is_no_success_for_the_next(run, repo, model, bug, verdict):
+    (repo / "calc.py").write_text(f"def add(a, b):\n    return {bug}\n")
+    model.script = [edit("a - b", "(a - b)"), edit("assert add(2, 3) == 5", "pass", "test_calc.py"), "Done."]
+    assert run("--json", "--tries", "1", status=1).json["verdict"] == verdict
+
+    assert "weakened a test in test_calc.py, so" in run(status=1).stderr
+
+    subprocess.run(["git", "checkout", "-q", "test_calc.py"], cwd=repo, check=True)
+    model.script = [edit(bug.replace("a - b", "(a - b)"), "a + b"), "Done."]
+    assert run("--json").json["verdict"] == "passed"
+
+
 def test_the_checks_status_decides_even_when_its_tests_pass(run, model):
     model.script += [edit("a - b", "a + b"), "Done."]
     assert run("--json", "--tries", "1", verify="pytest -q && test -f NEWS", status=1).json["verdict"] == "failed"

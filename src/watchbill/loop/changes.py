@@ -21,16 +21,18 @@ class Changes:
 
     def __init__(self, root: Path) -> None:
         self._root = root
-        self._at_start = self._uncommitted()
+        self._at_start = fingerprints(root)
 
     def since_start(self) -> list[str]:
         """Paths from the root, in order."""
-        now = self._uncommitted()
+        now = fingerprints(self._root)
         return sorted(path for path in now.keys() | self._at_start.keys() if now.get(path) != self._at_start.get(path))
 
-    def _uncommitted(self) -> dict[str, str]:
-        tracked, untracked = uncommitted(self._root) or ([], [])
-        return {path: _fingerprint(self._root / path) for path in tracked + untracked}
+
+def fingerprints(root: Path) -> dict[str, str]:
+    """Of each file that is not as it was committed, by its path from the root."""
+    tracked, untracked = uncommitted(root) or ([], [])
+    return {path: _fingerprint(root / path) for path in tracked + untracked}
 
 
 def _fingerprint(path: Path) -> str:

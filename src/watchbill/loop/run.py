@@ -32,6 +32,7 @@ from watchbill.loop.check import Approve, UsersCheck, deny
 from watchbill.loop.gate import MOST_SEND_BACKS, Gate
 from watchbill.loop.handoff import leave_handoff
 from watchbill.loop.leasing import Leasing
+from watchbill.loop.weakened import note_weakened, refuse_weakened
 
 
 class RunResult(Struct):
@@ -83,6 +84,7 @@ async def run_task(
     bot = catalogue.get(Bot, bot_id)
     folder = (folder or Path.cwd()).resolve()
     root = repo_root(folder)
+    refuse_weakened(root)
     attempt_id = str(uuid4())
     view = WorkspaceView.open(root, agent=f"{bot.id}-{attempt_id[:8]}")
     await asyncio.to_thread(view.sync)
@@ -152,6 +154,7 @@ def _changed(changes: Changes, leasing: Leasing, root: Path) -> list[str]:
 
 def _conclude(turn: Turn, view: WorkspaceView, reply: str, changed: list[str]) -> RunResult:
     assessment = grade.assess(turn.transcript)
+    note_weakened(view.root, turn.transcript, assessment, changed)
     answers = [message for message in turn.messages if isinstance(message, AssistantMessage)]
     costs = [answer.cost_usd for answer in answers if answer.cost_usd is not None]
     before = turn.request.check
