@@ -16,6 +16,11 @@ THEIRS = {
     ".codex/hooks.json": '{"hooks": {\n  // "Stop": []\n}}',
     ".mcp.json": '{"mcpServers": {"other": {"command": "other"}}}\n',
 }
+EMPTY = {
+    ".claude/settings.json": '\ufeff{\r\n  "hooks": {"PreToolUse": []}, // none yet\r\n}\r\n',
+    ".gemini/settings.json": '{ /* Mine */ "mcpServers": {}, "hooks": {} }',
+    ".mcp.json": "{}\n",
+}
 
 
 def write(repo, files):
@@ -43,7 +48,7 @@ def command(repo, name=".gemini/settings.json", event="BeforeTool"):
     return json.loads((repo / name).read_text())["hooks"][event][-1]["hooks"][0]["command"]
 
 
-@pytest.mark.parametrize("theirs", [{}, THEIRS], ids=["fresh", "with the user's own settings"])
+@pytest.mark.parametrize("theirs", [{}, THEIRS, EMPTY], ids=["fresh", "the user's own settings", "empty settings"])
 def test_it_can_be_run_twice_and_undone_to_the_byte(watchbill, repo, theirs):
     write(repo, theirs)
     before = snapshot(repo)

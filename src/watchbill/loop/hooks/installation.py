@@ -16,7 +16,7 @@ from watchbill.base.errors import ConflictError, WatchbillError
 from watchbill.base.files import write_atomic
 from watchbill.coord import SpaceStore, Workspace, WorkspaceView
 from watchbill.loop.gate import replay
-from watchbill.loop.hooks.harnesses import HARNESSES
+from watchbill.loop.hooks.harnesses import HARNESSES, SERVER
 from watchbill.loop.hooks.state import Choices, State
 from watchbill.loop.hooks.wiring import Change, changes
 
@@ -37,12 +37,18 @@ class Installation:
             if not change.path.resolve().is_relative_to(self.root):
                 cause = f"{change.path} is a link to {change.path.resolve()}, outside this repo."
                 raise WatchbillError(cause, "Replace the link, or name the other harnesses with --harness.")
-        return planned
+        return list(map(self._exactly_undone, planned)) if remove else planned
+
+    def _exactly_undone(self, change: Change) -> Change:
+        """An empty list or file may be the user's or ours. Where nothing has changed since `setup`, we know which."""
+        original, wired = self.state.originals().get(str(change.path), ("", ""))
+        return change._replace(after=original) if change.before == wired else change
 
     def install(self, planned: list[Change], choices: Choices) -> None:
         WorkspaceView(self._workspace, "setup").sync()
         self._apply(planned)
         self.state.save_choices(choices)
+        self.state.note_originals({str(path): (old, new) for path, old, new in planned if old and SERVER not in old})
         store = SpaceStore.near(self._workspace, prefer_own=True)
         for key in HARNESSES:
             store.introduce(key)

@@ -44,12 +44,18 @@ class _Caller(_Versioned):
     transcript: str | None
 
 
+class _Originals(_Versioned):
+    files: dict[str, tuple[str, str]] = {}
+    """By path, the text of each settings file before `setup` and after it."""
+
+
 class State:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self.folder = workspace.main / ".seedrop" / "hooks"
         self.choices_path = self.folder / "settings.json"
         self._failure = self.folder / "last-failure.txt"
+        self._originals = self.folder / "originals.json"
 
     def choices(self) -> Choices | None:
         """None where `setup` has not been run."""
@@ -62,6 +68,12 @@ class State:
 
     def save_choices(self, choices: Choices) -> None:
         self._write(self.choices_path, msgspec.json.format(msgspec.json.encode(choices)) + b"\n")
+
+    def originals(self) -> dict[str, tuple[str, str]]:
+        return (_read(self._originals, _Originals) or _Originals()).files
+
+    def note_originals(self, files: dict[str, tuple[str, str]]) -> None:
+        self._write(self._originals, msgspec.json.encode(_Originals(self.originals() | files)))
 
     def session(self, seat: Seat) -> Session:
         return _read(self._session_path(seat), Session) or Session()
@@ -110,7 +122,7 @@ class State:
 
 
 def _read(path: Path, kind: type[T]) -> T | None:
-    """These files only save a send-back or a name, so one that cannot be read counts as absent."""
+    """These files only save a send-back, a name or a layout, so one that cannot be read counts as absent."""
     with suppress(OSError, msgspec.DecodeError):
         return msgspec.json.decode(path.read_bytes(), type=kind)
     return None
