@@ -1,4 +1,6 @@
+import json
 import os
+import subprocess
 
 import pytest
 from mcp import Client, StdioServerParameters
@@ -130,3 +132,18 @@ async def test_a_wrong_call_is_told_why_and_changes_nothing(repo, view, tool, ar
     assert complaint in text
     assert len(text) < 8100
     assert view.leases.all() == view.tasks.all() == []
+
+
+def test_requests_that_are_piped_in_are_all_answered(repo):
+    hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "script", "version": "1"}}
+    messages = [
+        {"id": 1, "method": "initialize", "params": hello},
+        {"method": "notifications/initialized"},
+        {"id": 2, "method": "tools/call", "params": {"name": "context"}},
+    ]
+    piped = "".join(json.dumps({"jsonrpc": "2.0"} | message) + "\n" for message in messages)
+    ran = subprocess.run([BIN / "watchbill", "mcp"], input=piped, cwd=repo, text=True, capture_output=True, check=True)
+    assert [(reply["id"], "result" in reply) for reply in map(json.loads, ran.stdout.splitlines())] == [
+        (1, True),
+        (2, True),
+    ]
