@@ -4,11 +4,13 @@ import errno
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
 import click
 
 from watchbill.base.errors import UsageError, WatchbillError
+
+T = TypeVar("T")
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON value.")
 
@@ -71,6 +73,13 @@ def print_text(text: str, *, end: str = "\n") -> None:
     from watchbill.base.text import printable
 
     click.echo(printable(text) + end, nl=False)
+
+
+def print_result(value: T, as_json: bool, as_text: Callable[[T], str]) -> None:
+    if as_json:
+        print_json(value)
+    else:
+        print_text(as_text(value))
 
 
 def warn(text: str) -> None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from watchbill.cli.output import json_option, print_json, print_text
+from watchbill.cli.output import json_option, print_result
 from watchbill.cli.runtime_options import (
     approver,
     bot_option,
@@ -72,10 +72,7 @@ def run(
                 on_event=progress,
             )
         )
-    if as_json:
-        print_json(result)
-    else:
-        print_text(_report(result))
+    print_result(result, as_json, _report)
     sys.exit(0 if result.succeeded else 1)
 
 

@@ -7,19 +7,10 @@ from uuid import UUID
 import click
 
 from watchbill.base.errors import UsageError
-from watchbill.cli.output import json_option, print_json, print_text
+from watchbill.cli import work_options as work
+from watchbill.cli.output import json_option, print_result
 from watchbill.cli.runtime_options import bot_option, model_option
-from watchbill.cli.table import print_table
-from watchbill.cli.work_options import (
-    Json,
-    admin,
-    awaited,
-    channel_id,
-    channel_option,
-    limit_option,
-    local_time,
-    wait_option,
-)
+from watchbill.cli.work_options import Json
 
 _STATUSES = ["pending", "running", "complete", "failed", "cancelled", "active"]
 
@@ -34,7 +25,7 @@ def task() -> None:
 @task.command()
 @click.argument("prompt")
 @bot_option
-@channel_option
+@work.channel_option
 @click.option("--at", "scheduled_at", metavar="TIME", help="+30m, +2h, +1d or 2031-05-04T09:30. By default, now.")
 @click.option("--every", "--cron", "recurrence", metavar="RULE", help="1h, 1d, or cron such as '0 9 * * mon-fri'.")
 @click.option("--timezone", metavar="ZONE", help="For --at and --every, such as Europe/Lisbon.")
@@ -47,7 +38,7 @@ def task() -> None:
 @click.option("--verify", metavar="CMD", help="The command that must pass.")
 @click.option("--escalate", metavar="MODELS", help="Stronger models to try if it does not, with commas between.")
 @click.option("--class", "task_class", help="The class of task that its outcome counts towards.")
-@wait_option
+@work.wait_option
 @json_option
 def add(
     channel: str | None,
@@ -64,42 +55,39 @@ def add(
     if wait and fields["recurrence"]:
         raise UsageError("A schedule has no end to wait for.", "Leave out --wait.")
     renamed = {
-        "channel_id": channel_id(channel),
+        "channel_id": work.channel_id(channel),
         "model_override": model,
         "budget": {"usd": max_usd, "tokens": max_tokens},
         "working_directory": cwd and str(cwd.resolve()),
         "class": task_class,
     }
-    _show(admin("POST", "/tasks", fields | renamed), as_json, wait=wait)
+    _show(work.admin("POST", "/tasks", fields | renamed), as_json, wait=wait)
 
 
 @task.command("list")
 @click.option("--status", type=click.Choice(_STATUSES), help="Schedules are `active`.")
 @click.option("--bot", "bot_id")
 @click.option("--schedule", "schedule_id", type=click.UUID, metavar="ID", help="Only the runs of this schedule.")
-@limit_option
+@work.limit_option
 @json_option
 def list_tasks(as_json: bool, **query: Any) -> None:
     """List the schedules, and then the newest tasks."""
-    found = admin("GET", "/tasks", **query)
+    found = work.admin("GET", "/tasks", **query)
     tasks = found["tasks"] if query["status"] or query["schedule_id"] else found["schedules"] + found["tasks"]
-    if as_json:
-        print_json(tasks)
-    else:
-        rows = [
-            row | {"bot": row["bot_id"], "due": local_time(row["scheduled_at"]), "task": row["title"] or row["prompt"]}
-            for row in tasks
-        ]
-        print_table(rows, ["id", "status", "bot", "due", "recurrence", "task"])
+    work.print_records(tasks, as_json, ["id", "status", "bot", "due", "recurrence", "task"], _columns)
+
+
+def _columns(row: Json) -> Json:
+    return {"bot": row["bot_id"], "due": work.local_time(row["scheduled_at"]), "task": row["title"] or row["prompt"]}
 
 
 @task.command()
 @_task_id
-@wait_option
+@work.wait_option
 @json_option
 def show(task_id: UUID, wait: bool, as_json: bool) -> None:
     """Show a task, and its result."""
-    _show(admin("GET", f"/tasks/{task_id}"), as_json, wait=wait)
+    _show(work.admin("GET", f"/tasks/{task_id}"), as_json, wait=wait)
 
 
 @task.command()
@@ -107,33 +95,29 @@ def show(task_id: UUID, wait: bool, as_json: bool) -> None:
 @json_option
 def cancel(task_id: UUID, as_json: bool) -> None:
     """Stop a task or a schedule."""
-    _show(admin("POST", f"/tasks/{task_id}/cancel"), as_json)
+    _show(work.admin("POST", f"/tasks/{task_id}/cancel"), as_json)
 
 
 @task.command()
 @_task_id
-@wait_option
+@work.wait_option
 @json_option
 def retry(task_id: UUID, wait: bool, as_json: bool) -> None:
     """Run a failed or cancelled task again."""
-    _show(admin("POST", f"/tasks/{task_id}/retry"), as_json, wait=wait)
+    _show(work.admin("POST", f"/tasks/{task_id}/retry"), as_json, wait=wait)
 
 
 def _show(record: Json, as_json: bool, *, wait: bool = False) -> None:
     if wait:
-        record = awaited("/tasks", record, ("pending", "running"))
-    if as_json:
-        print_json(record)
-    else:
-        due = f", due {local_time(record['scheduled_at'])}" if record["status"] in ("pending", "active") else ""
-        rule = f", then by {record['recurrence']!r} in {record['timezone']}" if record["status"] == "active" else ""
-        undelivered = record["dispatch_error"] and f"Its result was not delivered. {record['dispatch_error']}"
-        lines = [
-            f"Task {record['id']}: {record['status']}{due}{rule}.",
-            record["result"],
-            record["error"],
-            undelivered,
-        ]
-        print_text("\n".join(filter(None, lines)))
+        record = work.awaited("/tasks", record, ("pending", "running"))
+    print_result(record, as_json, _report)
     if wait and record["status"] != "complete":
         click.get_current_context().exit(1)
+
+
+def _report(record: Json) -> str:
+    due = f", due {work.local_time(record['scheduled_at'])}" if record["status"] in ("pending", "active") else ""
+    rule = f", then by {record['recurrence']!r} in {record['timezone']}" if record["status"] == "active" else ""
+    undelivered = record["dispatch_error"] and f"Its result was not delivered. {record['dispatch_error']}"
+    lines = [f"Task {record['id']}: {record['status']}{due}{rule}.", record["result"], record["error"], undelivered]
+    return "\n".join(filter(None, lines))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from watchbill.cli.outcome_table import outcome_table
-from watchbill.cli.output import json_option, print_json, print_text, warn
+from watchbill.cli.output import json_option, print_result, warn
 from watchbill.cli.runtime_options import approver, bot_option, config_option, log_to_stderr, spending_options
 from watchbill.cli.table import table_text
 
@@ -65,10 +65,7 @@ def trial(
             on_progress=warn if sys.stderr.isatty() else lambda text: None,
         )
     )
-    if as_json:
-        print_json(result)
-    else:
-        print_text(_report(result))
+    print_result(result, as_json, _report)
     if shortfalls := _shortfalls(result):
         warn("\n".join(shortfalls))
         sys.exit(1)

@@ -1,6 +1,6 @@
 """What `watchbill task` and `watchbill workflow` share."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from datetime import datetime
 from typing import Any
 from urllib.parse import urlencode
@@ -10,6 +10,8 @@ import click
 
 from watchbill.agents import Client
 from watchbill.base.errors import NotFoundError
+from watchbill.cli.output import print_result
+from watchbill.cli.table import table_text
 
 Json = dict[str, Any]
 
@@ -40,6 +42,11 @@ def channel_id(name: str | None) -> str | None:
         if found := next((channel for channel in channels if channel[key] == name), None):
             return str(found["id"])
     raise NotFoundError(f"There is no channel {name!r}.", "`watchbill list channels` shows them.")
+
+
+def print_records(records: list[Json], as_json: bool, columns: list[str], derived: Callable[[Json], Json]) -> None:
+    """`derived` gives a record's columns that are not among its keys."""
+    print_result(records, as_json, lambda rows: table_text((row | derived(row) for row in rows), columns))
 
 
 def local_time(text: str | None) -> str | None:

@@ -10,18 +10,9 @@ import click
 
 from watchbill.base.errors import ConflictError, NotFoundError, UsageError
 from watchbill.base.text import did_you_mean
-from watchbill.cli.output import json_option, print_json, print_text
-from watchbill.cli.table import print_table
-from watchbill.cli.work_options import (
-    Json,
-    admin,
-    awaited,
-    channel_id,
-    channel_option,
-    limit_option,
-    local_time,
-    wait_option,
-)
+from watchbill.cli import work_options as work
+from watchbill.cli.output import json_option, print_result
+from watchbill.cli.work_options import Json
 
 _RUNS = "/workflow-runs"
 _STATUSES = ["running", "awaiting_approval", "complete", "failed", "cancelled"]
@@ -38,28 +29,28 @@ def workflow() -> None:
 @json_option
 def list_workflows(as_json: bool) -> None:
     """List the workflows."""
-    workflows = admin("GET", "/workflows")
-    if as_json:
-        print_json(workflows)
-    else:
-        rows = [row | {"params": [*row["params"]], "steps": len(row["steps"])} for row in workflows]
-        print_table(rows, ["id", "params", "steps", "description"])
+    work.print_records(
+        work.admin("GET", "/workflows"),
+        as_json,
+        ["id", "params", "steps", "description"],
+        lambda row: {"params": [*row["params"]], "steps": len(row["steps"])},
+    )
 
 
 @workflow.command()
 @click.argument("workflow_id", metavar="WORKFLOW")
 @click.argument("params", nargs=-1, metavar="[NAME=VALUE]...")
 @click.option("--bot", "bot_id", help="The bot of the steps that name none.")
-@channel_option
+@work.channel_option
 @click.option("--session-mode", type=click.Choice(["isolated", "shared"]))
-@wait_option
+@work.wait_option
 @json_option
 def run(
     workflow_id: str, params: tuple[str, ...], channel: str | None, wait: bool, as_json: bool, **fields: str | None
 ) -> None:
     """Start a run. --wait also returns at an approval gate."""
     path = f"/workflows/{quote(workflow_id)}"
-    declared, given = [*admin("GET", path)["params"]], {}
+    declared, given = [*work.admin("GET", path)["params"]], {}
     for name, sign, value in (param.partition("=") for param in params):
         if not sign or name not in declared:
             hint = did_you_mean(name, declared) if sign else "Write NAME=VALUE."
@@ -67,31 +58,35 @@ def run(
                 f"{name!r} sets no parameter of {workflow_id}.", hint or f"It has: {', '.join(declared) or 'none'}."
             )
         given[name] = value
-    _show(admin("POST", f"{path}/run", {"params": given, "channel_id": channel_id(channel), **fields}), as_json, wait)
+    _show(
+        work.admin("POST", f"{path}/run", {"params": given, "channel_id": work.channel_id(channel), **fields}),
+        as_json,
+        wait,
+    )
 
 
 @workflow.command()
 @click.argument("workflow_id", metavar="[WORKFLOW]", required=False)
 @click.option("--status", type=click.Choice(_STATUSES))
-@limit_option
+@work.limit_option
 @json_option
 def runs(as_json: bool, **query: object) -> None:
     """List the newest runs."""
-    found = admin("GET", _RUNS, **query)
-    if as_json:
-        print_json(found)
-    else:
-        rows = [row | {"workflow": row["workflow_id"], "started": local_time(row["created_at"])} for row in found]
-        print_table(rows, ["id", "workflow", "status", "started", "error"])
+    work.print_records(
+        work.admin("GET", _RUNS, **query),
+        as_json,
+        ["id", "workflow", "status", "started", "error"],
+        lambda row: {"workflow": row["workflow_id"], "started": work.local_time(row["created_at"])},
+    )
 
 
 @workflow.command()
 @_run_id
-@wait_option
+@work.wait_option
 @json_option
 def show(run_id: UUID, wait: bool, as_json: bool) -> None:
     """Show a run, step by step."""
-    _show(admin("GET", f"{_RUNS}/{run_id}"), as_json, wait)
+    _show(work.admin("GET", f"{_RUNS}/{run_id}"), as_json, wait)
 
 
 @workflow.command()
@@ -99,19 +94,19 @@ def show(run_id: UUID, wait: bool, as_json: bool) -> None:
 @json_option
 def cancel(run_id: UUID, as_json: bool) -> None:
     """Stop a run, and its running step."""
-    _show(admin("POST", f"{_RUNS}/{run_id}/cancel"), as_json, wait=False)
+    _show(work.admin("POST", f"{_RUNS}/{run_id}/cancel"), as_json, wait=False)
 
 
 def _step_command(action: str, summary: str) -> None:
     @workflow.command(action, help=summary)
     @_run_id
     @click.argument("step", required=False)
-    @wait_option
+    @work.wait_option
     @json_option
     def command(run_id: UUID, step: str | None, wait: bool, as_json: bool) -> None:
-        index = _index(admin("GET", f"{_RUNS}/{run_id}"), step, action)
+        index = _index(work.admin("GET", f"{_RUNS}/{run_id}"), step, action)
         body = {"decided_by": getpass.getuser()}
-        _show(admin("POST", f"{_RUNS}/{run_id}/steps/{index}/{action}", body), as_json, wait)
+        _show(work.admin("POST", f"{_RUNS}/{run_id}/steps/{index}/{action}", body), as_json, wait)
 
 
 _step_command("approve", "Let the step that waits for approval run.")
@@ -135,20 +130,21 @@ def _index(record: Json, step: str | None, action: str) -> int:
 
 def _show(record: Json, as_json: bool, wait: bool) -> None:
     if wait:
-        record = awaited(_RUNS, record, ["running"])
-    if as_json:
-        print_json(record)
-    else:
-        print_text(f"Run {record['id']} of {record['workflow_id']}: {record['status'].replace('_', ' ')}.")
-        for state in record["step_states"]:
-            print_text(f"  {state['id']}: {state['status']}")
-            for text in filter(None, [state["result"], state["error"]]):
-                print_text(textwrap.indent(text, "    "))
-        if work := record["awaiting"]:
-            print_text(f"The next step would do this:\n{textwrap.indent(work, '    ')}")
-            gate = shlex.join([record["id"], record["step_states"][record["current_step_index"]]["id"]])
-            print_text(f"`watchbill workflow approve {gate}` lets it; `skip` passes over it.")
-        elif record["error"] and not any(state["error"] for state in record["step_states"]):
-            print_text(record["error"])
+        record = work.awaited(_RUNS, record, ["running"])
+    print_result(record, as_json, _report)
     if wait and record["status"] in ("failed", "cancelled"):
         click.get_current_context().exit(1)
+
+
+def _report(record: Json) -> str:
+    lines = [f"Run {record['id']} of {record['workflow_id']}: {record['status'].replace('_', ' ')}."]
+    for state in record["step_states"]:
+        lines.append(f"  {state['id']}: {state['status']}")
+        lines += [textwrap.indent(text, "    ") for text in (state["result"], state["error"]) if text]
+    if gated := record["awaiting"]:
+        gate = shlex.join([record["id"], record["step_states"][record["current_step_index"]]["id"]])
+        lines.append(f"The next step would do this:\n{textwrap.indent(gated, '    ')}")
+        lines.append(f"`watchbill workflow approve {gate}` lets it; `skip` passes over it.")
+    elif record["error"] and not any(state["error"] for state in record["step_states"]):
+        lines.append(record["error"])
+    return "\n".join(lines)
