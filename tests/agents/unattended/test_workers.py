@@ -168,6 +168,9 @@ def test_a_gate_survives_a_restart_and_an_upgrade(database, marks, files, up, wa
     assert "ship2" in watchbill("workflow", "show", run["id"]).stdout
     assert command("workflow", "approve", run["id"], "--wait")["status"] == "complete"
     assert [task["id"] for task in command("task", "list", "--status", "active")] == [later["id"]]
+    for words in [("task", "list"), ("task", "show", later["id"])]:
+        assert later["id"] in watchbill(*words).stdout
+    assert run["id"] in watchbill("workflow", "runs").stdout and "ship" in watchbill("workflow", "list").stdout
     assert marks() == {"build": 1, "ship2": 1}
 
 
