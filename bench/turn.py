@@ -38,7 +38,7 @@ WITH channel AS (
 INSERT INTO watchbill.messages
 SELECT id, seq, id, jsonb_build_object('type', 'user', 'text', repeat(md5(seq::text), 9)), now()
 FROM session, generate_series(1, 100) AS seq;
-ANALYZE
+ANALYZE watchbill.channels, watchbill.sessions, watchbill.messages
 """
 
 
