@@ -77,7 +77,7 @@ class Code:
         for needed in integration.python_dependencies:
             if not find_spec(needed.module):
                 cause = f"The integration {integration.id!r} needs a package that is not installed."
-                raise WatchbillError(cause, f"Install it: pip install '{needed.package}'")
+                raise WatchbillError(cause, f"Install {needed.package} in watchbill's Python environment.")
         source = Source(path, Path(path.name), "", integration.source_type)
         source.settings = integration.settings
         token = _loading.set(integration)

@@ -9,6 +9,6 @@ SETUP = {
         {"key": "SLACK_BOT", "description": "The bot of new conversations."},
         {"key": "SLACK_API_URL", "default": "https://slack.com/api/", "description": "Another one, for GovSlack."},
     ],
-    "python_dependencies": [{"package": "watchbill[slack]", "import_name": "slack_sdk"}],
+    "python_dependencies": [{"package": "slack-sdk", "import_name": "slack_sdk"}],
     "binding": {"client_id_prefix": "slack:"},
 }
