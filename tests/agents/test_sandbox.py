@@ -101,16 +101,3 @@ async def test_a_bot_cannot_write_python_that_the_server_would_load(_tools_in_th
     assert not (workspace / "tools").exists()
     with pytest.raises(WatchbillError, match="may not work in the config folder"):
         await use("file", cwd=config, operation="list", path=".")
-
-
-def test_no_python_and_no_settings_are_read_from_the_repo(database, model, tmp_path, watchbill):
-    repo, mark = tmp_path / "repo", tmp_path / "ran"
-    for name in ("tools/t.py", "integrations/i/setup.py", "yaml.py", "sitecustomize.py"):
-        (repo / name).parent.mkdir(parents=True, exist_ok=True)
-        (repo / name).write_text(f"open({str(mark)!r}, 'w')")
-    (repo / ".env").write_text("DEFAULT_MODEL=the-repos")
-    subprocess.run(["git", "init", "-q", repo], check=True)
-    model.script.append("Nothing to do.")
-    assert "Nothing to do." in watchbill("run", "Look.", "--verify", "", cwd=repo).stdout
-    assert not mark.exists()
-    assert model.asked[0].body["model"] != "the-repos"

@@ -177,3 +177,16 @@ def test_what_stops_a_run_is_a_short_error(run, model, config, tmp_path_factory)
 def test_a_run_does_not_load_dbos():
     code = "import sys, watchbill.loop.run; sys.exit('dbos' in sys.modules)"
     assert subprocess.run([BIN / "python", "-c", code]).returncode == 0
+
+
+def test_no_python_and_no_settings_are_read_from_the_repo(database, model, tmp_path, watchbill):
+    repo, mark = tmp_path / "repo", tmp_path / "ran"
+    for name in ("tools/t.py", "integrations/i/setup.py", "yaml.py", "sitecustomize.py"):
+        (repo / name).parent.mkdir(parents=True, exist_ok=True)
+        (repo / name).write_text(f"open({str(mark)!r}, 'w')")
+    (repo / ".env").write_text("DEFAULT_MODEL=the-repos")
+    subprocess.run(["git", "init", "-q", repo], check=True)
+    model.script.append("Nothing to do.")
+    assert "Nothing to do." in watchbill("run", "Look.", "--verify", "", cwd=repo).stdout
+    assert not mark.exists()
+    assert model.asked[0].body["model"] != "the-repos"
