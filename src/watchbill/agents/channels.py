@@ -19,7 +19,7 @@ from watchbill.agents.window import Memo, Window
 from watchbill.base.errors import ConflictError, NotFoundError
 
 
-class Channel(msgspec.Struct):
+class ChannelFacts(msgspec.Struct):
     id: UUID
     client_id: str | None
     name: str
@@ -27,6 +27,9 @@ class Channel(msgspec.Struct):
     active_session_id: UUID
     created_at: datetime
     updated_at: datetime
+
+
+class Channel(ChannelFacts):
     config: ChannelConfig
 
     @classmethod

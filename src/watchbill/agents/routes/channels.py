@@ -1,7 +1,6 @@
 """Channels: their settings, integrations and files."""
 
 from contextlib import suppress
-from datetime import datetime
 from typing import Annotated, Any, Literal
 from uuid import UUID
 
@@ -14,7 +13,7 @@ from watchbill.agents.catalogue.bot import Bot
 from watchbill.agents.catalogue.integration import Integration
 from watchbill.agents.channel_config import ChannelConfig
 from watchbill.agents.channel_setup import ChannelFile, ChannelFiles
-from watchbill.agents.channels import Binding, Channel
+from watchbill.agents.channels import Binding, Channel, ChannelFacts
 from watchbill.agents.context.preview import Preview
 from watchbill.agents.routes.access import Admin, Admitted
 from watchbill.agents.routes.wire import Body, Fields, Limit, reply, returns
@@ -54,14 +53,7 @@ class FileContent(Body):
     content: str
 
 
-class ListedChannel(msgspec.Struct):
-    id: UUID
-    client_id: str | None
-    name: str
-    bot_id: str
-    active_session_id: UUID
-    created_at: datetime
-    updated_at: datetime
+class ListedChannel(ChannelFacts):
     integration: str | None
     category: str | None
     channel_workspace_enabled: bool
