@@ -190,3 +190,9 @@ def test_no_python_and_no_settings_are_read_from_the_repo(database, model, tmp_p
     assert "Nothing to do." in watchbill("run", "Look.", "--verify", "", cwd=repo).stdout
     assert not mark.exists()
     assert model.asked[0].body["model"] != "the-repos"
+
+
+def test_a_bot_that_was_made_through_the_api_can_run(run, up, model):
+    up().http.post("/api/v1/admin/bots", json={"id": "mate", "local_tools": ["file"]}).raise_for_status()
+    model.script += [edit("a - b", "a + b"), "Done."]
+    assert run("--json", "--bot", "mate").json["verdict"] == "passed"

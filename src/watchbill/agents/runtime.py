@@ -70,7 +70,7 @@ class Runtime:
     ) -> AsyncIterator["Runtime"]:
         """Open the database and play turns until the block ends. Open turns are then left for the next owner.
 
-        With `adopt`, this process also goes on with the turns of processes that have died.
+        With `adopt`, this process is a server: it goes on with dead processes' turns, and logs broken definitions.
         """
         async with AsyncExitStack() as stack:
             database = await stack.enter_async_context(open_database(settings.database_url))
@@ -87,6 +87,8 @@ class Runtime:
                 runtime.keeper.running(adopt=adopt),
             ):
                 await stack.enter_async_context(part)
+            if adopt:
+                runtime.catalogue.log_problems()
             yield runtime
 
     async def send(

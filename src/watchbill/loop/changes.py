@@ -21,7 +21,10 @@ class Changes:
 
     def __init__(self, root: Path) -> None:
         self._root = root
-        self._at_start = fingerprints(root)
+        self._at_start: dict[str, str] = {}
+
+    def start(self) -> None:
+        self._at_start = fingerprints(self._root)
 
     def since_start(self) -> list[str]:
         """Paths from the root, in order."""

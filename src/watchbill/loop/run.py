@@ -13,7 +13,6 @@ from watchbill import grade
 from watchbill.agents import (
     AssistantMessage,
     Bot,
-    Catalogue,
     Event,
     RunBudget,
     Runtime,
@@ -80,33 +79,13 @@ async def run_task(
     if not task.strip():
         raise UsageError("The task is empty.", "Say what the bot is to do.")
     settings = settings or Settings.load()
-    catalogue = Catalogue(settings)
-    bot = catalogue.get(Bot, bot_id)
     folder = (folder or Path.cwd()).resolve()
     root = repo_root(folder)
     refuse_weakened(root)
     attempt_id = str(uuid4())
-    view = WorkspaceView.open(root, agent=f"{bot.id}-{attempt_id[:8]}")
+    view = WorkspaceView.open(root, agent=f"{bot_id}-{attempt_id[:8]}")
     await asyncio.to_thread(view.sync)
-
     check, before = _check(verify, view, folder), None
-    if check:
-        on_event({"type": "check_start", "command": check.command})
-        before = await check.run_before(Workspace.open(root, bot, settings, catalogue.hide_secrets), approve)
-        on_event({"type": "check_result", "command": check.command, "exit_code": before.exit_code})
-    request = TurnRequest(
-        task,
-        bot.id,
-        model,
-        provider_id,
-        cwd=str(root),
-        max_iterations=settings.run_max_iterations,
-        attempt_id=attempt_id,
-        task_class=task_class,
-        check=before,
-        resumable=False,
-        budget=RunBudget(attempt_id, max_usd, max_tokens),
-    )
     changes = Changes(root)
     leasing = Leasing(view, redact(textwrap.shorten(task, 120, placeholder="…")), LEASE_SECONDS)
     async with (
@@ -114,6 +93,28 @@ async def run_task(
         Attempt(view, leasing, changes, check, Gate(tries - 1), approve) as attempt,
         Runtime.open(settings, attempt, adopt=False) as runtime,
     ):
+        bot = runtime.catalogue.get(Bot, bot_id)
+        if check:
+            on_event({"type": "check_start", "command": check.command})
+            before = await check.run_before(
+                Workspace.open(root, bot, settings, runtime.catalogue.hide_secrets), approve
+            )
+            on_event({"type": "check_result", "command": check.command, "exit_code": before.exit_code})
+        request = TurnRequest(
+            task,
+            bot.id,
+            model,
+            provider_id,
+            cwd=str(root),
+            max_iterations=settings.run_max_iterations,
+            attempt_id=attempt_id,
+            task_class=task_class,
+            check=before,
+            resumable=False,
+            budget=RunBudget(attempt_id, max_usd, max_tokens),
+        )
+        runtime.catalogue.log_problems()
+        changes.start()  # What the check itself wrote is not the bot's work.
         turn = await runtime.send(request)
         try:
             reply = await _follow(runtime, turn, on_event)

@@ -46,11 +46,16 @@ class Catalogue:
 
     @asynccontextmanager
     async def connected(self, database: Database, notices: Notices) -> AsyncIterator[None]:
-        """Follow other processes' changes, and log each new problem once."""
-        self._store, self._reported = Store(database, self._settings, KINDS), set()
+        """Follow other processes' changes."""
+        self._store = Store(database, self._settings, KINDS)
         with hidden_in_logs(self.hide_secrets):
             async with notices.following(CHANGED, self._load):
                 yield
+
+    def log_problems(self) -> None:
+        """Log each error and warning once, now and as new ones appear."""
+        self._reported = set()
+        self._report()
 
     def all(self, kind: type[T]) -> Mapping[str, T]:
         """The same object for as long as nothing changes, so what is derived from it can be cached by identity."""

@@ -11,7 +11,6 @@ from uuid import UUID
 
 from watchbill.agents import (
     Bot,
-    Catalogue,
     Model,
     RunBudget,
     Runtime,
@@ -61,23 +60,21 @@ async def run_trial(
     for warning in _pitfalls(repo, path.resolve(), tasks):
         on_warning(warning)
     with ground.held():
-        fit, refused = await _screened(tasks, ground, bot_id, settings, approve)
-        if not fit:
-            ground.clear()
-            names = ", ".join(refusal.task for refusal in refused)
-            raise WatchbillError(
-                f"Every task is refused, as its check already passes: {names}.", "Commit a failing test."
-            )
-        if ground.record.tasks:
-            on_warning("This trial was left unfinished, and goes on from there.")
-        async with (
-            _Seams(ground.record.id, approve) as seams,
-            Runtime.open(settings, seams, adopt=False) as runtime,
-            working(runtime),
-        ):
-            budget = RunBudget(str(ground.record.id), max_usd, max_tokens)
-            trial = _Trial(runtime, ground, bot_id, budget, asyncio.Semaphore(jobs), on_progress)
-            ended = await trial.run(list(product(fit, models)))
+        async with _Seams(ground.record.id, approve) as seams, Runtime.open(settings, seams, adopt=False) as runtime:
+            fit, refused = await _screened(tasks, ground, bot_id, runtime, approve)
+            if not fit:
+                ground.clear()
+                names = ", ".join(refusal.task for refusal in refused)
+                raise WatchbillError(
+                    f"Every task is refused, as its check already passes: {names}.", "Commit a failing test."
+                )
+            if ground.record.tasks:
+                on_warning("This trial was left unfinished, and goes on from there.")
+            runtime.catalogue.log_problems()
+            async with working(runtime):
+                budget = RunBudget(str(ground.record.id), max_usd, max_tokens)
+                trial = _Trial(runtime, ground, bot_id, budget, asyncio.Semaphore(jobs), on_progress)
+                ended = await trial.run(list(product(fit, models)))
         result = await asyncio.to_thread(report, ground.record.id, ended, refused)
         if not result.unfinished:
             ground.clear()
@@ -94,10 +91,10 @@ def _pitfalls(repo: Path, file: Path, tasks: list[TrialTask]) -> Iterator[str]:
 
 
 async def _screened(
-    tasks: list[TrialTask], ground: Ground, bot_id: str, settings: Settings, approve: Approve
+    tasks: list[TrialTask], ground: Ground, bot_id: str, runtime: Runtime, approve: Approve
 ) -> tuple[list[TrialTask], list[Refusal]]:
     """Run each check before any model is asked. One that passes already could prove nothing."""
-    catalogue = Catalogue(settings)
+    catalogue, settings = runtime.catalogue, runtime.settings
     bot, fit, refused = catalogue.get(Bot, bot_id), [], []
     for task in tasks:
         try:
