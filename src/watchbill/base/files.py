@@ -5,8 +5,11 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from watchbill.base.errors import WatchbillError
+
+_DRAFT = ".watchbill-draft-"
 
 
 def read_text(path: Path) -> str:
@@ -19,24 +22,72 @@ def read_text(path: Path) -> str:
 
 
 def write_atomic(path: Path, data: bytes, *, mode: int = 0o666) -> None:
-    """Replace a file, so that a reader or a crash meets the old content or the new.
+    with replacing(path, mode=mode) as file:
+        file.write(data)
+
+
+@contextmanager
+def replacing(path: Path, *, mode: int = 0o666) -> Iterator[BinaryIO]:
+    """Write a file's new content, so that a reader or a crash meets the old content or all of the new.
 
     Missing folders are made. `mode` (less the umask) is for a new file: an existing one keeps its own.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{os.urandom(8).hex()}.tmp")
-    try:
-        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
-            with suppress(FileNotFoundError):
-                os.fchmod(file.fileno(), path.stat().st_mode)
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    except BaseException:
-        draft.unlink(missing_ok=True)
-        raise
+    with _naming(path):
+        draft, file = _new_draft(path.parent, mode)
+        with file:
+            try:
+                with suppress(FileNotFoundError):
+                    os.fchmod(file.fileno(), path.stat().st_mode)
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+                draft.replace(path)
+            finally:
+                _remove(draft, file.fileno())
     sync_folder(path.parent)
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    """A full disk's error names no file, and a draft's name means nothing to the user."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno and (not error.filename or _DRAFT in str(error.filename)):
+            raise OSError(error.errno, error.strerror, str(path)) from error
+        raise
+
+
+def _new_draft(folder: Path, mode: int) -> tuple[Path, BinaryIO]:
+    """Drafts take the lowest free number and are locked while in use, so the next write finds what a crash left."""
+    number = 0
+    while True:
+        draft = folder / f"{_DRAFT}{number}.tmp"
+        try:
+            descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+        except FileExistsError:
+            number += not _remove_abandoned(draft)
+            continue
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        if os.fstat(descriptor).st_nlink:  # Until it was locked, another writer could take it for abandoned.
+            return draft, open(descriptor, "wb")
+        os.close(descriptor)
+
+
+def _remove_abandoned(draft: Path) -> bool:
+    with suppress(OSError), open(os.open(draft, os.O_RDWR | os.O_NOFOLLOW), "rb") as file:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        _remove(draft, file.fileno())
+        return True
+    return False
+
+
+def _remove(draft: Path, descriptor: int) -> None:
+    """Only if the name is still this file's: once a draft is renamed, its name passes to the next writer."""
+    with suppress(FileNotFoundError):
+        if os.path.samestat(draft.lstat(), os.fstat(descriptor)):
+            draft.unlink()
 
 
 def sync_folder(folder: Path) -> None:

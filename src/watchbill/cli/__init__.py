@@ -11,11 +11,14 @@ def main() -> None:
     # By default the collector would run dozens of times during the imports, and over everything again at the exit.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
-    if sys.argv[1:2] == ["hook"]:  # It runs before each edit, and loading click would be a third of its time.
-        from watchbill.cli.hook import answer
+    try:
+        if sys.argv[1:2] == ["hook"]:  # It runs before each edit, and loading click would be a third of its time.
+            from watchbill.cli.hook import answer
 
-        answer(sys.argv[2:])
-        return
-    from watchbill.cli.root import root
+            answer(sys.argv[2:])
+        else:
+            from watchbill.cli.root import root
 
-    root(prog_name="watchbill")
+            root(prog_name="watchbill")
+    except KeyboardInterrupt:  # During the imports.
+        sys.exit(130)

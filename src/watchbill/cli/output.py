@@ -8,20 +8,11 @@ from typing import Any, NoReturn, TypeVar
 
 import click
 
-from watchbill.base.errors import UsageError, WatchbillError
+from watchbill.base.errors import MachineError, UsageError, WatchbillError
 
 T = TypeVar("T")
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON value.")
-
-_REMEDIES: dict[int | None, str] = {
-    errno.EACCES: "Check who owns it and its folder, and who may read and write them.",
-    errno.EROFS: "Run this where that folder can be written to.",
-    errno.ENOSPC: "Free some space on that disk, and try again.",
-    errno.ENOENT: "Check the path.",
-    errno.ENOTDIR: "Check the path.",
-    errno.EISDIR: "Name a file.",
-}
 
 
 class Program(click.Group):
@@ -49,8 +40,9 @@ def _reported(ctx: click.Context) -> Iterator[None]:
     except OSError as error:
         if error.errno == errno.EPIPE:
             raise
-        cause = f"{error.filename}: {error.strerror}." if error.filename else str(error)
-        _fail(ctx, WatchbillError(cause, _REMEDIES.get(error.errno, "")))
+        _fail(ctx, MachineError.of(error))
+    except MemoryError:
+        _fail(ctx, MachineError("There is not enough memory.", "Free some, or raise this process's limit."))
     except KeyboardInterrupt:
         ctx.exit(130)
 
