@@ -27,12 +27,13 @@ ROWS = [
     "tokens",
     "sweep",
 ]
+BY_NAME_ONLY = ["soak"]
 
 
 def main() -> None:
     rows = sys.argv[1:] or ROWS
-    if unknown := set(rows) - set(ROWS):
-        sys.exit(f"No such row: {', '.join(unknown)}. The rows are: {', '.join(ROWS)}.")
+    if unknown := set(rows) - {*ROWS, *BY_NAME_ONLY}:
+        sys.exit(f"No such row: {', '.join(unknown)}. The rows are: {', '.join(ROWS + BY_NAME_ONLY)}.")
     print(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}")
     for row in rows:
         with tempfile.TemporaryDirectory(prefix="watchbill-bench-") as scratch:

@@ -32,7 +32,9 @@ def measure(scratch: Path) -> Iterator[Comparison]:
             },
             rounds=3,
         )
-    yield Comparison(f"p95 of {CROWD} turns at once, none failing", "s", samples, target=1.5)
+        yield Comparison(
+            f"p95 of {CROWD} turns at once, none failing", "s", samples, 1.5, mib={"watchbill": server.mib}
+        )
 
 
 async def _crowd(url: str, body, *, last: bytes) -> float:

@@ -5,10 +5,14 @@ import os
 import re
 import subprocess
 import sys
+import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import median
+
+import psutil
 
 BIN = Path(sys.executable).parent
 CACHE = Path(os.environ.get("WATCHBILL_CACHE") or Path(__file__).parent.parent / ".cache")
@@ -60,6 +64,34 @@ def alternate(sides: dict[str, Callable[[], float]], rounds: int) -> dict[str, l
     return samples
 
 
+def milliseconds(*command: str | Path, cwd: Path | None = None, stdin: str = "") -> float:
+    start = time.perf_counter()
+    subprocess.run(command, cwd=cwd, input=stdin.encode(), check=True, stdout=subprocess.DEVNULL)
+    return (time.perf_counter() - start) * 1000
+
+
+def resident_mib(process: psutil.Process) -> float:
+    """Of a process and its children. Pages that they share count once for each, so this errs high."""
+    total = 0
+    with suppress(psutil.Error):
+        for one in [process, *process.children(recursive=True)]:
+            with suppress(psutil.Error):
+                total += one.memory_info().rss
+    return total / 2**20
+
+
+def peak_mib(*command: str | Path, cwd: Path | None = None, stdin: str = "") -> float:
+    """The most memory that a command holds. It is sampled, in a run that is not timed."""
+    peak = 0.0
+    with psutil.Popen(command, cwd=cwd, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as process:
+        with suppress(BrokenPipeError), process.stdin:
+            process.stdin.write(stdin.encode())
+        while process.poll() is None:
+            peak = max(peak, resident_mib(process))
+            time.sleep(0.001)
+    return peak
+
+
 @dataclass
 class Comparison:
     """Samples by side, ours first. The ratio is of medians, ours to the best peer's."""
@@ -70,6 +102,8 @@ class Comparison:
     target: float
     higher_is_better: bool = False
     note: str = ""
+    mib: dict[str, float] = field(default_factory=dict)
+    """Memory, by side."""
 
     def __str__(self) -> str:
         ours, *peers = map(median, self.samples.values())
@@ -78,6 +112,7 @@ class Comparison:
         bound = "at least" if self.higher_is_better else "at most"
         lines = [
             f"  {name:<28}{median(values):>10.4g} {self.unit}  ({min(values):.4g} to {max(values):.4g})"
+            + (f"  {self.mib[name]:.0f} MiB" if name in self.mib else "")
             for name, values in self.samples.items()
         ]
         verdict = f"  ratio {ratio:.2f}, target {bound} {self.target}: {'holds' if holds else 'MISSED'}. {self.note}"

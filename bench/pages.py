@@ -54,6 +54,7 @@ def measure(scratch: Path) -> Iterator[Comparison]:
             paths = list(_paths(server, repo, largest.id))
             time.sleep(_SETTLING_SECONDS)
             times = {path: [_milliseconds(server, path) for _ in range(6)] for path in paths}
+            mib = {"watchbill": server.mib}
     slowest = sorted(times, key=lambda path: -median(times[path]))
     usual, first = median(map(median, times.values())), max(ms[0] for ms in times.values())
     yield Comparison(
@@ -62,6 +63,7 @@ def measure(scratch: Path) -> Iterator[Comparison]:
         {"watchbill": times[slowest[0]], "the target": [LIMIT_MS]},
         target=1,
         note=f"The median page takes {usual:.0f} ms, and the slowest first visit {first:.0f} ms.",
+        mib=mib,
     )
 
 

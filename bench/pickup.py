@@ -33,7 +33,8 @@ def measure(scratch: Path) -> Iterator[Comparison]:
             for work, ahead in [("A task for now, from the request", 0), ("A task for later, from its time", 3)]:
                 delays = [_delay(server, calls, ahead) for _ in range(SAMPLES // (1 + ahead))]
                 yield Comparison(f"{work} to its model call", "ms", {"watchbill": delays, "the target": [100]}, 1)
-            yield Comparison("An idle up, with PostgreSQL", "% of a core", _idle(server), target=1)
+            idle = _idle(server)
+            yield Comparison("An idle up, with PostgreSQL", "% of a core", idle, 1, mib={"watchbill": server.mib})
         runs = alternate({count: lambda count=count: asyncio.run(_rate(model.url, count)) for count in (2, 1)}, ROUNDS)
     rates = {f"{count} worker{'s' * (count > 1)}": [run[0] for run in runs[count]] for count in runs}
     own, database = (median(run[part] for run in runs[1]) for part in (1, 2))

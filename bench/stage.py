@@ -27,6 +27,11 @@ class Server:
     process: psutil.Process
     http: httpx2.Client
 
+    @property
+    def mib(self) -> float:
+        """The server's own resident memory, without PostgreSQL's or a passing scan's."""
+        return self.process.memory_info().rss / 2**20
+
 
 @contextmanager
 def serving(command: Callable[[str], list[object]], **variables: str) -> Iterator[Server]:
@@ -78,12 +83,15 @@ def postgres() -> Iterator[Callable[[str], str]]:
             runner.run(held.aclose())
 
 
+def postmaster() -> psutil.Process:
+    return psutil.Process(int((home() / "postgres/data/postmaster.pid").read_text().split()[0]))
+
+
 def cpu_seconds(server: Server) -> float:
     """Of the server and the embedded PostgreSQL, with their children."""
     time.sleep(0.1)  # What a server does after its last byte counts too.
-    postmaster = psutil.Process(int((home() / "postgres/data/postmaster.pid").read_text().split()[0]))
     total = 0.0
-    for process in [member for root in (server.process, postmaster) for member in (root, *root.children(True))]:
+    for process in [member for root in (server.process, postmaster()) for member in (root, *root.children(True))]:
         with suppress(OSError, psutil.Error):
             ended = process.cpu_times()
             # Linux's clock of a whole process counts nanoseconds, where /proc counts hundredths of a second.

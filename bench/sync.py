@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from bench.harness import BIN, Comparison, alternate
+from bench.harness import BIN, Comparison, alternate, milliseconds, peak_mib
 
 FILES = 40_000
 _WORDS = ["api", "auth", "cache", "client", "core", "data", "event", "model", "parser", "query", "store", "view"]
@@ -18,10 +18,11 @@ def measure(scratch: Path) -> Iterator[Comparison]:
     repo = scratch / "repo"
     write_tree(repo, FILES)
     commands = {"watchbill": [BIN / "watchbill", "view", "sync"], "git status": ["git", "status"]}
-    first = _milliseconds(commands["watchbill"], repo)
-    samples = alternate({name: partial(_milliseconds, command, repo) for name, command in commands.items()}, 11)
+    first = milliseconds(*commands["watchbill"], cwd=repo)
+    samples = alternate({name: partial(milliseconds, *command, cwd=repo) for name, command in commands.items()}, 11)
+    mib = {name: peak_mib(*command, cwd=repo) for name, command in commands.items()}
     note = f"The first sync, which hashes every file, took {first:,.0f} ms."
-    yield Comparison(f"Sync of {FILES:,} unchanged files", "ms", samples, 6.0, note=note)
+    yield Comparison(f"Sync of {FILES:,} unchanged files", "ms", samples, 6.0, note=note, mib=mib)
 
 
 def write_tree(repo: Path, files: int) -> None:
@@ -37,9 +38,3 @@ def write_tree(repo: Path, files: int) -> None:
     time.sleep(1)  # Git reads again any file that is as new as its index.
     for step in ("init -q", "add -A", "commit -qm All"):
         subprocess.run(_GIT + step.split(), cwd=repo, check=True)
-
-
-def _milliseconds(command: list[str | Path], repo: Path) -> float:
-    start = time.perf_counter()
-    subprocess.run(command, cwd=repo, check=True, stdout=subprocess.DEVNULL)
-    return (time.perf_counter() - start) * 1000

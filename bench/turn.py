@@ -75,8 +75,10 @@ def measure(scratch: Path) -> Iterator[Comparison]:
                 serving(lambda port: [*program, port, database(name), f"{model.url}/v1", workspace])
             )
 
-        def samples(sides: dict[str, Side]) -> dict[str, list[float]]:
-            return alternate({name: partial(_sample, side, model) for name, side in sides.items()}, ROUNDS)
+        def compared(work: str, sides: dict[str, Side], target: float) -> Comparison:
+            samples = alternate({name: partial(_sample, side, model) for name, side in sides.items()}, ROUNDS)
+            mib = {name: side.server.mib for name, side in sides.items()}
+            return Comparison(work, "ms", samples, target, mib=mib)
 
         agno = Side(
             peer("agno", AGNO),
@@ -93,13 +95,13 @@ def measure(scratch: Path) -> Iterator[Comparison]:
         )
         small = ours(database("small"))
         sides = {"watchbill": small, "Agno AgentOS 3.1.10": agno, "LangGraph 1.3.6": langgraph}
-        yield Comparison("CPU for a streamed one-tool turn", "ms", samples(sides), target=0.5)
+        yield compared("CPU for a streamed one-tool turn", sides, target=0.5)
 
         large = ours(url := database("large"))
         with psycopg.connect(url, autocommit=True) as connection:
             connection.execute(FILL)
         sides = {"100,000 messages stored": large, "a new database": small}
-        yield Comparison("The same turn as the database grows", "ms", samples(sides), target=1.15)
+        yield compared("The same turn as the database grows", sides, target=1.15)
 
 
 def prose(seed: str, words: int) -> str:
