@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from watchbill.coord.space.store import SpaceStore as SpaceStore
     from watchbill.coord.view.git import uncommitted as uncommitted
     from watchbill.coord.view.leases import LeaseConflictError as LeaseConflictError
+    from watchbill.coord.view.leases import Leases as Leases
     from watchbill.coord.view.records import Manifest as Manifest
     from watchbill.coord.view.records import Packet as Packet
     from watchbill.coord.view.records import Run as Run
@@ -67,7 +68,7 @@ else:
             "space.spaces": ["RequestConflictError", "Space"],
             "space.store": ["SpaceStore"],
             "view.git": ["uncommitted"],
-            "view.leases": ["LeaseConflictError"],
+            "view.leases": ["LeaseConflictError", "Leases"],
             "view.records": ["Manifest", "Packet", "Run", "Signal", "Task", "Validation"],
             "view.reports.findings": ["Issue", "Report"],
             "view.workspace_view": ["WorkspaceView"],

@@ -20,6 +20,6 @@ class BrokenRecordError(WatchbillError):
 
     http_status = 500
 
-    def __init__(self, path: Path, reason: str, *, line: int | None = None, next_step: str = "Mend it.") -> None:
+    def __init__(self, path: str | Path, reason: str, *, line: int | None = None, next_step: str = "Mend it.") -> None:
         super().__init__(f"{path}:{line}: {reason}." if line else f"{path}: {reason}.", next_step)
-        self.path = path
+        self.path = Path(path)

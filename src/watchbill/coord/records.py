@@ -4,6 +4,7 @@ The records are closed. Seedrop refuses a key that it does not know, so nothing 
 """
 
 import json
+import os
 import re
 import time
 from collections.abc import Iterable
@@ -11,6 +12,7 @@ from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
 from typing import Annotated, TypeVar
+from uuid import uuid4
 
 import msgspec
 from msgspec import Meta
@@ -21,11 +23,13 @@ from watchbill.base.text import load_json, printable, storable_json
 from watchbill.coord.errors import BrokenRecordError, InvalidError
 
 T = TypeVar("T")
+P = TypeVar("P", str, Path)
 
 VERSION = "1.0"
 HOUR_MS = 3_600_000
 LONGEST_MS = 100 * 365 * 24 * HOUR_MS
 SHORTEST_PREFIX = 4
+LARGEST_RECORD_BYTES = 16 * 2**20
 
 _DAY = r"(0[1-9]|1[0-2])-(0[1-9]|1\d|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31"
 _LEAP_YEAR = r"\d\d(0[48]|[2468][048]|[13579][26])|([02468][048]|[13579][26])00"
@@ -77,8 +81,6 @@ def expiry(ttl_ms: int, start_ms: int) -> str:
 
 
 def new_id() -> str:
-    from uuid import uuid4  # Slow to import, and the hook before an edit mostly renews.
-
     return str(uuid4())
 
 
@@ -138,21 +140,30 @@ def decode(data: bytes, kind: type[T]) -> T:
         return msgspec.convert(load_json(data), kind)
 
 
-def parse_record(path: Path, data: bytes, kind: type[T]) -> T:
+def parse_record(path: str | Path, data: bytes, kind: type[T]) -> T:
     try:
         return decode(data, kind)
     except ValueError as error:
         later = _OTHER_VERSION.fullmatch(str(error))
-        why = f"version {later[1]} is not one that this watchbill knows" if later else reason(error)
-        next_step = "Upgrade watchbill." if later else "Mend the file, or remove it."
+        why = f"version {later[1]} needs a later watchbill" if later else reason(error)
+        next_step = "Upgrade watchbill. Nothing was changed." if later else "Mend the file, or remove it."
         raise BrokenRecordError(path, why, line=getattr(error, "lineno", None), next_step=next_step) from error
 
 
-def read_record(path: Path, kind: type[T]) -> T:
-    return parse_record(path, path.read_bytes(), kind)
+def read_record(path: str | Path, kind: type[T]) -> T:
+    """Reports read thousands of these, and a file object would double the time that each takes."""
+    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+    try:
+        if (size := os.fstat(descriptor).st_size) > LARGEST_RECORD_BYTES:
+            raise BrokenRecordError(path, f"it is larger than the limit of {LARGEST_RECORD_BYTES:,} bytes")
+        return parse_record(path, os.read(descriptor, size), kind)
+    except IsADirectoryError:
+        raise BrokenRecordError(path, "it is a folder") from None
+    finally:
+        os.close(descriptor)
 
 
-def read_records(paths: Iterable[Path], kind: type[T]) -> tuple[dict[Path, T], list[BrokenRecordError]]:
+def read_records(paths: Iterable[P], kind: type[T]) -> tuple[dict[P, T], list[BrokenRecordError]]:
     """The files that can be read, and what is wrong with the rest: one broken record hides no other."""
     records, broken = {}, []
     for path in paths:
@@ -160,11 +171,19 @@ def read_records(paths: Iterable[Path], kind: type[T]) -> tuple[dict[Path, T], l
             records[path] = read_record(path, kind)
         except BrokenRecordError as error:
             broken.append(error)
-        except FileNotFoundError:
+        except (FileNotFoundError, NotADirectoryError):
             continue  # Removed since it was listed.
         except OSError as error:
             broken.append(BrokenRecordError(path, str(error.strerror)))
     return records, broken
+
+
+def names_in(folder: Path) -> list[str]:
+    """A folder that is missing holds nothing."""
+    try:
+        return sorted(os.listdir(folder))
+    except (FileNotFoundError, NotADirectoryError):
+        return []
 
 
 def read_typed(path: Path) -> str:
@@ -184,7 +203,9 @@ def encode_file(record: object) -> bytes:
 
 def write_record(path: Path, record: T) -> T:
     record = checked(record, type(record))
-    write_atomic(path, encode_file(record))
+    if len(data := encode_file(record)) > LARGEST_RECORD_BYTES:
+        raise InvalidError(f"{path.name} would be larger than the limit of {LARGEST_RECORD_BYTES:,} bytes.")
+    write_atomic(path, data)
     return record
 
 

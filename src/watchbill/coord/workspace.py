@@ -62,6 +62,15 @@ class Workspace(NamedTuple):
         return cls.at(base, shared=shared)
 
     @property
+    def is_project(self) -> bool:
+        """The home folder and `/` hold too much to be one."""
+        return self.root not in (Path.home().resolve(), self.root.parent)
+
+    def check_project(self, next_step: str) -> None:
+        if not self.is_project:
+            raise InvalidError(f"{self.root} is not a project's folder.", next_step)
+
+    @property
     def own_view(self) -> Path:
         return self.root / FOLDER / "view"
 

@@ -27,9 +27,10 @@ def contradicted_handoffs(view: WorkspaceView, *, scan: bool = True) -> list[Iss
     if scan:
         grade.scan()
     sessions = grade.sessions(repo=str(view.root))
+    named = {name: each for each in sessions for name in (packet_id(each.id), session_name(each.harness, each.id))}
     issues = []
     for packet in packets:
-        own = [session for session in sessions if _is_named(packet, session)]
+        own = [named[name] for name in (packet.id, packet.agent) if name in named][:1]
         suspects = own or list(_around(view, packet, sessions))
         states = [(session, state) for session in suspects if (state := _state(session, packet))]
         if states and not any(_backs(state, packet) for _, state in states):
@@ -37,10 +38,6 @@ def contradicted_handoffs(view: WorkspaceView, *, scan: bool = True) -> list[Iss
             path = relpath(view.packets.path(packet), view.root)
             issues.append(Issue("error" if own else "warning", "validation_contradicted", message, path))
     return issues
-
-
-def _is_named(packet: Packet, session: grade.Session) -> bool:
-    return packet.id == packet_id(session.id) or packet.agent == session_name(session.harness, session.id)
 
 
 def _around(view: WorkspaceView, packet: Packet, sessions: list[grade.Session]) -> Iterator[grade.Session]:

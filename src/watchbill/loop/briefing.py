@@ -2,19 +2,20 @@
 
 from watchbill import grade
 from watchbill.base.redaction import redact
+from watchbill.coord import WorkspaceView
 from watchbill.loop import mail
 from watchbill.loop.seat import Seat
 
 _MOST_TASKS = 5
 
 
-def briefing(seat: Seat, budget: int) -> str:
+def briefing(seat: Seat, budget: int, snapshot: WorkspaceView | None = None) -> str:
     """The mail, the role's tasks, and the view's context in `budget` bytes."""
     mail.introduce(seat)
-    news = mail.collect(seat)
-    tasks = [task for task in seat.view.tasks.all(owner=seat.role) if not task.finished]
+    view, news = snapshot or seat.view.snapshot(), mail.collect(seat)
+    tasks = [task for task in view.tasks.all(owner=seat.role) if not task.finished]
     lines = [f"Tasks of {seat.role}:", *(f"- {mail.task_line(task)}" for task in tasks[-_MOST_TASKS:])] if tasks else []
-    return redact("\n".join(filter(None, [seat.view.context_text(budget=budget), *lines, news])))
+    return redact("\n".join(filter(None, [view.context_text(budget=budget), *lines, news])))
 
 
 def carried_forward(seat: Seat, *, limit: int, tokens: int) -> str:

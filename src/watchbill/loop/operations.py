@@ -80,7 +80,7 @@ class Lease(Operation):
     minutes: Annotated[int, Meta(ge=1, le=240)] = 30
 
     def run(self, seat: Seat) -> str:
-        leases, paths = seat.view.leases, [seat.workspace.root / path for path in self.paths]
+        leases, paths = seat.leases, [seat.workspace.root / path for path in self.paths]
         if self.action == "release":
             ended = (
                 [one for path in paths for one in leases.release(path, mine=True)] if paths else leases.release_mine()

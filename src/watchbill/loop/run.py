@@ -87,7 +87,7 @@ async def run_task(
     await asyncio.to_thread(view.sync)
     check, before = _check(verify, view, folder), None
     changes = Changes(root)
-    leasing = Leasing(view, redact(textwrap.shorten(task, 120, placeholder="…")), LEASE_SECONDS)
+    leasing = Leasing(view.leases, redact(textwrap.shorten(task, 120, placeholder="…")), LEASE_SECONDS)
     async with (
         holding(leasing),
         Attempt(view, leasing, changes, check, Gate(tries - 1), approve) as attempt,

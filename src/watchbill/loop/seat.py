@@ -3,7 +3,8 @@
 import zlib
 from typing import NamedTuple
 
-from watchbill.coord import Workspace, WorkspaceView
+from watchbill import coord
+from watchbill.coord import Leases, Workspace
 
 
 class Seat(NamedTuple):
@@ -23,12 +24,17 @@ class Seat(NamedTuple):
         return self.given_name or session_name(self.role, self.session_id)
 
     @property
-    def view(self) -> WorkspaceView:
-        return WorkspaceView(self.workspace, self.name)
+    def leases(self) -> Leases:
+        """The hook before an edit needs only these, and would spend a tenth of its time on loading the whole view."""
+        return Leases(self.workspace, self.name)
 
     @property
-    def role_view(self) -> WorkspaceView:
-        return WorkspaceView(self.workspace, self.role)
+    def view(self) -> "coord.WorkspaceView":
+        return coord.WorkspaceView(self.workspace, self.name)
+
+    @property
+    def role_view(self) -> "coord.WorkspaceView":
+        return coord.WorkspaceView(self.workspace, self.role)
 
 
 def session_name(role: str, session_id: str) -> str:

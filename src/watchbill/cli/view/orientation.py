@@ -72,7 +72,7 @@ def audit(ctx: click.Context) -> None:
     """Find broken records, whatever is out of date, and handoffs whose "passed" the evidence contradicts."""
     from watchbill import loop
 
-    opened, graded = reading(), loop.has_parts("grade") and not ctx.meta.get(SEED_SPACE)
+    opened, graded = reading().snapshot(), loop.has_parts("grade") and not ctx.meta.get(SEED_SPACE)
     _show_report(opened.audit(loop.contradicted_handoffs(opened) if graded else ()))
 
 

@@ -1,6 +1,9 @@
 """What the view asks of git. Outside a repo, or with no git installed, the answers are `None` or empty."""
 
 import os
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,35 +22,53 @@ class Uncommitted(NamedTuple):
     untracked: list[str]
 
 
-def _git(root: Path, *arguments: str) -> str | None:
-    import subprocess
+@contextmanager
+def _asking(root: Path, *arguments: str) -> Iterator[Callable[[], str | None]]:
+    """Git works beside the block, which is given a function that waits for the answer."""
+    from subprocess import DEVNULL, PIPE, Popen
 
     environment = {name: value for name, value in os.environ.items() if name not in _ANOTHER_REPO}
-    try:
-        command = ["git", "--no-optional-locks", *arguments]
-        done = subprocess.run(command, cwd=root, env=environment, stdin=subprocess.DEVNULL, capture_output=True)
-    except FileNotFoundError:
-        return None
-    return None if done.returncode else os.fsdecode(done.stdout)
+    with ExitStack() as stack:
+        process = None
+        with suppress(FileNotFoundError):
+            command = ["git", "--no-optional-locks", *arguments]
+            process = Popen(command, cwd=root, env=environment, stdin=DEVNULL, stdout=PIPE, stderr=DEVNULL)
+            stack.enter_context(process)
+
+        def answer() -> str | None:
+            output = process.communicate()[0] if process else b""
+            return os.fsdecode(output) if process and not process.returncode else None
+
+        yield answer
 
 
-def files(root: Path, ignored_names: tuple[str, ...]) -> list[str]:
-    """Tracked files, and the others that git does not ignore. A nested repo is one entry."""
+def _ask(root: Path, *arguments: str) -> str:
+    with _asking(root, *arguments) as answer:
+        return answer() or ""
+
+
+def _entries(output: str | None) -> list[str]:
+    return (output or "").split("\0")[:-1]
+
+
+@contextmanager
+def listing(root: Path, ignored_names: tuple[str, ...]) -> Iterator[Callable[[], list[str]]]:
+    """Start to list the tracked files, and the others that git does not ignore. A nested repo is one entry."""
     excludes = (f"--exclude={name}" for name in ignored_names)
-    return (_git(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard", *excludes) or "").split("\0")[
-        :-1
-    ]
+    with _asking(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard", *excludes) as answer:
+        yield lambda: _entries(answer())
 
 
-def uncommitted(root: Path) -> Uncommitted | None:
+def uncommitted(root: Path, meanwhile: Callable[[], object] = lambda: None) -> Uncommitted | None:
     """Git never enters a submodule here, as it would obey settings that a sandboxed agent may have written."""
     options = "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=dirty"
-    output = _git(root, "status", *options, *_OUTSIDE_SEEDROP)
-    if output is None:
-        return None
-    prefix = "" if (root / ".git").exists() else (_git(root, "rev-parse", "--show-prefix") or "").removesuffix("\n")
+    with _asking(root, "status", *options, *_OUTSIDE_SEEDROP) as answer:
+        meanwhile()
+        if (output := answer()) is None:
+            return None
+    prefix = "" if (root / ".git").exists() else _ask(root, "rev-parse", "--show-prefix").removesuffix("\n")
     found = Uncommitted([], [])
-    for entry in output.split("\0")[:-1]:
+    for entry in _entries(output):
         (found.untracked if entry.startswith("??") else found.tracked).append(entry[3:].removeprefix(prefix))
     return found
 
@@ -59,12 +80,11 @@ def status(found: Uncommitted | None) -> GitStatus:
 
 def among(paths: list[str], named: list[str]) -> list[str]:
     """The paths that are named, or lie in a named folder."""
-    folders = tuple(f"{name.rstrip('/')}/" for name in named)
-    return [path for path in paths if f"{path}/".startswith(folders)]
+    names = {name.rstrip("/") for name in named}
+    return [path for path in paths if names.intersection(accumulate(path.split("/"), "{}/{}".format))]
 
 
 def commits_since(root: Path, since_ms: int) -> list[str]:
     """The newest hundred at most, each as its short hash and subject."""
     since = f"--since=@{since_ms // 1000 + 1}"
-    log = _git(root, "log", "-z", "-100", "--no-show-signature", "--format=%h %s", since, *_OUTSIDE_SEEDROP)
-    return (log or "").split("\0")[:-1]
+    return _entries(_ask(root, "log", "-z", "-100", "--no-show-signature", "--format=%h %s", since, *_OUTSIDE_SEEDROP))

@@ -1,7 +1,8 @@
 """Leases that exclude. Seedrop calls them signals."""
 
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +34,8 @@ from watchbill.coord.workspace import Workspace
 DEFAULT_TTL_MS = HOUR_MS
 ARCHIVE_AFTER_MS = 24 * HOUR_MS
 ARCHIVE_LENGTH = 500
+CLOCK_SLACK_MS = 60_000
+"""How far apart the clocks of machines that share a folder may be."""
 _WAYS_ROUND = "Work elsewhere, ask the holder, or wait: an expired lease can be taken over."
 
 
@@ -57,7 +60,7 @@ class Leases:
     """All worktrees keep their leases in one folder, under one lock. Only those of the same worktree exclude."""
 
     def __init__(self, workspace: Workspace, agent: str) -> None:
-        self._workspace = workspace
+        self.workspace = workspace
         self._agent = agent
         self.family = Family(workspace.shared_view / "signals", Signal)
         self._archive = workspace.shared_view / "signals-archive.json"
@@ -68,6 +71,14 @@ class Leases:
     def others(self) -> list[Signal]:
         """The live leases that keep me out: other agents', in this worktree."""
         return [lease for lease in self.all() if lease.owner != self._agent and self._is_here(lease)]
+
+    def others_paths(self) -> list[Path]:
+        """The files and folders that those leases cover now."""
+        shape_of, paths = self._shapes(), []
+        for lease in self.others():
+            with suppress(InvalidError):
+                paths += shape_of(lease.target).existing()
+        return paths
 
     def is_mine(self, lease: Signal) -> bool:
         return lease.owner == self._agent and self._is_here(lease)
@@ -108,19 +119,20 @@ class Leases:
         details: dict[str, Any] | None = None,
     ) -> list[Signal]:
         """Take every one of these, or none."""
-        shapes = {path: Target(self._workspace.root, path) for path in map(self._workspace.relative, targets)}
-        with self.family.changing() as leases:
+        shape_of = self._shapes()
+        shapes = {path: shape_of(path) for path in map(self.workspace.relative, targets)}
+        with self._changing() as leases:
             start, planned = now_ms(), []
             taken_over: dict[str, Signal] = {}
             for path, shape in shapes.items():
-                overlapping = [lease for lease in leases if self._overlaps(shape, lease)]
+                overlapping = _overlapping(shape, leases, shape_of)
                 lapsed, warnings = self._clear_way(path, overlapping)
                 self._check_namesakes(path, intent, overlapping)
                 taken_over |= {lease.id: lease for lease in lapsed}
                 new = Signal(new_id(), type, path, self._agent, timestamp(start), timestamp(start), intent)
                 old = next((lease for lease in leases if self.is_mine(lease) and lease.target == path), new)
                 notes = (old.details or {}) | (details or {})
-                notes |= {"worktree": self._workspace.worktree, "warnings": warnings or None}
+                notes |= {"worktree": self.workspace.worktree, "warnings": warnings or None}
                 lease = structs.replace(
                     old,
                     type=type,
@@ -135,28 +147,27 @@ class Leases:
 
     def renew(self, target: str | Path | None = None, *, ttl_ms: int = DEFAULT_TTL_MS) -> list[Signal]:
         """Extend my lease on this target, or all of mine. One that expired can be renewed until it is taken over."""
-        path = None if target is None else self._workspace.relative(target)
-        with self.family.changing() as leases:
+        path = None if target is None else self.workspace.relative(target)
+        with self._changing() as leases:
             mine = [lease for lease in leases if self.is_mine(lease) and path in (None, lease.target)]
             if path and not mine:
                 raise NotFoundError(f"{self._agent} has no lease on {path}.", "Claim it.")
-            for lease in mine:
-                if not lease.live:
-                    shape = Target(self._workspace.root, lease.target)
-                    self._clear_way(lease.target, [other for other in leases if self._overlaps(shape, other)])
-                lease.expires_at = expiry(ttl_ms, now_ms())
-            return [self.family.save(lease) for lease in mine]
+            return [self.family.save(lease) for lease in [self._extended(each, leases, ttl_ms) for each in mine]]
 
     def keep_alive(self, ttl_ms: int) -> None:
-        """Give `ttl_ms` again to those of mine that have under two thirds of it left. Mostly that writes nothing."""
+        """Give `ttl_ms` again to those of mine that have under two thirds of it left. Mostly that writes nothing.
+
+        One that lapsed while the machine slept, or a long test ran, comes back unless it was taken over.
+        """
 
         def is_due(lease: Signal) -> bool:
-            return self.is_mine(lease) and lease.live and epoch_ms(lease.expires_at) < now_ms() + ttl_ms * 2 / 3
+            return self.is_mine(lease) and epoch_ms(lease.expires_at) < now_ms() + ttl_ms * 2 / 3
 
         if any(map(is_due, self.family.all())):
-            with self.family.changing() as leases:
+            with self._changing() as leases:
                 for lease in filter(is_due, leases):
-                    self.family.save(structs.replace(lease, expires_at=expiry(ttl_ms, now_ms())))
+                    with suppress(LeaseConflictError):
+                        self.family.save(self._extended(lease, leases, ttl_ms))
 
     def release_mine(self) -> list[Signal]:
         """End all my leases in this worktree."""
@@ -177,7 +188,7 @@ class Leases:
         """End the leases that match every filter given. Another agent's live lease needs `force`."""
         if target is None and not (mine or id or owner or type or expired_only):
             raise InvalidError("Nothing names the leases to release.", "Give a target, an id, an owner or --mine.")
-        path = None if target is None else self._workspace.relative(target)
+        path = None if target is None else self.workspace.relative(target)
         with self.family.changing() as leases:
             if id:
                 leases = self._with_id(id, leases)
@@ -198,7 +209,7 @@ class Leases:
 
     def archive_expired(self) -> None:
         """Expired leases stay listed for a day, so that their recovery notes are seen."""
-        with self.family.changing() as leases:
+        with self._changing() as leases:
             self._retire([lease for lease in leases if epoch_ms(lease.expires_at) <= now_ms() - ARCHIVE_AFTER_MS])
 
     def archive_run(self, run_id: str) -> None:
@@ -216,14 +227,27 @@ class Leases:
         return leases, broken
 
     def _is_here(self, lease: Signal) -> bool:
-        return lease.worktree == self._workspace.worktree
+        return lease.worktree == self.workspace.worktree
 
-    def _overlaps(self, shape: Target, lease: Signal) -> bool:
-        try:
-            return shape.overlaps(Target(self._workspace.root, lease.target))
-        except InvalidError as error:
-            report_skipped(f"lease {lease.id}: {error.cause}")
-            return False
+    def _shapes(self) -> Callable[[str], Target]:
+        """A target's shape depends on the disk, so it is kept for one operation only."""
+        return cache(partial(Target, self.workspace.root))
+
+    @contextmanager
+    def _changing(self) -> Iterator[list[Signal]]:
+        """A lease made in the future shows that the clock was set back. It starts again, so as not to outstay it."""
+        with self.family.changing() as leases:
+            for lease in leases:
+                if (ahead := epoch_ms(lease.created_at) - now_ms()) > CLOCK_SLACK_MS:
+                    lease.created_at, lease.expires_at = timestamp(), timestamp(epoch_ms(lease.expires_at) - ahead)
+                    self.family.save(lease)
+            yield leases
+
+    def _extended(self, lease: Signal, leases: list[Signal], ttl_ms: int) -> Signal:
+        if not lease.live:
+            shape_of = self._shapes()
+            self._clear_way(lease.target, _overlapping(shape_of(lease.target), leases, shape_of))
+        return structs.replace(lease, expires_at=expiry(ttl_ms, now_ms()))
 
     def _clear_way(self, path: str, overlapping: list[Signal]) -> tuple[list[Signal], list[str]]:
         """Refuse the claim, or give the expired leases that it takes over and the warnings for its claimant."""
@@ -268,6 +292,18 @@ class Leases:
         if broken:
             report_skipped(broken[0].cause)
             return
-        entries = [ArchivedSignal(**structs.asdict(lease), archived_at=timestamp()) for lease in leases]
-        write_record(self._archive, [*found.get(self._archive, []), *entries][-ARCHIVE_LENGTH:])
+        ids = [lease.id for lease in leases]  # A crash may have left some in both places.
+        old = [each for each in found.get(self._archive, []) if not (isinstance(each, dict) and each.get("id") in ids)]
+        new = [ArchivedSignal(**structs.asdict(lease), archived_at=timestamp()) for lease in leases]
+        write_record(self._archive, [*old, *new][-ARCHIVE_LENGTH:])
         self.family.remove(leases)
+
+
+def _overlapping(shape: Target, leases: list[Signal], shape_of: Callable[[str], Target]) -> list[Signal]:
+    found = []
+    for lease in leases:
+        try:
+            found += [lease] * shape.overlaps(shape_of(lease.target))
+        except InvalidError as error:
+            report_skipped(f"lease {lease.id}: {error.cause}")
+    return found

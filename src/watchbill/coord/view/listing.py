@@ -6,15 +6,13 @@ from collections.abc import Callable, Iterator, Set
 from functools import cache
 from pathlib import Path
 
-from watchbill.coord.view import git
-
 ALWAYS_IGNORED = (".git", "node_modules", "dist", "coverage", ".seedrop", ".DS_Store")
 
 Rules = Callable[[str], bool | None]
 """Whether a path is ignored, or `None` where no rule speaks of it. A folder's path ends with a slash."""
 
 
-def list_files(root: Path, ignore: list[str], vetted: Set[str]) -> set[str]:
+def list_files(root: Path, from_git: list[str], ignore: list[str], vetted: Set[str]) -> set[str]:
     """Paths from the root. `vetted` ones passed these same rules before, which spares matching them again."""
 
     @cache
@@ -26,7 +24,7 @@ def list_files(root: Path, ignore: list[str], vetted: Set[str]) -> set[str]:
     def ignored(path: str) -> bool:
         return any(name in ALWAYS_IGNORED for name in path.split("/")) or bool(ignore and policy_rules()(path))
 
-    paths = set(git.files(root, ALWAYS_IGNORED))
+    paths = set(from_git)
     if not paths:
         return set(_walk(root, "", ignored, []))
     for path in paths - vetted:

@@ -8,6 +8,8 @@ import msgspec
 
 from watchbill.base.files import locked, write_atomic
 from watchbill.coord.records import Text, checked, encode_file, parse_record, timestamp
+from watchbill.coord.view import git
+from watchbill.coord.view.listing import ALWAYS_IGNORED
 from watchbill.coord.view.policy import Policy
 from watchbill.coord.view.records import File, Manifest, PathPurpose, RecommendedRead
 from watchbill.coord.view.scan import Scan, scan
@@ -40,6 +42,9 @@ class ManifestFile:
         self.path = workspace.own_view / "manifest.json"
         self._stamps = self.path.with_suffix(".stamps")
         self._lock = self.path.with_name(".manifest.lock")
+        self.remembers = False
+        """Whether a comparison, or a sync, stands for later comparisons."""
+        self._compared: tuple[Manifest | None, Scan] | None = None
 
     def read(self) -> Manifest | None:
         return self._load()[0]
@@ -55,23 +60,30 @@ class ManifestFile:
 
     def compare(self, policy: Policy) -> tuple[Manifest | None, Scan]:
         """The manifest, and the files as they are now. Nothing is written."""
-        manifest, checksum = self._load()
-        try:
-            cached = msgspec.msgpack.decode(self._stamps.read_bytes(), type=_Stamps)
-            stamps = cached.stamps if (cached.checksum, cached.ignore) == (checksum, policy.ignore) else None
-        except (OSError, msgspec.DecodeError):
-            stamps = None
-        return manifest, scan(self._root, policy.ignore, manifest.files if manifest else [], stamps)
+        if not (self.remembers and self._compared):
+            self._compared = self._compare(policy)
+        return self._compared
 
     def sync(self, policy: Policy, workspace_id: str | None) -> Manifest:
         with locked(self._lock):
-            old, found = self.compare(policy)
+            old, found = self._compare(policy)
             manifest = self._build(workspace_id or (old.workspace_id if old else None), found.files, policy)
             _annotate(found, old.path_purposes if old else None, manifest.path_purposes)
             data = encode_file(manifest)
             write_atomic(self.path, data)
             write_atomic(self._stamps, msgspec.msgpack.encode(_Stamps(zlib.crc32(data), policy.ignore, found.stamps)))
-            return manifest
+        self._compared = manifest, found._replace(added=[], changed=[], removed=[])
+        return manifest
+
+    def _compare(self, policy: Policy) -> tuple[Manifest | None, Scan]:
+        with git.listing(self._root, ALWAYS_IGNORED) as from_git:
+            manifest, checksum = self._load()
+            try:
+                cached = msgspec.msgpack.decode(self._stamps.read_bytes(), type=_Stamps)
+                stamps = cached.stamps if (cached.checksum, cached.ignore) == (checksum, policy.ignore) else None
+            except (OSError, msgspec.DecodeError):
+                stamps = None
+            return manifest, scan(self._root, from_git, policy.ignore, manifest.files if manifest else [], stamps)
 
     def _load(self) -> tuple[Manifest | None, int]:
         try:

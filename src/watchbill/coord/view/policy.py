@@ -55,6 +55,10 @@ class Policy(Versioned, forbid_unknown_fields=False):
     claim_policy: Text | None = None
     commit_policy: Text | None = None
 
+    @property
+    def risks(self) -> list[str]:
+        return self.danger_zones + self.sensitive_paths
+
 
 class _Package(msgspec.Struct):
     scripts: dict[str, Any] = msgspec.field(default_factory=dict)

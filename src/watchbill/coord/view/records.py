@@ -211,7 +211,7 @@ class Task(Versioned, kw_only=True):
 
     def __post_init__(self) -> None:
         for field, limit in TASK_LIMITS.items():
-            if (found := length(getattr(self, field) or "")) > limit:
+            if (text := getattr(self, field)) and len(text) > limit // 2 and (found := length(text)) > limit:
                 raise ValueError(f"`{field}` has {found} characters, and the limit is {limit}")
 
     @property

@@ -48,7 +48,7 @@ def _is_abandoned(lock: Path) -> bool:
     """Its holder is dead, or it is old. One that is still empty is being written, for a moment at most."""
     holder = read_records([lock], _Holder)[0].get(lock)
     try:
-        age = time.time() - lock.stat().st_mtime
+        age = abs(time.time() - lock.stat().st_mtime)  # The clock may have been set back.
         if holder:
             os.kill(holder.pid, 0)
     except (ProcessLookupError, OverflowError):

@@ -120,9 +120,9 @@ class Runs:
                 raise ConflictError(f"Run {run.id[:8]} has already ended as {run.status}.", "Start a new one.")
             if status == "completed" and not force:
                 self._check_committed(run)
+            if handoff_to:
+                self._tasks.adopt([handoff_task(run.id, self._agent, handoff_to, handoff_note or run.goal, run)])
             run = self._end(run, status, cause or None)
-        if handoff_to:
-            self._tasks.adopt([handoff_task(run.id, self._agent, handoff_to, handoff_note or run.goal, run)])
         if status == "completed":
             self._on_completed()
         return run
@@ -176,10 +176,10 @@ class Runs:
         return self.family.save(run)
 
     def _end(self, run: Run, status: RunOutcome, cause: str | None) -> Run:
-        run.status, run.cause, run.finished_at = status, cause, timestamp()
-        run = self._save(run)
+        """The run is saved last, so that an ending that was cut short can be done again."""
         self._leases.archive_run(run.id)
-        return run
+        run.status, run.cause, run.finished_at = status, cause, timestamp()
+        return self._save(run)
 
     def _check_committed(self, run: Run) -> None:
         if not (found := git.uncommitted(self._workspace.root)):

@@ -4,7 +4,7 @@ import hashlib
 import os
 import stat
 import time
-from contextlib import ExitStack
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -53,50 +53,68 @@ def kind_of(path: str) -> FileKind:
     return "config" if name.startswith(".") and kind != "doc" else kind
 
 
-def scan(root: Path, ignore: list[str], known: list[File], stamps: list[int] | None) -> Scan:
+def scan(
+    root: Path, from_git: Callable[[], list[str]], ignore: list[str], known: list[File], stamps: list[int] | None
+) -> Scan:
     """`stamps` are those of the scan that gave `known`, under the same `ignore`, or `None` to read every file."""
-    known_paths = {file.path for file in known}
-    listed = list_files(root, ignore, known_paths if stamps else frozenset())
+    looks, known_paths = _look_at(root, known), {file.path for file in known}  # Git is still at work.
+    listed = list_files(root, from_git(), ignore, known_paths if stamps else frozenset())
     new = [File(path, kind_of(path), 0, "") for path in listed - known_paths if _is_unicode(path)]
-    candidates = zip(known + new, (stamps or [UNSTAMPED] * len(known)) + [UNSTAMPED] * len(new), strict=True)
+    old_stamps = (stamps or [UNSTAMPED] * len(known)) + [UNSTAMPED] * len(new)
     found = Scan([], [], [], [], [], [])
-    with ExitStack() as stack:
-        folder = os.open(root, os.O_RDONLY)
-        stack.callback(os.close, folder)
-        for file, old_stamp in candidates:
+    for file, old_stamp, look in zip(known + new, old_stamps, looks + _look_at(root, new), strict=True):
+        if not look or file.path not in listed:
+            continue
+        stamp, modified_ns = look
+        if stamp != old_stamp:
             try:
-                if file.path not in listed:
-                    continue
-                status = os.lstat(file.path, dir_fd=folder)
-                stamp = hash((status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino))
-                if stamp != old_stamp:
-                    stamp = stamp if _is_settled(status) else UNSTAMPED
-                    file = _reread(root, file, status, found)
+                file, is_settled = _reread(root, file, found)
             except OSError:
                 continue
-            found.files.append(file)
-            found.stamps.append(stamp)
-            found.modified_ns.append(status.st_mtime_ns)
+            stamp = stamp if is_settled else UNSTAMPED
+        found.files.append(file)
+        found.stamps.append(stamp)
+        found.modified_ns.append(modified_ns)
     if len(found.files) != len(known) + len(found.added):
         found.removed.extend(sorted(known_paths - {file.path for file in found.files}))
     return _in_order(found) if found.added else found
 
 
-def _reread(root: Path, file: File, status: os.stat_result, found: Scan) -> File:
+def _look_at(root: Path, files: list[File]) -> list[tuple[int, int] | None]:
+    """Each file's stamp and modification time, if it is there."""
+    looks: list[tuple[int, int] | None] = []
+    folder = os.open(root, os.O_RDONLY)
+    try:
+        for file in files:
+            try:
+                status = os.lstat(file.path, dir_fd=folder)
+                modified_ns = status.st_mtime_ns
+                looks.append((hash((status.st_size, modified_ns, status.st_ctime_ns, status.st_ino)), modified_ns))
+            except (OSError, ValueError):
+                looks.append(None)
+    finally:
+        os.close(folder)
+    return looks
+
+
+def _reread(root: Path, file: File, found: Scan) -> tuple[File, bool]:
+    """The file's record as it is now, and whether its stamp can be trusted next time."""
+    status = os.lstat(path := f"{root}/{file.path}")
     if not stat.S_ISREG(status.st_mode) or status.st_size > LARGEST_FILE:
         raise OSError("not a file that a manifest lists")
-    with open(f"{root}/{file.path}", "rb", buffering=0) as stream:
+    is_settled = _is_settled(status)
+    with open(path, "rb", buffering=0) as stream:
         content = stream.readall()
     digest = hashlib.sha256(content).hexdigest()
     if digest != file.hash:
         (found.changed if file.hash else found.added).append(file.path)
-    return structs.replace(file, kind=kind_of(file.path), size_bytes=len(content), hash=digest)
+    return structs.replace(file, kind=kind_of(file.path), size_bytes=len(content), hash=digest), is_settled
 
 
 def _is_settled(status: os.stat_result) -> bool:
     """A file written in the present tick of the file system's clock could change again and keep its stamp."""
     tick_ns = 20_000_000 if status.st_ctime_ns % 1_000_000_000 else 2_000_000_000
-    return status.st_ctime_ns < time.time_ns() - tick_ns
+    return abs(time.time_ns() - status.st_ctime_ns) > tick_ns
 
 
 def _is_unicode(path: str) -> bool:

@@ -10,6 +10,7 @@ import unicodedata
 from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import Any
 
 from watchbill.coord.errors import InvalidError
 
@@ -33,14 +34,23 @@ class Target:
             raise InvalidError(f"The target is longer than {LONGEST_TARGET} characters.", "Claim its folder.")
         text = os.path.normpath(text)
         self._name = _folded(text)
-        spellings = [] if os.path.lexists(root / text) else _alternatives(text)
-        self._patterns = {_pattern(root, text, literal=True), *(_pattern(root, glob) for glob in spellings)}
+        self._root, self._text = root, text
+        self._globs = [] if os.path.lexists(root / text) else _alternatives(text)
+        self._patterns = {_pattern(root, text, literal=True), *(_pattern(root, glob) for glob in self._globs)}
 
     def overlaps(self, other: "Target") -> bool:
         shorter, longer = sorted((f"{self._name}/", f"{other._name}/"), key=len)
         return longer.startswith(shorter) or any(
             _meet(ours, theirs, _ANY_DEPTH, _segments_meet) for ours in self._patterns for theirs in other._patterns
         )
+
+    def existing(self) -> list[Path]:
+        """The files and folders that it names now."""
+        from glob import glob
+
+        options: dict[str, Any] = {"root_dir": self._root, "recursive": True, "include_hidden": True}
+        names = [name for each in self._globs for name in glob(each.replace("[^", "[!"), **options)]
+        return [self._root / name for name in (names if self._globs else [self._text])]
 
 
 def _folded(text: str) -> str:

@@ -1,17 +1,16 @@
 """`WorkspaceView`: one agent's way into one repo."""
 
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from watchbill.base.errors import WatchbillError
-from watchbill.base.files import write_atomic
 from watchbill.coord.errors import BrokenRecordError, InvalidError
 from watchbill.coord.passports import default_agent
-from watchbill.coord.records import Text, checked, new_id, now_ms, read_records, report_skipped, timestamp
+from watchbill.coord.records import Text, checked, epoch_ms, new_id, now_ms, read_records, report_skipped, timestamp
 from watchbill.coord.view import git, knowledge
-from watchbill.coord.view.family import Family
+from watchbill.coord.view.digest import write_digest
+from watchbill.coord.view.family import AHEAD_MS, Family
 from watchbill.coord.view.follow_ups import handoff_task, thread_id, thread_task, unfolded
 from watchbill.coord.view.leases import Leases
 from watchbill.coord.view.manifest import ManifestFile
@@ -26,7 +25,6 @@ if TYPE_CHECKING:
     from watchbill.coord.view.reports.survey import Survey
 
 DEFAULT_BUDGET = 8192
-DIGEST_READS = 8
 
 
 class WorkspaceView:
@@ -55,6 +53,16 @@ class WorkspaceView:
             raise InvalidError(f"{workspace.root} is not a folder.", "Name the folder of a repo.")
         return cls(workspace, checked(agent or default_agent(), Text, "agent"))
 
+    def snapshot(self) -> "WorkspaceView":
+        """This view, for several reports at the price of one. They, and a sync before them, read each file once."""
+        if self.manifest.remembers:
+            return self
+        view = WorkspaceView(self.workspace, self.agent)
+        view.manifest.remembers = True
+        for family in (view.legacy_handoffs, *view._families):
+            family.remembers = True
+        return view
+
     @property
     def policy_path(self) -> Path:
         return self.workspace.authored("policy.json")
@@ -72,8 +80,8 @@ class WorkspaceView:
 
     def sync(self, *, workspace_id: str | None = None, force: bool = False) -> Manifest:
         """Bring the manifest up to date, archive old leases, and turn threads and legacy handoffs into tasks."""
-        if not force and self.root in (Path.home().resolve(), self.root.parent):
-            raise InvalidError(f"{self.root} is not a project's folder.", "Go to a repo, or add --force.")
+        if not force:
+            self.workspace.check_project("Go to a repo, or add --force.")
         policy = self.policy()
         self._make_folders()
         manifest = self.manifest.sync(policy, workspace_id)
@@ -102,12 +110,11 @@ class WorkspaceView:
         packet = Packet(id or new_id(), timestamp(), self.agent, mission, summary, *lists, validation, [*paths], status)
         packet = checked(packet, Packet)
         with self.packets.changing() as packets:
-            taken, at = {other.created_at for other in packets}, now_ms()
-            while timestamp(at) in taken:  # The time names the file, and orders the handoffs.
-                at += 1
-            packet.created_at = timestamp(at)
+            # The time names the file and orders the handoffs, so it must grow even if the clock was set back.
+            now, newest = now_ms(), epoch_ms(packets[-1].created_at) if packets else 0
+            packet.created_at = timestamp(newest + 1 if now <= newest <= now + AHEAD_MS else now)
             self.packets.save(packet)
-            self._write_digest(packet)
+            write_digest(packet, self.manifest)
         self.tasks.adopt([thread_task("packet", packet.id, text) for text in packet.open_threads])
         return packet
 
@@ -152,12 +159,16 @@ class WorkspaceView:
     def _survey(self) -> "Survey":
         from watchbill.coord.view.reports.survey import Survey
 
-        return Survey(self)
+        return Survey(self.snapshot())
+
+    @property
+    def _families(self) -> tuple[Family[Any], ...]:
+        return self.packets, self.leases.family, self.runs.family, self.tasks.family
 
     def _make_folders(self) -> None:
         make_folder(self.workspace.own_view)
         make_folder(self.workspace.shared_view)
-        for family in (self.packets, self.leases.family, self.runs.family, self.tasks.family):
+        for family in self._families:
             family.folder.mkdir(exist_ok=True)
         knowledge.write_starter(self.workspace.authored("knowledge"))
 
@@ -165,8 +176,8 @@ class WorkspaceView:
         """The run has ended whether or not the view can be synced."""
         try:
             self.sync()
-        except WatchbillError as error:
-            report_skipped(f"the sync: {error.cause}")
+        except (WatchbillError, OSError) as error:
+            report_skipped(f"the sync: {error}")
 
     def _fold_into_tasks(self) -> None:
         runs, tasks = {run.id: run for run in self.runs.all()}, self.tasks.all()
@@ -185,22 +196,3 @@ class WorkspaceView:
             threads += [("run", run.id, text) for run in runs.values() for text in run.open_threads]
             wanted += [thread_task(*each) for each in threads if f"thread:{thread_id(*each[1:])}" not in known]
         self.tasks.adopt(wanted)
-
-    def _write_digest(self, packet: Packet) -> None:
-        """`AGENTS.md` in the view: the newest handoff, for an agent that can only read files."""
-        reads: list[str] = []
-        with suppress(BrokenRecordError):
-            if manifest := self.manifest.read():
-                reads = [f"`{read.path}`: {read.reason}" for read in manifest.recommended_reads[:DIGEST_READS]]
-        sections = {
-            "Validation": [packet.validation.status, *packet.validation.commands],
-            "Decisions": packet.decisions,
-            "Assumptions": packet.assumptions,
-            "Open threads": packet.open_threads,
-            "Read first": reads,
-        }
-        lines = [f"# {packet.mission}", "", f"Left by {packet.agent} at {packet.created_at}.", "", packet.summary]
-        for title, items in sections.items():
-            lines += ["", f"## {title}", "", *(f"- {item}" for item in items)] if items else []
-        make_folder(self.workspace.own_view)
-        write_atomic(self.workspace.own_view / "AGENTS.md", "\n".join([*lines, ""]).encode())

@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-from watchbill.base.errors import WatchbillError
 from watchbill.base.text import storable_json
 from watchbill.coord import Workspace
 from watchbill.loop.hooks.state import State
@@ -22,8 +21,6 @@ class Callers:
         self._last: Seat | None = None
 
     def seat(self, tool: str, arguments: dict[str, Any], client: str) -> Seat:
-        root = self._workspace.root
-        if root in (Path.home().resolve(), root.parent):
-            raise WatchbillError(f"{root} is not a project's folder.", "Start `watchbill mcp` with --root REPO.")
+        self._workspace.check_project("Start `watchbill mcp` with --root REPO.")
         self._last = State(self._workspace).take_caller(tool, storable_json(arguments)) or self._last
         return self._last or Seat(self._workspace, client, self._connection_id)

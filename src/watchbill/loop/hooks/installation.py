@@ -28,8 +28,7 @@ class Installation:
         self._workspace = Workspace.around(folder or Path())
         self.root = self._workspace.root
         self.state = State(self._workspace)
-        if self.root in (Path.home().resolve(), self.root.parent):
-            raise WatchbillError(f"{self.root} is not a project's folder.", "Go to the repo that your agents work in.")
+        self._workspace.check_project("Go to the repo that your agents work in.")
 
     def plan(self, harnesses: Iterable[str], *, remove: bool = False) -> list[Change]:
         planned = [change for key in harnesses for change in changes(self.root, key, None if remove else program())]

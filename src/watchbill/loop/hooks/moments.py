@@ -20,7 +20,8 @@ LEASE_SECONDS = 300
 
 _CONTEXT_BYTES = 3000
 _CARRIED_TOKENS = 900
-"""Codex cuts a hook's text at about 2,500 tokens."""
+_MOST_CHARACTERS = 8000
+"""Claude Code cuts a hook's text at 10,000 characters, and Codex at about 2,500 tokens."""
 
 
 def answer_hook(harness: str, data: bytes) -> bytes:
@@ -44,7 +45,7 @@ class _Hook:
         self._state = State(seat.workspace)
         self._session = self._state.session(seat)
         intent = f"{self._session.goal or 'Editing'} (session {seat.session_id})"
-        self._leasing = Leasing(seat.view, intent, LEASE_SECONDS)
+        self._leasing = Leasing(seat.leases, intent, LEASE_SECONDS)
 
     @contextmanager
     def at_best(self) -> Iterator[None]:
@@ -59,7 +60,7 @@ class _Hook:
     def start(self) -> Answer:
         from watchbill.loop.briefing import briefing, carried_forward
 
-        seat = self._seat
+        seat, view = self._seat, self._seat.view.snapshot()
         parts = [
             f"This repo is shared with other agents through watchbill. This session's name there is {seat.name}. "
             "Each file that it edits is leased to it until its turn ends, and its claims that tests pass are checked."
@@ -67,11 +68,12 @@ class _Hook:
         with self.at_best():
             self._state.save_session(seat, self._session)
             self._state.drop_old()
-            seat.view.sync()
+            view.sync()
         with self.at_best():
-            parts.append(briefing(seat, _CONTEXT_BYTES))
+            parts.append(briefing(seat, _CONTEXT_BYTES, view))
         with self.at_best():
-            parts.append(carried_forward(seat, limit=3, tokens=_CARRIED_TOKENS))
+            room = (_MOST_CHARACTERS - sum(map(len, parts))) // 4
+            parts.append(carried_forward(seat, limit=3, tokens=min(_CARRIED_TOKENS, room)) if room > 200 else "")
         return Answer(context="\n\n".join(filter(None, parts)))
 
     def prompt(self) -> Answer:

@@ -60,7 +60,7 @@ def workspace_of(event: Event) -> Workspace | None:
         started = Workspace.around(Path(project))  # Gemini CLI sets this variable too.
         here = started if State(started).choices_path.exists() else here
     is_repo = (here.root / ".git").exists() or (here.root / ".seedrop").is_dir()
-    return here if is_repo and here.root != Path.home().resolve() else None
+    return here if is_repo and here.is_project else None
 
 
 def written(answer: Answer, harness: Harness, event: Event) -> bytes:

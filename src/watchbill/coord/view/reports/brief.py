@@ -15,14 +15,13 @@ _LANDMARKS = ("package.json", "pyproject.toml", "Cargo.toml", "README.md", "AGEN
 
 
 def brief(survey: Survey) -> dict[str, Any]:
-    manifest, policy, view = survey.manifest, survey.policy, survey.view
-    about = {"purpose": policy.purpose, "current_focus": policy.current_focus}
+    git_status, manifest, view = git.status(survey.uncommitted), survey.manifest, survey.view
+    about = workspace(survey)
     result: dict[str, Any] = msgspec.to_builtins(
         {
             "schema_version": VERSION,
             "view": {"present": survey.present, "root": str(view.root), "data_dir": str(view.workspace.own_view)},
-            "workspace": {"id": manifest.workspace_id if manifest else view.root.name, "root": "."}
-            | {key: text for key, text in about.items() if text},
+            **({"workspace": about} if about else {}),
             "manifest": {
                 "present": manifest is not None,
                 **({"updated_at": manifest.updated_at} if manifest else {}),
@@ -34,14 +33,18 @@ def brief(survey: Survey) -> dict[str, Any]:
             },
             "success": survey.success,
             "verification_commands": survey.commands,
-            "known_risks": policy.danger_zones + policy.sensitive_paths,
+            "known_risks": survey.policy.risks,
             "next_actions": next_actions(survey),
-            "git_status": git.status(survey.uncommitted),
+            "git_status": git_status,
         }
     )
-    if not (manifest or any(about.values())):
-        del result["workspace"]
     return result
+
+
+def workspace(survey: Survey) -> dict[str, str] | None:
+    said = {key: text for key in ("purpose", "current_focus") if (text := getattr(survey.policy, key))}
+    name = survey.manifest.workspace_id if survey.manifest else survey.view.root.name
+    return {"id": name, "root": ".", **said} if survey.manifest or said else None
 
 
 def important_paths(survey: Survey) -> list[str]:

@@ -4,7 +4,9 @@ When the whole does not fit, long items are first cut short, so that no one of t
 """
 
 from collections import Counter
+from collections.abc import Callable, Iterator
 from copy import copy
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -12,7 +14,7 @@ import msgspec
 from watchbill.base.text import printable, storable_json
 from watchbill.coord.records import VERSION, cut
 from watchbill.coord.view.reports.budget import fit, fits
-from watchbill.coord.view.reports.sections import Section, sections
+from watchbill.coord.view.reports.sections import Section, json_sections, sections
 from watchbill.coord.view.reports.survey import Survey
 
 SHORTEST_LINE = 80
@@ -21,36 +23,29 @@ CUTS = ((400, 12), (160, 3), (100, 1))
 
 
 def context_text(survey: Survey, budget: int) -> str:
-    whole = [
-        section._replace(items=[printable(section.line(item)) for item in section.items])
-        for section in sections(survey)
-        if section.line and section.items
-    ]
-    title = printable(f"{survey.view.root.name}: {survey.success['level']}, as {survey.view.agent}")
-    lengths = [len(section.items) for section in whole]
-    text = _text(title, whole, lengths, budget)
-    if fits(len(text.encode()), budget):
-        return text
-
     def clipped(item: str) -> str:
         return "\n".join(cut(line, max(SHORTEST_LINE, budget // 10)) for line in item.split("\n"))
 
+    def render(shown: list[Section], counts: list[int]) -> str:
+        return _text(title, shown, counts, budget)
+
+    title = printable(f"{survey.view.root.name}: {survey.success['level']}, as {survey.view.agent}")
+    whole = [
+        _reachable(section, map(printable, map(section.line, section.items)), lambda item: len(clipped(item)), budget)
+        for section in sections(survey)
+        if section.line and section.items
+    ]
+    lengths = [len(section.items) for section in whole]
+    if fits(len((text := render(whole, lengths)).encode()), budget):
+        return text
     short = [section._replace(items=list(map(clipped, section.items))) for section in whole]
-    text = fit(lengths, lambda counts: _text(title, short, counts, budget), lambda text: len(text.encode()), budget)
+    text = fit(lengths, partial(render, short), lambda text: len(text.encode()), budget)
     return text.encode()[: budget - 1].decode(errors="ignore")
 
 
 def context_data(survey: Survey, budget: int) -> dict[str, Any]:
-    whole = [
-        section._replace(items=storable_json(msgspec.to_builtins(section.items)))
-        for section in sections(survey)
-        if section.key
-    ]
-    lengths = [len(section.items) for section in whole]
-    document = _document(whole, lengths, budget, 0)
-    if fits(_size(document), budget):
-        return document
-    short = [section._replace(items=[_within(item, budget // 4) for item in section.items]) for section in whole]
+    def clipped(item: Any) -> Any:
+        return _within(item, budget // 4)
 
     def render(counts: list[int]) -> dict[str, Any]:
         cut_short = sum(
@@ -58,13 +53,35 @@ def context_data(survey: Survey, budget: int) -> dict[str, Any]:
         )
         return _document(short, counts, budget, cut_short)
 
+    whole = [
+        _reachable(section, map(_plain, section.items), lambda item: _size(clipped(item)), budget)
+        for section in json_sections(survey)
+    ]
+    lengths = [len(section.items) for section in whole]
+    if fits(_size(document := _document(whole, lengths, budget, 0)), budget):
+        return document
+    short = [section._replace(items=list(map(clipped, section.items))) for section in whole]
     return fit(lengths, render, _size, budget)
+
+
+def _reachable(section: Section, items: Iterator[Any], least_size: Callable[[Any], int], budget: int) -> Section:
+    """The section with these items, up to the first that overfills the budget. The others are never made."""
+    made, size = [], 0
+    for item in items:
+        made.append(item)
+        if budget and (size := size + least_size(item) + 1) > budget:
+            break
+    return section._replace(items=made, beyond=len(section.items) - len(made))
+
+
+def _plain(item: object) -> Any:
+    return storable_json(msgspec.to_builtins(item))
 
 
 def _text(title: str, shown: list[Section], counts: list[int], budget: int) -> str:
     lines = [title]
     for section, count in zip(shown, counts, strict=True):
-        if count == len(section.items) == 1:
+        if count == section.length == 1:
             lines.append(f"{section.name.capitalize()}: {section.items[0]}")
         elif count:
             lines += [f"{section.name.capitalize()}:", *(f"- {line}" for line in section.items[:count])]
@@ -103,9 +120,9 @@ def _left_out(shown: list[Section], counts: list[int], budget: int) -> dict[str,
     missing: Counter[str] = Counter()
     room = budget // 5
     for section, count in zip(shown, counts, strict=True):
-        if count < len(section.items):
+        if count < section.length:
             room -= 0 if section.name in missing else len(f"{section.name} (10), ")
-            missing[section.name if room >= 0 or section.name in missing else "more"] += len(section.items) - count
+            missing[section.name if room >= 0 or section.name in missing else "more"] += section.length - count
     return dict(missing)
 
 

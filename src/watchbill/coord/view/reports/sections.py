@@ -10,9 +10,9 @@ from watchbill.coord.space.notifications import Notification
 from watchbill.coord.space.records import Mention, NotificationRecord
 from watchbill.coord.space.store import SpaceStore
 from watchbill.coord.view import git
-from watchbill.coord.view.records import Packet, Run, Signal, Task
+from watchbill.coord.view.records import Packet, RecommendedRead, Run, Signal, Task
 from watchbill.coord.view.reports.audit import latest_audit
-from watchbill.coord.view.reports.brief import brief
+from watchbill.coord.view.reports.brief import brief, next_actions, workspace
 from watchbill.coord.view.reports.preflight import preflight
 from watchbill.coord.view.reports.survey import Survey
 
@@ -29,20 +29,26 @@ class Section(NamedTuple):
     items: list[Any]
     line: Callable[[Any], str] | None = None
     """`None` for JSON only."""
+    beyond: int = 0
+    """How many more items there are, for which there can be no room."""
+
+    @property
+    def length(self) -> int:
+        return len(self.items) + self.beyond
 
 
 def sections(survey: Survey) -> list[Section]:
-    view, about = survey.view, brief(survey)
+    view = survey.view
     others = [lease for lease in survey.leases if not view.leases.is_mine(lease)]
     others.sort(key=lambda lease: lease.worktree != view.workspace.worktree)
     unfinished = [task for task in survey.tasks if not task.finished]
-    running = [run for run in reversed(survey.runs) if run.status == "in_progress"]
+    running = _running(survey)
     notifications, mentions = _mail(survey)
-    reads = about["manifest"].pop("recommended_reads")
+    reads = survey.manifest.recommended_reads if survey.manifest else []
     since, commits, paths = _changes(survey)
     return [
         Section("errors", "errors[]", [error.cause for error in _one(survey.policy_error)], str),
-        Section("focus", "brief.workspace", _one(about.get("workspace"))),
+        Section("focus", "brief.workspace", _one(workspace(survey))),
         Section("focus", None, _one(survey.policy.current_focus), _flat),
         Section("purpose", None, _one(survey.policy.purpose), _flat),
         Section("others' leases", "active_signals[]", others, _lease),
@@ -54,7 +60,7 @@ def sections(survey: Survey) -> list[Section]:
         Section("current run", "current_run", _one(survey.own_run) or running[:1]),
         Section("verify with", "brief.verification_commands[]", survey.commands, _flat),
         Section("read", "brief.manifest.recommended_reads[]", reads, _read),
-        Section("take care", "brief.known_risks[]", about["known_risks"], _flat),
+        Section("take care", "brief.known_risks[]", survey.policy.risks, _flat),
         Section("changed since", "changes.since", _one(since)),
         Section("changed since", "changes.paths[]", paths, _flat),
         Section("commits since", "changes.commits[]", commits, _flat),
@@ -63,13 +69,15 @@ def sections(survey: Survey) -> list[Section]:
         Section("earlier handoffs", "earlier_continuity[]", survey.packets[-2::-1][:EARLIER_HANDOFFS], _handoff),
         Section("others' runs", None, [run for run in running if run.agent_id != view.agent], _run),
         Section("rules", "rules[]", [text for key in _ADVICE if (text := getattr(survey.policy, key))], _flat),
-        Section("next", None, [action["command"] for action in about["next_actions"] if "command" in action], str),
-        *_json_only(survey, about, running),
+        Section("next", None, [action.command for action in next_actions(survey) if action.command], str),
     ]
 
 
-def _json_only(survey: Survey, about: dict[str, Any], running: list[Run]) -> Iterator[Section]:
-    """The rest of what Seedrop's clients look for."""
+def json_sections(survey: Survey) -> Iterator[Section]:
+    """Those that the JSON shares with the text, then the rest of what Seedrop's clients look for."""
+    about, running = brief(survey), _running(survey)
+    del about["manifest"]["recommended_reads"]
+    yield from (section for section in sections(survey) if section.key)
     yield Section("view", "view", [about["view"]])
     yield Section("open task count", "open_tasks_count", [sum(task.status == "open" for task in survey.tasks)])
     yield Section("next actions", "next_actions[]", about["next_actions"])
@@ -81,6 +89,10 @@ def _json_only(survey: Survey, about: dict[str, Any], running: list[Run]) -> Ite
     yield Section("preflight", "preflight", [preflight(survey)])
     yield Section("audit", "latest_audit", [latest_audit(survey)])
     yield Section("runs", "latest_run", survey.runs[-1:])
+
+
+def _running(survey: Survey) -> list[Run]:
+    return [run for run in reversed(survey.runs) if run.status == "in_progress"]
 
 
 def _one(item: T | None) -> list[T]:
@@ -157,8 +169,8 @@ def _mention(mention: Mention) -> str:
     return _flat(f"{mention.id[:8]} from {mention.sender_passport_id} in {mention.space_name}: {mention.content}")
 
 
-def _read(read: dict[str, Any]) -> str:
-    return _flat(f"{read['path']}: {read['reason']}")
+def _read(read: RecommendedRead) -> str:
+    return _flat(f"{read.path}: {read.reason}")
 
 
 def _run(run: Run) -> str:

@@ -1,4 +1,4 @@
-"""The facts behind every report. Each is gathered once, when it is first needed, and none is taken from a cache."""
+"""The facts behind every report. Each is gathered once, from the disk, when it is first needed."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -24,19 +24,37 @@ class _Evidence(NamedTuple):
     says_what_next: bool
 
 
+class _Disk(NamedTuple):
+    manifest: Manifest | None
+    scan: Scan
+    error: BrokenRecordError | None = None
+
+
 class Survey:
     def __init__(self, view: "WorkspaceView") -> None:
         self.view = view
         self.present = view.workspace.own_view.is_dir() or view.workspace.shared_view.is_dir()
         self.policy, self.policy_error = try_policy(view.policy_path)
-        self.manifest: Manifest | None = None
-        self.manifest_error: BrokenRecordError | None = None
-        self.scan = Scan([], [], [], [], [], [])
-        if view.manifest.path.exists():
-            try:
-                self.manifest, self.scan = view.manifest.compare(self.policy)
-            except BrokenRecordError as error:
-                self.manifest_error = error
+
+    @cached_property
+    def _disk(self) -> _Disk:
+        nothing = _Disk(None, Scan([], [], [], [], [], []))
+        try:
+            return _Disk(*self.view.manifest.compare(self.policy)) if self.view.manifest.path.exists() else nothing
+        except BrokenRecordError as error:
+            return nothing._replace(error=error)
+
+    @property
+    def manifest(self) -> Manifest | None:
+        return self._disk.manifest
+
+    @property
+    def manifest_error(self) -> BrokenRecordError | None:
+        return self._disk.error
+
+    @property
+    def scan(self) -> Scan:
+        return self._disk.scan
 
     @cached_property
     def packets(self) -> list[Packet]:
@@ -56,7 +74,8 @@ class Survey:
 
     @cached_property
     def uncommitted(self) -> git.Uncommitted | None:
-        return git.uncommitted(self.view.root)
+        """A report that needs this asks for it first, so that git works while we compare the files."""
+        return git.uncommitted(self.view.root, meanwhile=lambda: self._disk)
 
     @cached_property
     def commands(self) -> list[str]:
