@@ -26,7 +26,15 @@ def {verb}_{noun}_{number}(name: str, limit: int = 10) -> str:
     """{purpose}"""
     return name
 '''
-_WORKFLOW = "steps:\n  - id: look\n    prompt: Look around.\n"
+_CONFIG = {
+    "workflows/look.yaml": "steps: [{id: look, prompt: Look around.}]",
+    "workflows/broken.yaml": "steps: [{id: first, type: exec, prompt: 'false'}]",
+    "workflows/gated.yaml": """steps:
+        - {id: first, prompt: Look., requires_approval: true}
+        - {id: second, prompt: Look., requires_approval: true}""",
+    "tool_policies.yaml": """
+        - {tool_name: exec_command, action: require_approval, conditions: {arguments: {command: {in: [ask]}}}}""",
+}
 
 # One real turn and one real task, copied. Half of the messages go to that turn's own session, the rest elsewhere.
 _COPIES = """
@@ -90,7 +98,7 @@ def _write_config(story: Story, tools: int) -> None:
     ]
     for path, text in {
         default_config() / "tools/many.py": "\n".join(["from watchbill.agents import register", *functions]),
-        default_config() / "workflows/look.yaml": _WORKFLOW,
+        **{default_config() / name: text for name, text in _CONFIG.items()},
         home() / "workspaces/default/note.txt": "High water is at noon.",
     }.items():
         path.parent.mkdir(parents=True, exist_ok=True)

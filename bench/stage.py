@@ -34,8 +34,8 @@ class Server:
 
 
 @contextmanager
-def serving(command: Callable[[str], list[object]], **variables: str) -> Iterator[Server]:
-    """Run the command that is made for a free port, from when `/health` answers."""
+def serving(command: Callable[[str], list[object]], health: str = "/health", **variables: str) -> Iterator[Server]:
+    """Run the command that is made for a free port, from when the path `health` answers."""
     with listen("127.0.0.1", 0) as free:
         port = str(free.getsockname()[1])
     arguments, headers = list(map(str, command(port))), {"Authorization": f"Bearer {KEY}"}
@@ -44,7 +44,7 @@ def serving(command: Callable[[str], list[object]], **variables: str) -> Iterato
         subprocess.Popen(arguments, env=os.environ | variables, stdout=subprocess.DEVNULL) as process,
     ):
         try:
-            while not _is_healthy(http):
+            while not _answers(http, health):
                 assert process.poll() is None, f"{arguments} did not start"
                 time.sleep(0.02)
             yield Server(psutil.Process(process.pid), http)
@@ -59,9 +59,9 @@ def watchbill_up(model_url: str, **variables: str) -> Iterator[Server]:
         yield server
 
 
-def _is_healthy(http: httpx2.Client) -> bool:
+def _answers(http: httpx2.Client, path: str) -> bool:
     with suppress(httpx2.TransportError):
-        return http.get("/health").is_success
+        return http.get(path).is_success
     return False
 
 

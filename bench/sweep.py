@@ -1,184 +1,172 @@
-"""Every command, route, page, MCP tool and hook that reads, on a large store and on a tenth of it, the slowest first.
+"""Every command, route, page, MCP tool and hook, on a large store and on a tenth of it, the slowest first.
 
-Routes and pages are found by asking the app. Retrieval over 50,000 passages is the row `retrieval_scale`.
+The calls are in `sweep_calls.yaml`. The program is asked for its commands, routes and pages, and those that no call
+reached are listed. Retrieval over 50,000 passages is the row `retrieval_scale`.
 """
 
 import json
+import os
 import re
-import shlex
-import subprocess
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import partial
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import ExitStack, suppress
+from functools import partial, reduce
 from importlib import import_module
 from pathlib import Path
 from pkgutil import iter_modules
 from statistics import median
+from string import Template
 
+import click
 import httpx2
+import yaml
 
-from bench import large_store
+from bench import doors, large_store
 from bench.harness import BIN, isolate
-from bench.stage import postgres, watchbill_up
+from bench.stage import KEY, postgres, serving, watchbill_up
 from bench.turn import answer
 from watchbill import loop, web
-from watchbill.testing import ScriptedModel
+from watchbill.cli.root import root
+from watchbill.testing import Answer, Asked, ScriptedModel, call
 
-LIMIT_MS = 300
-ROUNDS = 3
-SHARES = (1, 0.1)
+LIMIT_MS, ROUNDS = 300, 3
+SHARES = [float(os.environ.get("SHARE", 1)) * part for part in (1, 0.1)]
+CALLS = yaml.safe_load(Path(__file__).with_name("sweep_calls.yaml").read_text())
 
-COMMANDS = [
-    "grade",
-    *(f"grade {words}" for words in ("scan", "sessions", "usage", "usage --by day", "rates", "carry-forward")),
-    *(f"grade {words}" for words in ("commits", "asks", "show {name}", "handoff {name}", "blame {file}")),
-    "grade search value",
-    "grade beliefs 'the tests pass'",
-    "grade ask 'why was the value changed?'",
-    *(f"view {words}" for words in ("brief", "context", "preflight", "audit", "signals", "task list", "run list")),
-    *(f"space {words}" for words in ("list", "inbox", "notifications", "presence", "messages general --limit 20")),
-    *(f"fleet {words}" for words in ("list", "nodes", "profile", "recommend", "measurements")),
-    *(f"list {kind}" for kind in ("bots", "channels", "skills", "providers")),
-    *(f"task {words}" for words in ("list", "show {task_id}")),
-    *(f"workflow {words}" for words in ("list", "runs", "show {run_id}")),
-    *("approvals", "budget", "secret list", "prompt hello", "check", "doctor"),
-]
-HOOKS = {
-    "SessionStart": {},
-    "UserPromptSubmit": {"prompt": "Go on."},
-    "PreToolUse": {"tool_name": "Write", "tool_input": {"file_path": "new.py", "content": ""}},
-    "PostToolUse": {"tool_name": "Read"},
-    "Stop": {},
-    "SessionEnd": {},
-}
-MCP_TOOLS = {
-    "context": {},
-    "task": {"action": "list"},
-    "message": {"action": "read"},
-    "carry_forward": {},
-    "search": {"query": "value"},
-    "blame": {"path": "{file}"},
-    "rates": {},
-}
-_FIXED_NAMES = {"bot_id": "default", "workflow_id": "look", "slug": "workflows", "item_id": "default"}
+_FIXED_NAMES = {"bot_id": "default", "workflow_id": "look", "slug": "workflows"}
 _QUERY = {"q": "value", "bot": "default", "id": "look", "format": "json"}
-_ENDLESS_OR_LOGIN = re.compile(r"/(?:stream|turn|login)$")
+_PATIENCE_SECONDS = 30
 
-Calls = dict[str, Callable[[], object]]
-
-
-class RefusedError(Exception):
-    """A call failed, so its time says nothing."""
+Times = dict[str, list[float] | str]
+"""For each call its milliseconds, or why it has none."""
 
 
 def measure(scratch: Path) -> Iterator[str]:
-    times = {}
+    times = []
     for share in SHARES:
         repo = scratch / str(share) / "repo"
         repo.mkdir(parents=True)
         isolate(repo.parent)
-        with all_calls(repo, large_store.write_files(repo, share), share) as calls:
-            times[share] = {name: _milliseconds(call) for name, call in calls.items()}
-    yield _report(*times.values())
+        times.append(_sweep(repo, share))
+    yield _report(*times)
 
 
-@contextmanager
-def all_calls(repo: Path, names: dict[str, str], share: float) -> Iterator[Calls]:
-    with postgres() as database, ScriptedModel(otherwise=answer) as model:
-        url = database("sweep")
-        with watchbill_up(model.url, WATCHBILL_DATABASE_URL=url) as server, _mcp_calls(repo, names) as tools:
-            names = names | large_store.fill_database(server.http, url, share)
-            names |= _FIXED_NAMES | {"key": loop.remember_repo(str(repo)).key}
-            commands = {text: partial(_run, repo, shlex.split(text.format(**names))) for text in COMMANDS}
-            yield commands | _hook_calls(repo, names) | tools | _requests(server.http, names)
+def _sweep(repo: Path, share: float) -> Times:
+    names = large_store.write_files(repo, share) | _FIXED_NAMES
+    with ExitStack() as stack:
+        url = stack.enter_context(postgres())("sweep")
+        model = stack.enter_context(ScriptedModel(otherwise=_answer))
+        os.environ.update(WATCHBILL_DATABASE_URL=url, LITELLM_BASE_URL=f"{model.url}/v1")
+        server = stack.enter_context(watchbill_up(model.url)).http
+        names |= large_store.fill_database(server, url, share)
+        names |= {"key": loop.remember_repo(str(repo)).key, "repo": str(repo), "model_url": model.url}
+        ways = _doors(stack, repo, names) | {"server": partial(doors.request, server)}
+        lines, unreached = _lines(server)
+        times: Times = defaultdict(list, dict.fromkeys(unreached, "no call"))
+        for number in range(ROUNDS):
+            names["n"] = f"x{number}"
+            for door, line in lines:
+                _play(ways[door], door, line, names, times)
+    return times
 
 
-def _run(repo: Path, arguments: list[str], stdin: str = "") -> None:
-    """Audits end with the status 1 when they have findings, so it is the message that tells a failure."""
-    done = subprocess.run([BIN / "watchbill", *arguments], cwd=repo, input=stdin, capture_output=True, text=True)
-    if done.returncode and done.stderr:
-        raise RefusedError(done.stderr.splitlines()[0])
+def _doors(stack: ExitStack, repo: Path, names: dict[str, str]) -> dict[str, doors.Door]:
+    def served(*words: object, health: str) -> httpx2.Client:
+        server = serving(lambda port: [BIN / "watchbill", *words, "--port", port], health, WATCHBILL_FLEET_API_KEY=KEY)
+        return stack.enter_context(server).http
 
-
-def _hook_calls(repo: Path, names: dict[str, str]) -> Calls:
-    session = {"session_id": names["name"], "transcript_path": names["transcript"], "cwd": str(repo)}
-    events = {name: json.dumps(session | fields | {"hook_event_name": name}) for name, fields in HOOKS.items()}
-    return {f"hook {name}": partial(_run, repo, ["hook", "claude-code"], event) for name, event in events.items()}
-
-
-@contextmanager
-def _mcp_calls(repo: Path, names: dict[str, str]) -> Iterator[Calls]:
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen([BIN / "watchbill", "mcp"], cwd=repo, **pipes) as server:
-
-        def send(**message: object) -> None:
-            print(json.dumps({"jsonrpc": "2.0", **message}), file=server.stdin, flush=True)
-
-        def ask(method: str, **params: object) -> None:
-            send(id=1, method=method, params=params)
-            reply = json.loads(server.stdout.readline())
-            if "error" in reply or reply["result"].get("isError"):
-                raise RefusedError(str(reply))
-
-        ask("initialize", protocolVersion="2025-06-18", capabilities={}, clientInfo={"name": "bench", "version": "1"})
-        send(method="notifications/initialized")
-        yield {
-            f"mcp {tool}": partial(
-                ask, "tools/call", name=tool, arguments={key: text.format(**names) for key, text in arguments.items()}
-            )
-            for tool, arguments in MCP_TOOLS.items()
-        }
-
-
-def _requests(http: httpx2.Client, names: dict[str, str]) -> Calls:
-    described = http.get("/openapi.json").json()["paths"]
-    routes = {path: _required(methods["get"]) for path, methods in described.items() if "get" in methods}
-    for module in iter_modules(web.__path__, "watchbill.web."):
-        for page in getattr(getattr(import_module(module.name), "router", None), "routes", ()):
-            if "GET" in page.methods:
-                routes[page.path_format] = [field.name for field in page.dependant.query_params]
-
-    def get(path: str, parameters: list[str]) -> None:
-        try:
-            url = path.format(**names)
-        except KeyError as missing:
-            raise RefusedError(f"the store has no {missing}") from None
-        response = http.get(url, params={name: _QUERY[name] for name in parameters if name in _QUERY})
-        if response.is_error:
-            raise RefusedError(f"status {response.status_code}")
-
+    for agent in "writer", "reader", "other":
+        doors.command(repo, f"space register --agent {agent}")
+    space = served("space", "serve", "--root", repo, health="/health")
+    space.headers = {"X-Seedrop-Passport": "writer"}
     return {
-        f"GET {path}": partial(get, path, one) for path, one in routes.items() if not _ENDLESS_OR_LOGIN.search(path)
+        "command": partial(doors.command, repo),
+        "hook": partial(doors.hook, repo, {"session_id": names["name"], "transcript_path": names["transcript"]}),
+        "mcp": stack.enter_context(doors.mcp(repo)),
+        "space": partial(doors.request, space),
+        "fleet": partial(doors.request, served("fleet", "serve", health="/healthz")),
     }
 
 
-def _required(operation: dict) -> list[str]:
-    return [parameter["name"] for parameter in operation.get("parameters", ()) if parameter.get("required")]
+def _answer(asked: Asked) -> Answer:
+    if not asked.tools:
+        return Answer("A summary.")
+    last = asked.messages[-1]
+    return call("exec_command", command="ask") if last.role == "user" and "Ask first." in last.text else answer(asked)
 
 
-def _milliseconds(call: Callable[[], object]) -> float | str:
-    """The median, or why there is none."""
-    samples = []
-    for _ in range(ROUNDS):
-        start = time.perf_counter()
-        try:
-            call()
-        except RefusedError as error:
-            return str(error)
-        samples.append(1000 * (time.perf_counter() - start))
-    return median(samples)
+def _lines(server: httpx2.Client) -> tuple[list[tuple[str, str]], list[str]]:
+    """Each call with its door, and the commands and routes that are left out."""
+    lines = [(door, line) for door, listed in CALLS.items() if door != "definitions" for line in listed]
+    for path, body in CALLS["definitions"].items():
+        item = f"{path.rstrip('/')}/$item"
+        lines += [("server", one) for one in (f"POST {path} {body} -> item=id", f"GET {item}", f"PUT {item} {body}")]
+        lines.append(("server", f"DELETE {item}"))
+    listed = [f"{door} {line} " for door, line in lines]
+    left = [f"command {name}" for name in _commands(root) if not any(f"command {name} " in one for one in listed)]
+    for method, path, parameters in _routes(server):
+        if any(re.match(f"server {method} {re.sub('{.*?}', '[^/ ]+', path)}[ ?]", one) for one in listed):
+            continue
+        if method == "GET" and not path.endswith(("/turn", "/login")):
+            query = "&".join(f"{name}={_QUERY[name]}" for name in parameters if name in _QUERY)
+            lines.append(("server", f"GET {path.replace('{', '${')}?{query}".rstrip("?")))
+        else:
+            left.append(f"server {method} {path}")
+    return lines, left
 
 
-def _report(large: dict[str, float | str], tenth: dict[str, float | str]) -> str:
+def _commands(group: click.Group) -> Iterator[str]:
+    context = click.Context(group)
+    for name in group.list_commands(context):
+        one = group.get_command(context, name)
+        yield from (f"{name} {inner}" for inner in _commands(one)) if isinstance(one, click.Group) else [name]
+
+
+def _routes(server: httpx2.Client) -> Iterator[tuple[str, str, list[str]]]:
+    for path, methods in server.get("/openapi.json").json()["paths"].items():
+        for method, operation in methods.items():
+            yield method.upper(), path, [one["name"] for one in operation.get("parameters", ()) if one.get("required")]
+    for module in iter_modules(web.__path__, "watchbill.web."):
+        for page in getattr(getattr(import_module(module.name), "router", None), "routes", ()):
+            yield min(page.methods), page.path_format, [field.name for field in page.dependant.query_params]
+
+
+def _play(way: doors.Door, door: str, line: str, names: dict[str, str], times: Times) -> None:
+    text, _, keep = line.partition(" -> ")
+    label, deadline = f"{door} {text.partition(' {')[0]}", time.monotonic() + _PATIENCE_SECONDS
+    try:
+        while True:
+            start = time.perf_counter()
+            answered = way(Template(text).substitute(names))
+            took = 1000 * (time.perf_counter() - start)
+            with suppress(IndexError):
+                names |= _kept(keep, answered)
+                break
+            if time.monotonic() > deadline:
+                raise doors.RefusedError(f"no {keep} came")
+    except (doors.RefusedError, KeyError) as error:
+        times[label] = repr(error)
+    if isinstance(times[label], list):
+        times[label].append(took)
+
+
+def _kept(keep: str, answered: str) -> dict[str, str]:
+    if not keep:
+        return {}
+    name, _, path = keep.partition("=")
+    keys = [int(key) if key.isdigit() else key for key in path.split(".")]
+    return {name: reduce(lambda value, key: value[key], keys, json.loads(answered))}
+
+
+def _report(large: Times, tenth: Times) -> str:
     reasons = {name: why for times in (tenth, large) for name, why in times.items() if isinstance(why, str)}
-    timed = sorted(large.keys() - reasons.keys(), key=large.get, reverse=True)
-    slow = sum(large[name] > LIMIT_MS for name in timed)
+    timed = sorted(((median(large[name]), median(tenth[name]), name) for name in large.keys() - reasons), reverse=True)
     return "\n".join(
         [
-            f"{slow} of {len(timed)} take over {LIMIT_MS} ms on the large store",
+            f"{sum(ms > LIMIT_MS for ms, *_ in timed)} of {len(timed)} take over {LIMIT_MS} ms on the large store",
             f"  {'large':>8}{'tenth':>8} ms",
-            *(f"  {large[name]:>8.0f}{tenth[name]:>8.0f}  {name}" for name in timed),
-            *(f"  not timed: {name} ({why[:120]})" for name, why in sorted(reasons.items())),
+            *(f"  {ms:>8.0f}{less:>8.0f}  {name}" for ms, less, name in timed),
+            *(f"  not timed: {name} ({why[:200]})" for name, why in sorted(reasons.items())),
         ]
     )

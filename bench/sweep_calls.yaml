@@ -1,0 +1,258 @@
+# What the sweep plays, by door and in order. `$n` is new in each round, and `$name` comes from the store or an earlier
+# call: `-> name=a.b` keeps that part of the answer, waiting until it is there. Plain GET routes and pages need no line.
+command:
+  - grade
+  - grade scan
+  - grade sessions
+  - grade usage
+  - grade usage --by day
+  - grade rates
+  - grade carry-forward
+  - grade commits
+  - grade asks
+  - grade show $name
+  - grade handoff $name
+  - grade blame $file
+  - grade search value
+  - grade beliefs 'the tests pass'
+  - grade ask 'why was the value changed?'
+  - grade export $name --format json --out ../$n.json --yes
+  - grade merge ../$n.json
+  - feed --yes
+  - setup --yes
+  - view init
+  - view sync
+  - view brief
+  - view context
+  - view preflight
+  - view audit
+  - view claim $n.py Edit
+  - view lock $n.md Edit
+  - view renew $n.py
+  - view signals
+  - view release --mine
+  - view log --mission Sweep --summary Done
+  - view run start Sweep
+  - view run log Step
+  - view run decision Chosen
+  - view run thread Open
+  - view run verify --command pytest --status passed
+  - view run finish --status completed --force
+  - view run list
+  - view run sweep
+  - view task create First --json -> first=task_id
+  - view task create Second --json -> second=task_id
+  - view task update $first --description More
+  - view task claim $first
+  - view task start $first
+  - view task pause $first
+  - view task start $first
+  - view task done $first
+  - view task assign $second other
+  - view task accept $second --agent other
+  - view task drop $second --agent other
+  - view task create Third --json -> third=task_id
+  - view task assign $third other
+  - view task decline $third --reason Busy --agent other
+  - view task show $first
+  - view task list
+  - space join general
+  - space register
+  - space heartbeat
+  - space presence
+  - space list
+  - space post general '@other Hello'
+  - space messages general --limit 20
+  - space inbox --agent other --unacked-only --json -> mention=mentions.0.id
+  - space inbox-ack $mention --agent other
+  - space notify --to other --pointer task:1 --json -> notice=notification.id
+  - space notifications --agent other
+  - space ack $notice --agent other
+  - space leave general
+  - space join $n
+  - space end $n
+  - fleet attach $n $model_url
+  - fleet list
+  - fleet nodes
+  - fleet profile
+  - fleet recommend
+  - fleet measurements
+  - fleet plan smollm2-135m
+  - fleet run text Hello --model scripted
+  - fleet doctor
+  - fleet detach $n
+  - list bots
+  - list channels
+  - list skills
+  - list providers
+  - chat Hello
+  - prompt Hello
+  - task add Later --at 2099-01-01 --json -> task=id
+  - task cancel $task
+  - task retry $task
+  - task show $task
+  - task list
+  - workflow run gated --wait --json -> run=id
+  - workflow skip $run first --wait
+  - workflow approve $run second
+  - workflow show $run
+  - workflow run gated --wait --json -> run=id
+  - workflow cancel $run
+  - workflow run broken --wait --json -> run=id
+  - workflow retry $run first
+  - workflow runs
+  - workflow list
+  - task add 'Ask first.'
+  - approvals --json -> approval_id=0.id
+  - approvals approve $approval_id
+  - task add 'Ask first.'
+  - approvals --json -> approval_id=0.id
+  - approvals deny $approval_id
+  - budget set --bot engineer --usd 2
+  - budget
+  - budget delete bot-engineer-daily
+  - secret set SWEEP
+  - secret list
+  - secret delete SWEEP
+  - run 'What does this repo do?'
+  - backup ../$n.tar.zst
+  - check
+  - doctor
+hook:
+  - SessionStart {}
+  - 'UserPromptSubmit {"prompt": "Go on."}'
+  - 'PreToolUse {"tool_name": "Write", "tool_input": {"file_path": "new$n.py", "content": ""}}'
+  - 'PostToolUse {"tool_name": "Read"}'
+  - Stop {}
+  - SessionEnd {}
+mcp:
+  - context {}
+  - 'lease {"action": "claim", "paths": ["$n.ts"], "intent": "Edit"}'
+  - 'lease {"action": "release", "paths": ["$n.ts"]}'
+  - 'task {"action": "create", "title": "Look"}'
+  - 'task {"action": "list"}'
+  - 'message {"action": "send", "text": "Hello"}'
+  - 'message {"action": "read"}'
+  - 'handoff {"goal": "Sweep", "summary": "Done."}'
+  - carry_forward {}
+  - 'search {"query": "value"}'
+  - 'blame {"path": "$file"}'
+  - rates {}
+space:
+  - GET /health
+  - GET /status
+  - GET /spaces
+  - POST /spaces/general/join {}
+  - 'POST /spaces/general/messages {"content": "@reader Hello"}'
+  - GET /spaces/general/messages?limit=20
+  - POST /sessions {} -> presence=session.id
+  - 'POST /presence/heartbeat {"sessionId": "$presence"}'
+  - 'POST /presence/ack {"sessionId": "$presence", "observedAt": "2030-01-01T00:00:00.000Z"}'
+  - GET /presence
+  - 'POST /notifications {"recipientPassportId": "writer", "pointer": {"kind": "task", "ref": "1"}} -> notice=notification.id'
+  - GET /notifications
+  - POST /notifications/$notice/ack {}
+  - GET /inbox/writer
+  - POST /spaces/general/leave {}
+  - POST /spaces/s$n/join {}
+  - POST /spaces/s$n/end {}
+fleet:
+  - GET /healthz
+  - GET /v1/models
+  - GET /v1/picture
+  - 'POST /v1/plan {"model": "smollm2-135m"}'
+  - GET /api/compute/local-profile
+  - GET /api/compute/local-status
+  - GET /api/compute/compatibility
+  - GET /api/compute/models/recommended
+  - GET /api/runtimes
+  - GET /api/engines
+  - GET /api/measurements
+  - GET /api/systems
+  - GET /api/summary
+server:
+  - 'POST /chat {"message": "Hello", "client_id": "sweep"}'
+  - 'POST /chat/stream {"message": "Hello", "client_id": "sweep"}'
+  - GET /api/v1/channels/$channel_id/stream
+  - 'POST /chat/cancel {"client_id": "sweep"}'
+  - 'POST /chat/check-secrets {"message": "Hello"}'
+  - 'POST /v1/chat/completions {"model": "default", "messages": [{"role": "user", "content": "Hello $n"}]}'
+  - 'POST /api/v1/sessions/$session_id/messages {"content": "Noted."}'
+  - 'POST /api/v1/channels/$channel_id/messages {"content": "Noted."}'
+  - POST /api/v1/channels/$channel_id/compact {}
+  - POST /api/v1/channels/$channel_id/reset {}
+  - 'POST /api/v1/channels/$channel_id/switch-session {"session_id": "$session_id"}'
+  - 'POST /api/v1/sessions {"client_id": "s$n"}'
+  - 'POST /api/v1/channels {"channel_workspace_enabled": true} -> new=id'
+  - 'PUT /api/v1/channels/$new {"name": "Renamed"}'
+  - PUT /api/v1/admin/channels/$new/settings {}
+  - PUT /api/v1/channels/$new/config {}
+  - PATCH /api/v1/channels/$new/config {}
+  - 'POST /api/v1/channels/$new/integrations {"integration_type": "webhook", "client_id": "webhook:$n"}'
+  - POST /api/v1/channels/$new/integrations/mission-control/activate {}
+  - POST /api/v1/channels/$new/integrations/mission-control/deactivate {}
+  - 'PUT /api/v1/channels/$new/workspace/files/content?path=a.md {"content": "Notes"}'
+  - GET /api/v1/channels/$new/workspace/files/content?path=a.md
+  - DELETE /api/v1/channels/$new/workspace/files?path=a.md
+  - 'PUT /api/v1/admin/channels/$new/heartbeat {"prompt": "Look around."}'
+  - POST /api/v1/admin/channels/$new/heartbeat/toggle {}
+  - POST /api/v1/admin/channels/$new/heartbeat/fire {}
+  - POST /channels/$new/files path=b.md&content=Notes&stamp=
+  - POST /channels/$new/settings name=Again&bot_id=default
+  - DELETE /api/v1/channels/$new
+  - 'POST /chat {"message": "See", "client_id": "f$n", "file_metadata": [{"filename": "a.txt", "mime_type": "text/plain", "file_data": "aGk="}]} -> filed=session_id'
+  - GET /api/v1/sessions/$filed/messages -> attachment_id=0.attachments.0.id
+  - 'POST /api/v1/admin/tasks {"prompt": "Later", "scheduled_at": "2099-01-01T00:00:00Z"} -> task=id'
+  - 'PUT /api/v1/admin/tasks/$task {"title": "One"}'
+  - 'PATCH /api/v1/admin/tasks/$task {"title": "Two"}'
+  - POST /api/v1/admin/tasks/$task/cancel {}
+  - POST /api/v1/admin/tasks/$task/retry {}
+  - 'POST /api/v1/admin/tasks {"prompt": "Later", "scheduled_at": "2099-01-01T00:00:00Z"} -> task=id'
+  - DELETE /api/v1/admin/tasks/$task
+  - 'POST /api/v1/admin/workflows/gated/run {} -> run=id'
+  - GET /api/v1/admin/workflow-runs/$run?wait=30
+  - POST /api/v1/admin/workflow-runs/$run/steps/0/skip {}
+  - GET /api/v1/admin/workflow-runs/$run?wait=30
+  - POST /api/v1/admin/workflow-runs/$run/steps/1/approve {}
+  - 'POST /api/v1/admin/workflows/gated/run {} -> run=id'
+  - POST /api/v1/admin/workflow-runs/$run/cancel {}
+  - 'POST /api/v1/admin/workflows/broken/run {} -> run=id'
+  - GET /api/v1/admin/workflow-runs?status=failed -> run=0.id
+  - POST /api/v1/admin/workflow-runs/$run/steps/0/retry {}
+  - 'POST /api/v1/admin/tasks {"prompt": "Ask first."}'
+  - GET /api/v1/approvals?status=pending -> approval_id=0.id
+  - 'POST /api/v1/approvals/$approval_id/decide {"approved": false}'
+  - 'POST /api/v1/tool-policies/test {"tool_name": "file"}'
+  - PUT /api/v1/tool-policies/settings {}
+  - 'POST /api/v1/admin/api-keys {"name": "$n"} -> key_id=key.id'
+  - GET /api/v1/admin/api-keys/$key_id
+  - 'PUT /api/v1/admin/api-keys/$key_id {"name": "Renamed"}'
+  - DELETE /api/v1/admin/api-keys/$key_id
+  - POST /api/v1/admin/file-sync {}
+  - GET /api/v1/admin/carapaces/qa/resolve
+  - GET /automation/heartbeat?channel_id=$channel_id
+  - POST /automation/heartbeat?channel_id=$channel_id prompt=Look
+  - POST /automation/tasks/new prompt=Look
+  - POST /automation/workflows/start?id=look bot_id=default
+  - POST /messages message=Hello
+  - POST /coordination folder=$repo
+  - POST /coordination/$key/messages space=general&content=Hello
+  - POST /coordination/$key/sync
+  - POST /settings/skills/edit id=page$n&name=Knots&content=Bowline
+  - POST /settings/skills/delete?id=page$n
+  - 'POST /api/v1/admin/providers {"id": "p$n", "provider_type": "openai-compatible", "base_url": "$model_url/v1"}'
+  - POST /settings/providers/test?id=p$n
+  - POST /api/v1/admin/providers/p$n/test
+  - DELETE /api/v1/admin/providers/p$n
+# Each is created, read, changed and deleted.
+definitions:
+  /api/v1/admin/bots: '{"id": "$n", "name": "New"}'
+  /api/v1/admin/carapaces: '{"id": "$n", "name": "New"}'
+  /api/v1/admin/skills: '{"id": "$n", "name": "New", "content": "Knots."}'
+  /api/v1/prompt-templates: '{"name": "$n", "content": "Knots."}'
+  /api/v1/admin/workflows: '{"id": "$n", "steps": [{"prompt": "Look."}]}'
+  /api/v1/admin/mcp-servers: '{"id": "$n", "url": "$model_url/mcp"}'
+  /api/v1/tool-policies: '{"tool_name": "$n", "action": "deny"}'
+  /api/v1/admin/limits/: '{"scope_type": "bot", "scope_value": "$n", "limit_usd": 1}'
+  /api/v1/admin/secret-values/: '{"name": "$n", "value": "a secret value"}'
+  /api/v1/admin/providers: '{"id": "$n", "provider_type": "openai-compatible", "base_url": "$model_url/v1"}'
