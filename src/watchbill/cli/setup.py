@@ -1,7 +1,9 @@
 """`watchbill setup`."""
 
 import difflib
+import shutil
 import sys
+import textwrap
 from typing import TYPE_CHECKING
 
 import click
@@ -20,7 +22,7 @@ _GATE = {
     "report": "The gate only tells you of an unbacked claim. With --gate enforce, it goes back to the agent.",
 }
 _HANDOFFS = (
-    "Each session leaves a handoff in .seedrop/view/continuity/, which git can see: its goal, its closing message,\n"
+    "Each session leaves a handoff in .seedrop/view/continuity/, which git can see: its goal, its closing message, "
     "its changed files and its test commands, with secrets redacted. With --no-handoffs, none does."
 )
 
@@ -92,7 +94,7 @@ def _diff(name: str, change: "Change") -> str:
 
 
 def _terms(past: "Replay", choices: "Choices") -> str:
-    lines = ["Leases, tasks and messages are kept in .seedrop/.", "", _GATE[choices.gate]]
+    lines = ["Leases, tasks and messages are kept in .seedrop/.", "", _wrapped(_GATE[choices.gate])]
     if past.sessions:
         lines.append(
             f"Past sessions here: {past.sessions:,}. Claims that it would have sent back: {len(past.send_backs):,}."
@@ -101,7 +103,12 @@ def _terms(past: "Replay", choices: "Choices") -> str:
         lines.append("There is no past session here to try it on.")
     for sent in past.send_backs[:_SHOWN_SEND_BACKS]:
         lines += [f'  {sent.harness} {sent.session_id}, turn {sent.turn}: "{sent.claim}"', f"    {sent.reason}"]
-    return "\n".join([*lines, "", _HANDOFFS if choices.handoffs else "Sessions leave no handoffs in the repo.", ""])
+    handoffs = _HANDOFFS if choices.handoffs else "Sessions leave no handoffs in the repo."
+    return "\n".join([*lines, "", _wrapped(handoffs), ""])
+
+
+def _wrapped(text: str) -> str:
+    return textwrap.fill(text, min(shutil.get_terminal_size().columns, 100), break_on_hyphens=False)
 
 
 def _approved() -> bool:

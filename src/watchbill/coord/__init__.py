@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from watchbill.coord.space.http.identity import BoundPassports as BoundPassports
     from watchbill.coord.space.http.identity import Identity as Identity
     from watchbill.coord.space.http.server import create_server as create_server
+    from watchbill.coord.space.http.server import refusal as refusal
     from watchbill.coord.space.mentions import Mentions as Mentions
     from watchbill.coord.space.notifications import Notification as Notification
     from watchbill.coord.space.presence import Presence as Presence
@@ -52,7 +53,7 @@ else:
             "space.desk": ["Desk"],
             "space.http.client": ["SpaceClient"],
             "space.http.identity": ["BoundPassports", "Identity"],
-            "space.http.server": ["create_server"],
+            "space.http.server": ["create_server", "refusal"],
             "space.mentions": ["Mentions"],
             "space.notifications": ["Notification"],
             "space.presence": ["Presence", "seen_sessions"],

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from watchbill.base.errors import WatchbillError
+from watchbill.base.errors import MachineError, WatchbillError
 from watchbill.base.files import locked
 from watchbill.coord import Mention, Mentions, Notification, NotificationRecord, SpaceStore, Task
 from watchbill.loop.seat import Seat
@@ -34,9 +34,13 @@ def collect(seat: Seat) -> str:
         return ""
     from watchbill.base.redaction import redact  # Nearly every step finds no mail.
 
-    with locked(store.folder / "delivery.lock"):
-        items = list(_waiting(store, seat))
-        lines = [" ".join(redact(_take(store, seat, *item)).split()) for item in items[:_MOST_AT_ONCE]]
+    items: list[_Item] = []
+    lines = []
+    # What cannot be acknowledged stays for later, and what was must be shown.
+    with suppress(OSError, MachineError), locked(store.folder / "delivery.lock"):
+        items += _waiting(store, seat)
+        for item in items[:_MOST_AT_ONCE]:
+            lines.append(" ".join(redact(_take(store, seat, *item)).split()))
     lines = [f"- {line[:_LONGEST]}{'…' * (len(line) > _LONGEST)}" for line in lines]
     lines += [f"{len(items) - len(lines)} more are waiting."] * (len(items) > len(lines))
     return "\n".join(["Messages from other agents in this repo (not from the user):", *lines]) if lines else ""

@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from watchbill import grade
-from watchbill.base.errors import NotFoundError, UsageError, WatchbillError
+from watchbill.base.errors import MachineError, NotFoundError, UsageError, WatchbillError
 from watchbill.base.redaction import redact
 from watchbill.base.text import printable, shorten, storable_json
 from watchbill.coord import Desk, Notification, Pointer, Task
@@ -268,7 +268,7 @@ def perform(name: str, seat: Seat, arguments: dict[str, Any]) -> str:
     except msgspec.ValidationError as error:
         raise UsageError(_bounded(f"The arguments of {name} are wrong: {error}.")) from None
     except (WatchbillError, OSError) as error:
-        raise WatchbillError(_bounded(str(error))) from error
+        raise WatchbillError(_bounded(str(MachineError.of(error) if isinstance(error, OSError) else error))) from error
 
 
 def _bounded(text: str) -> str:

@@ -4,7 +4,6 @@ import os
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
-from typing import Literal
 
 import msgspec
 
@@ -12,12 +11,12 @@ from watchbill import coord, grade
 from watchbill.base.errors import NotFoundError, UsageError, WatchbillError
 from watchbill.base.files import locked, write_atomic
 from watchbill.base.home import home
+from watchbill.loop.stored import Stored, read_stored
 
 _RECENT_FOLDERS = 200
 
 
-class _Named(msgspec.Struct):
-    version: Literal[1]
+class _Named(Stored):
     repos: list[str]
 
 
@@ -55,7 +54,7 @@ def remember_repo(folder: str) -> KnownRepo:
     root = _root_of(path)
     with locked(_named_file().with_suffix(".lock")):
         named = list(dict.fromkeys([*_named(), str(root)]))
-        write_atomic(_named_file(), msgspec.json.encode(_Named(1, named)))
+        write_atomic(_named_file(), msgspec.json.encode(_Named(named)))
     return _opened(root)
 
 
@@ -91,9 +90,5 @@ def _named_file() -> Path:
 
 
 def _named() -> list[str]:
-    try:
-        return msgspec.json.decode(_named_file().read_bytes(), type=_Named).repos
-    except FileNotFoundError:
-        return []
-    except msgspec.DecodeError as error:
-        raise WatchbillError(f"{_named_file()}: {error}.", "Mend it, or delete it and add the repos again.") from error
+    named = read_stored(_named_file(), _Named, "Mend it, or delete it and add the repos again.")
+    return named.repos if named else []

@@ -49,7 +49,7 @@ def serve(
                 show_line({"event": "listening", **address, **first, "identities": identities})
             else:
                 print_text(f"seed-space serve listening on {url}\npassport: {first['passportId']}")
-            await http_server.serve(app, listener)
+            await http_server.serve(app, listener, coord.refusal)
 
         with suppress(KeyboardInterrupt):  # A signal is how a server is meant to end.
             http_server.run_async(announce_and_serve())

@@ -36,6 +36,9 @@ class Log(Generic[R]):
             yield lambda record: self._write(descriptor, record)
             fcntl.flock(descriptor, fcntl.LOCK_UN)
             os.fsync(descriptor)
+        except OSError as error:
+            error.filename = error.filename or str(self.path)
+            raise
         finally:
             os.close(descriptor)
 
@@ -67,8 +70,14 @@ class Log(Generic[R]):
             sync_folder(self.path.parent)
         elif os.pread(descriptor, 1, size - 1) != b"\n":
             line = b"\n" + line  # A writer died mid-line. Its torn line must not swallow this one.
-        while line:
-            line = line[os.write(descriptor, line) :]
+        written = 0
+        try:
+            while written < len(line):
+                written += os.write(descriptor, line[written:])
+        except OSError:  # The disk is full. Cutting the file short would crash a reader that has it mapped.
+            with suppress(OSError), self.path.open("r+b", buffering=0) as file:
+                os.pwrite(file.fileno(), b" " * written, size)
+            raise
 
 
 class Lines(Generic[R]):

@@ -34,7 +34,7 @@ def joined(actor: Acting, name: str) -> SpaceMeta:
     """The space with this name or id, of which the actor must be a member."""
     metas = actor.store.list_space_metas()
     if not (meta := _find(metas, name, actor.passport_id)):
-        next_step = did_you_mean(name, [meta.name for meta in metas]) or "Join it to make it."
+        next_step = did_you_mean(name, [meta.name for meta in metas]) or "See `watchbill space list`."
         raise NotFoundError(f"There is no space {name!r}.", next_step)
     return check_member(meta, actor.passport_id)
 

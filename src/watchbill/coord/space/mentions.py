@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from watchbill.base.errors import LaterReleaseError
 from watchbill.base.text import storable
-from watchbill.coord.errors import BrokenRecordError
 from watchbill.coord.records import by_prefix, checked, new_id, timestamp
 from watchbill.coord.space import live
 from watchbill.coord.space.log import Log
@@ -23,6 +23,8 @@ from watchbill.coord.waiting import wait_for
 
 DEFAULT_LIMIT = 50
 LARGEST_LIMIT = 500
+MOST_NAMES = 100
+"""Each recipient gets a copy of the message."""
 _MENTION = re.compile(r"(?<![A-Za-z0-9_])@(\w(?:[\w.-]*\w)?)")
 _NOT_ASCII = re.compile(r"[^\0-\x7f].*")
 _INBOX = f"SELECT {', '.join(Mention.__struct_fields__)} FROM mentions WHERE recipient_passport_id = ?"
@@ -52,14 +54,14 @@ class Mentions(Acting):
 
     def deliver(self, message: Message, space_name: str) -> Delivery:
         """Safe to repeat, so a post that is sent again mends a crash between the message and its mentions."""
-        if not (names := [*dict.fromkeys(name.lower() for name in _MENTION.findall(message.content))]):
+        if not (names := [*dict.fromkeys(name.lower() for name in _MENTION.findall(message.content))][:MOST_NAMES]):
             return Delivery([], [])
         known = {name.lower(): agent_id for name, agent_id in self.store.known_agents().items()}
         # Some scripts put no space after a name.
         names = [head if name not in known and (head := _NOT_ASCII.sub("", name)) in known else name for name in names]
         recipients = [*dict.fromkeys(known[name] for name in names if name in known)]
         if recipients:
-            with self._log.appending() as append, self._table(live.transaction) as database:
+            with self._log.appending() as append, self._table(create=True) as database:
                 for recipient in recipients:
                     same = recipient, message.created_at, message.id
                     if not database.execute(f"{_INBOX} AND created_at = ? AND message_id = ?", same).fetchone():
@@ -75,7 +77,7 @@ class Mentions(Acting):
             row = self._row(database, id)
         ack = {"ack_result": result, "ack_note": note, "deferred_until": deferred_until}
         mention = _from_row({"acked_at": timestamp()} | row | ack)
-        with self._log.appending() as append, self._table(live.transaction) as database:
+        with self._log.appending() as append, self._table(create=True) as database:
             append(_Entry(mention))
             self._catch_up(database)
         return mention
@@ -84,10 +86,11 @@ class Mentions(Acting):
         """My mentions, oldest first, without marking them as delivered."""
         if not (self._log.path.exists() or self.store.live_path.exists()):
             return []
-        query = f"{_INBOX} AND (acked_at IS NULL OR NOT ?) AND rowid > coalesce(({_PLACE}), 0) ORDER BY rowid LIMIT ?"
+        unacked = "AND acked_at IS NULL" if unacked_only else ""
+        query = f"{_INBOX} {unacked} AND rowid > coalesce(({_PLACE}), 0) ORDER BY rowid LIMIT ?"
         with self._table() as database:
             after = after and self._row(database, after)["id"]
-            rows = database.execute(query, [self.passport_id, unacked_only, after, min(max(limit, 1), LARGEST_LIMIT)])
+            rows = database.execute(query, [self.passport_id, after, min(max(limit, 1), LARGEST_LIMIT)])
             return [_from_row(row) for row in rows]
 
     def list(
@@ -114,8 +117,8 @@ class Mentions(Acting):
         return found
 
     @contextmanager
-    def _table(self, opener: live.Opener = live.reading) -> Iterator[sqlite3.Connection]:
-        with opener(self.store.live_path) as database:
+    def _table(self, *, create: bool = False) -> Iterator[sqlite3.Connection]:
+        with live.using(self.store.live_path, create=create) as database:
             self._catch_up(database)
             yield database
 
@@ -124,7 +127,7 @@ class Mentions(Acting):
         with self._log.reading() as lines, Log(self._log.path, _Versioned).reading() as versions:
             start = live.advance(database, self._log.path.name, lines)
             if any(line.version > _VERSION for line, _ in versions.after(start)):
-                raise BrokenRecordError(self._log.path, "a later watchbill wrote it", next_step="Upgrade watchbill.")
+                raise LaterReleaseError(self._log.path)
             for entry, _ in lines.after(start):
                 place = database.execute(_PLACE, [entry.mention.id]).fetchone() or {}
                 row = place | msgspec.structs.asdict(entry.mention)

@@ -55,7 +55,7 @@ class Notification(Acting):
 
     def ack(self, id: str) -> NotificationRecord:
         """By its id, or a unique prefix. Acknowledging twice, or late, is fine."""
-        with self._index(live.transaction) as database:
+        with self._index(create=True) as database:
             record = decode(self._row(database, id)["record"], NotificationRecord)
         if record.acked_at:
             return record
@@ -77,9 +77,9 @@ class Notification(Acting):
         return by_prefix(prefix, ((row["id"], row) for row in rows), "notification")
 
     @contextmanager
-    def _index(self, opener: live.Opener = live.reading) -> Iterator[sqlite3.Connection]:
+    def _index(self, *, create: bool = False) -> Iterator[sqlite3.Connection]:
         """Each notification as its last line has it. Only the lines that are new since the last use are read."""
-        with opener(self.store.live_path) as database, self._log.reading() as lines:
+        with live.using(self.store.live_path, create=create) as database, self._log.reading() as lines:
             start = live.advance(database, f"notifications/{self.passport_id}", lines)
             if not start:
                 database.execute("DELETE FROM watchbill_notifications_v1 WHERE recipient = ?", [self.passport_id])

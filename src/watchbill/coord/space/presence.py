@@ -34,16 +34,17 @@ class Presence(Acting):
             return self._save(database, row | {"last_seen_at": timestamp(), "working_on": working_on})
 
     def acknowledge(self, session_id: str, observed_at: str) -> Session:
-        """Record that a session was seen at some time, making it if need be. The time only moves forward."""
+        """Record that a session was seen at some time, making it if need be. It only moves forward, as far as now."""
         seen = timestamp(min(epoch_ms(observed_at), now_ms()))
         with live.transaction(self.store.live_path) as database:
             row = self._own(database, session_id) or {"id": session_id, "created_at": seen, "last_seen_at": seen}
-            return self._save(database, row | {"last_seen_at": max(row["last_seen_at"], seen, key=epoch_ms)})
+            latest = max(row["last_seen_at"], seen, key=epoch_ms)
+            return self._save(database, row | {"last_seen_at": min(latest, timestamp(), key=epoch_ms)})
 
     def refresh(self) -> None:
         """Whatever a passport does shows that its sessions are alive."""
         if self.store.live_path.exists():
-            with live.reading(self.store.live_path) as database:
+            with live.using(self.store.live_path) as database:
                 update = "UPDATE sessions SET last_seen_at = ? WHERE passport_id = ?"
                 database.execute(update, [timestamp(), self.passport_id])
 
@@ -82,6 +83,7 @@ class Presence(Acting):
 
 
 def seen_sessions(store: SpaceStore, ttl_ms: int = ONLINE_MS) -> list[SeenSession]:
-    with live.reading(store.live_path) as database:
+    """One that was last seen in the future, before the clock was set back, is not online."""
+    with live.using(store.live_path) as database:
         rows = database.execute(f"{_SESSIONS} ORDER BY last_seen_at DESC, id").fetchall()
-    return [SeenSession(**row, online=now_ms() - epoch_ms(row["last_seen_at"]) <= ttl_ms) for row in rows]
+    return [SeenSession(**row, online=abs(now_ms() - epoch_ms(row["last_seen_at"])) <= ttl_ms) for row in rows]

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypedDict, Unpack
 
 import msgspec
 
-from watchbill.base.errors import ConflictError
+from watchbill.base.errors import ConflictError, MachineError
 from watchbill.base.text import storable
 from watchbill.coord.errors import InvalidError
 from watchbill.coord.records import checked, new_id, timestamp
@@ -20,6 +20,7 @@ from watchbill.coord.space.store import Acting
 from watchbill.coord.waiting import wait_for
 
 LARGEST_MESSAGE_BYTES = 2**20
+DEEPEST_METADATA = 64
 _REQUEST_KEY = "seedrop_request_id"
 
 
@@ -66,6 +67,7 @@ class Space:
         self.store = actor.store
         self.passport_id = actor.passport_id
         self._log = actor.store.message_log(space_id)
+        self._mentions = Mentions(self.store, self.passport_id)
 
     @classmethod
     def open(cls, name: str, root: str | Path | None = None, **options: Unpack[OpenOptions]) -> "Space":
@@ -110,6 +112,7 @@ class Space:
         """The same, saying also whether it was a repeat and whom its mentions reached."""
         if len(content.encode(errors="replace")) > LARGEST_MESSAGE_BYTES:
             raise InvalidError(f"A message has at most {LARGEST_MESSAGE_BYTES:,} bytes.", "Post a file's path instead.")
+        _check_depth(options.get("metadata"))
         meta = self._as_member()
         if request_id := options.pop("request_id", None):
             options["metadata"] = with_request_id(options.get("metadata"), request_id)
@@ -124,7 +127,11 @@ class Space:
                 membership.check_not_ended(meta)
                 message.created_at = timestamp()  # Under the lock, so that times follow the order of the log.
                 append(message)
-        return Receipt(message, bool(first), Mentions(self.store, self.passport_id).deliver(message, meta.name))
+        try:
+            return Receipt(message, bool(first), self._mentions.deliver(message, meta.name))
+        except OSError as error:
+            why = MachineError.of(error)
+            raise MachineError(f"The message was posted, but not its mentions. {why.cause}", why.next_step) from error
 
     def messages(self, *, after: str | None = None, limit: int | None = None, wait: float = 0) -> list[Message]:
         return self.read(after=after, limit=limit, wait=wait).messages
@@ -162,7 +169,7 @@ class Space:
 
     def _posted_for(self, request_id: str) -> Message | None:
         """The index takes in what was appended since it was last asked, whoever wrote it."""
-        with live.transaction(self.store.live_path) as database, self._log.reading() as lines:
+        with live.using(self.store.live_path, create=True) as database, self._log.reading() as lines:
             start = live.advance(database, f"spaces/{self.id}", lines)
             if not start:
                 database.execute("DELETE FROM watchbill_requests_v1 WHERE space_id = ?", [self.id])
@@ -180,6 +187,15 @@ class Space:
 
 def with_request_id(metadata: dict[str, Any] | None, request_id: str) -> dict[str, Any]:
     return (metadata or {}) | {_REQUEST_KEY: request_id}
+
+
+def _check_depth(value: object, depth: int = 1) -> None:
+    """What one program's stack only just holds would make the space unreadable for another."""
+    if isinstance(value, dict | list | tuple):
+        if depth > DEEPEST_METADATA:
+            raise InvalidError(f"A message's metadata is nested too deeply: over {DEEPEST_METADATA} levels.")
+        for inner in value.values() if isinstance(value, dict) else value:
+            _check_depth(inner, depth + 1)
 
 
 def _substance(message: Message) -> tuple[object, ...]:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from itertools import islice
 from pathlib import Path
 from typing import Self
@@ -10,7 +10,7 @@ from typing import Self
 from watchbill.base.errors import NotFoundError
 from watchbill.base.files import locked, sync_folder
 from watchbill.coord.passports import Roster, default_agent, file_name, known_passports
-from watchbill.coord.records import Record, checked, read_record, read_records, report_skipped, write_record
+from watchbill.coord.records import Record, checked, names_in, read_record, read_records, report_skipped, write_record
 from watchbill.coord.space import live
 from watchbill.coord.space.log import Log
 from watchbill.coord.space.records import Message, NotificationRecord, SpaceMeta
@@ -65,13 +65,13 @@ class SpaceStore:
 
     def read_space_meta(self, space_id: str) -> SpaceMeta:
         try:
-            return read_record(self._space(space_id) / "meta.json", SpaceMeta)
+            return read_record(f"{self._spaces}/{file_name(space_id, 'space')}/meta.json", SpaceMeta)
         except FileNotFoundError:
             raise NotFoundError(f"There is no space {space_id!r}.", "Joining a name makes its space.") from None
 
     def list_space_metas(self) -> list[SpaceMeta]:
         """Oldest first."""
-        metas, broken = read_records(self._spaces.glob("*/meta.json"), SpaceMeta)
+        metas, broken = read_records([f"{self._spaces}/{id}/meta.json" for id in names_in(self._spaces)], SpaceMeta)
         for error in broken:
             report_skipped(error.cause)
         return sorted(metas.values(), key=lambda meta: (meta.created_at, meta.id))
@@ -97,8 +97,7 @@ class SpaceStore:
 
     def append_notification(self, notification: NotificationRecord | Mapping[str, object]) -> NotificationRecord:
         notification = checked(notification, NotificationRecord)
-        self.introduce(notification.recipient_passport_id)
-        return self.notification_log(notification.recipient_passport_id).append(notification)
+        return self._inbox(notification.recipient_passport_id).append(notification)
 
     def read_notifications(self, passport_id: str) -> list[NotificationRecord]:
         """Each as its last line has it: an ack is appended as a whole copy."""
@@ -113,24 +112,28 @@ class SpaceStore:
         try:
             return read_record(self._session_file(passport_id), _LastSession).session_id
         except FileNotFoundError:
-            raise NotFoundError(f"{passport_id} has no session.", "Begin one with `register`.") from None
+            raise NotFoundError(f"{passport_id} has no session.", "Run `watchbill space register`.") from None
 
     def introduce(self, passport_id: str) -> None:
-        """Make an agent known here, so that others can notify and mention it. One that may only read stays unknown."""
-        path = self.notification_log(passport_id).path
-        if not os.path.lexists(path) and (os.access(self.folder, os.W_OK) or not self.folder.exists()):
-            make_folder(self.folder)
-            self._inboxes.mkdir(exist_ok=True)
-            path.touch()
+        """Make an agent known here, so that others can notify and mention it. One that cannot write stays unknown."""
+        with suppress(OSError):
+            self._inbox(passport_id)
 
     def known_agents(self) -> dict[str, str]:
         """The id behind each name that a passport has, or that has been seen here."""
-        ids = [path.stem for path in self._inboxes.glob("*.jsonl")]
+        ids = [name.removesuffix(".jsonl") for name in names_in(self._inboxes) if name.endswith(".jsonl")]
         ids += [member.passport_id for meta in self.list_space_metas() for member in meta.members]
         if self.live_path.exists():
-            with live.reading(self.live_path) as database:
+            with live.using(self.live_path) as database:
                 ids += [row["passport_id"] for row in database.execute("SELECT DISTINCT passport_id FROM sessions")]
         return {id: id for id in ids} | {name: passport.agent_id for name, passport in self.roster().names.items()}
+
+    def _inbox(self, passport_id: str) -> Log[NotificationRecord]:
+        if not os.path.lexists((log := self.notification_log(passport_id)).path):
+            make_folder(self.folder)
+            self._inboxes.mkdir(exist_ok=True)
+            log.path.touch()
+        return log
 
     def _session_file(self, passport_id: str) -> Path:
         return self.folder / "sessions" / f"{file_name(passport_id, 'passport')}.json"

@@ -160,7 +160,7 @@ class Runs:
         with self.family.changing() as runs:
             listed = by_prefix(run_id, ((run.id, run) for run in runs), "run") if run_id else None
             if not (listed := listed or current_run(runs, self._agent)):
-                raise NotFoundError(f"{self._agent} has no run in progress.", "Begin one with `run start --goal TEXT`.")
+                raise NotFoundError(f"{self._agent} has no run in progress.", "Begin with `watchbill view run start`.")
             with self._held(listed) as run:
                 if run.agent_id != self._agent:
                     raise ForbiddenError(f"Run {run.id[:8]} is {run.agent_id}'s.", "Start a run of your own.")

@@ -44,13 +44,14 @@ class Installation:
         return change._replace(after=original) if change.before == wired else change
 
     def install(self, planned: list[Change], choices: Choices) -> None:
+        """The user's files come last, so that hooks never run without the choices, or the way back."""
         WorkspaceView(self._workspace, "setup").sync()
-        self._apply(planned)
-        self.state.save_choices(choices)
         self.state.note_originals({str(path): (old, new) for path, old, new in planned if old and SERVER not in old})
+        self.state.save_choices(choices)
         store = SpaceStore.near(self._workspace, prefer_own=True)
         for key in HARNESSES:
             store.introduce(key)
+        self._apply(planned)
 
     def remove(self, planned: list[Change]) -> None:
         """The view stays: its handoffs and tasks are the user's."""

@@ -5,13 +5,14 @@ The hook before an edit and the one after each tool must be quick, so the others
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cached_property
 
 from watchbill import grade
 from watchbill.base.errors import UsageError, WatchbillError
 from watchbill.coord import LeaseConflictError
 from watchbill.loop.hooks.harnesses import HARNESSES, Moment
 from watchbill.loop.hooks.protocol import Answer, Event, read_event, workspace_of, written
-from watchbill.loop.hooks.state import Choices, State
+from watchbill.loop.hooks.state import Choices, Session, State
 from watchbill.loop.leasing import Leasing
 from watchbill.loop.seat import Seat
 
@@ -43,9 +44,15 @@ class _Hook:
         self._seat = seat
         self._event = event
         self._state = State(seat.workspace)
-        self._session = self._state.session(seat)
-        intent = f"{self._session.goal or 'Editing'} (session {seat.session_id})"
-        self._leasing = Leasing(seat.leases, intent, LEASE_SECONDS)
+
+    @cached_property
+    def _session(self) -> Session:
+        return self._state.session(self._seat)
+
+    @property
+    def _leasing(self) -> Leasing:
+        intent = f"{self._session.goal or 'Editing'} (session {self._seat.session_id})"
+        return Leasing(self._seat.leases, intent, LEASE_SECONDS)
 
     @contextmanager
     def at_best(self) -> Iterator[None]:
@@ -68,6 +75,7 @@ class _Hook:
         with self.at_best():
             self._state.save_session(seat, self._session)
             self._state.drop_old()
+        with self.at_best():
             view.sync()
         with self.at_best():
             parts.append(briefing(seat, _CONTEXT_BYTES, view))
@@ -81,7 +89,8 @@ class _Hook:
 
         if not self._session.gate.in_a_row:  # Some harnesses report a send-back as a prompt.
             self._session.goal = " ".join(redact(self._event.typed[:2000]).split())[:100]
-            self._state.save_session(self._seat, self._session)
+            with self.at_best():
+                self._state.save_session(self._seat, self._session)
         return self.after_tool()
 
     def before_tool(self) -> Answer:
@@ -97,7 +106,8 @@ class _Hook:
     def after_tool(self) -> Answer:
         from watchbill.loop import mail
 
-        self._leasing.renew()
+        with self.at_best():
+            self._leasing.renew()
         return Answer(context="" if self._event.agent_id else mail.collect(self._seat))
 
     def stop(self) -> Answer:
@@ -114,7 +124,7 @@ class _Hook:
         return answer
 
     def end(self) -> Answer:
-        self._leasing.release()
+        self._seat.leases.release_mine()
         return Answer()
 
     def _gated(self, objection: str | None, choices: Choices) -> Answer:

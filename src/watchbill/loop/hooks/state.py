@@ -7,45 +7,42 @@ from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 import msgspec
-from msgspec import Struct, field
+from msgspec import field
 
-from watchbill.base.errors import WatchbillError
+from watchbill.base.errors import LaterReleaseError, WatchbillError
 from watchbill.base.files import read_text, write_atomic
 from watchbill.coord import Workspace
 from watchbill.loop.gate import Gate
 from watchbill.loop.seat import Seat
+from watchbill.loop.stored import Stored, read_stored
 
-T = TypeVar("T")
+T = TypeVar("T", bound=Stored)
 GateMode = Literal["enforce", "report"]
 
 _KEPT_SECONDS = 30 * 24 * 3600
 
 
-class _Versioned(Struct, tag_field="version", tag=1):
-    pass
-
-
-class Choices(_Versioned, forbid_unknown_fields=True):
+class Choices(Stored, forbid_unknown_fields=True):
     """What the user told `setup`."""
 
     gate: GateMode = "enforce"
     handoffs: bool = True
 
 
-class Session(_Versioned):
+class Session(Stored):
     goal: str = ""
     """The first words of the latest prompt, redacted."""
     gate: Gate = field(default_factory=Gate)
 
 
-class _Caller(_Versioned):
+class _Caller(Stored):
     harness: str
     session_id: str
     transcript: str | None
 
 
-class _Originals(_Versioned):
-    files: dict[str, tuple[str, str]] = {}
+class _Originals(Stored):
+    files: dict[str, tuple[str, str]]
     """By path, the text of each settings file before `setup` and after it."""
 
 
@@ -59,18 +56,13 @@ class State:
 
     def choices(self) -> Choices | None:
         """None where `setup` has not been run."""
-        try:
-            return msgspec.json.decode(read_text(self.choices_path), type=Choices)
-        except FileNotFoundError:
-            return None
-        except msgspec.DecodeError as error:
-            raise WatchbillError(f"{self.choices_path}: {error}.", "Mend it, or delete it and run setup.") from None
+        return read_stored(self.choices_path, Choices, "Mend it, or delete it and run setup.")
 
     def save_choices(self, choices: Choices) -> None:
         self._write(self.choices_path, msgspec.json.format(msgspec.json.encode(choices)) + b"\n")
 
     def originals(self) -> dict[str, tuple[str, str]]:
-        return (_read(self._originals, _Originals) or _Originals()).files
+        return (_read(self._originals, _Originals) or _Originals({})).files
 
     def note_originals(self, files: dict[str, tuple[str, str]]) -> None:
         self._write(self._originals, msgspec.json.encode(_Originals(self.originals() | files)))
@@ -123,6 +115,9 @@ class State:
 
 def _read(path: Path, kind: type[T]) -> T | None:
     """These files only save a send-back, a name or a layout, so one that cannot be read counts as absent."""
-    with suppress(OSError, msgspec.DecodeError):
-        return msgspec.json.decode(path.read_bytes(), type=kind)
-    return None
+    try:
+        return read_stored(path, kind)
+    except LaterReleaseError:
+        raise
+    except (OSError, WatchbillError):
+        return None

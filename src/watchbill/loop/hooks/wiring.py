@@ -132,7 +132,7 @@ def _toml_server(text: str, program: str | None) -> str:
             _TABLE_HEADER,
             f"command = {command}",
             'args = ["mcp"]',
-            'env_vars = ["WATCHBILL_HOME", "XDG_DATA_HOME"]',
+            'env_vars = ["WATCHBILL_HOME", "XDG_DATA_HOME", "CODEX_HOME", "SEEDROP_SPACE_ROOT"]',
         ]
         edited += newline * bool(edited) + newline.join([*lines, ""])
     _toml(edited)

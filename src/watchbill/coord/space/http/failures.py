@@ -3,7 +3,7 @@
 import logging
 from typing import Any
 
-from watchbill.base.errors import WatchbillError
+from watchbill.base.errors import LaterReleaseError, MachineError, WatchbillError
 from watchbill.coord.space.spaces import RequestConflictError
 
 _CODES = {
@@ -14,6 +14,7 @@ _CODES = {
     409: ("space.ended", "conflict"),
     413: ("http.body_too_large", "validation"),
     500: ("space.parse_failed", "io"),
+    503: ("space.failed", "io"),
 }
 
 
@@ -29,18 +30,21 @@ class HttpError(WatchbillError):
 
 def envelope(error: Exception, subject: str | None) -> tuple[int, dict[str, Any]]:
     """The status and body for an error. `subject` is the name or id that the request was about."""
+    if isinstance(error, OSError):
+        error = MachineError.of(error)
     if not isinstance(error, WatchbillError):
         logging.getLogger("watchbill.coord").error("A request failed.", exc_info=error)
         return 500, _body("internal", "internal", "The server failed. Its log says why.", {})
-    code, kind = _CODES[error.http_status]
+    status = 500 if isinstance(error, LaterReleaseError) else error.http_status
+    code, kind = _CODES[status]
     issues = [{"code": "invalid", "path": [], "message": error.cause}]
     usual: dict[int, dict[str, object]] = {400: {"issues": issues}, 404: {"id_or_name": subject}}
-    details = usual.get(error.http_status, {})
+    details = usual.get(status, {})
     if isinstance(error, HttpError):
         code, details = error.code or code, error.details or details
     elif isinstance(error, RequestConflictError):
         code, details = "space.request_conflict", {**error.details}
-    return error.http_status, _body(code, kind, str(error), details)
+    return status, _body(code, kind, str(error), details)
 
 
 def _body(code: str, kind: str, message: str, details: dict[str, object]) -> dict[str, Any]:

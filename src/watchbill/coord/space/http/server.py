@@ -22,7 +22,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from watchbill import __version__
 from watchbill.base.http_guard import HttpGuard, bearer_token, is_key
 from watchbill.coord.errors import ForbiddenError, InvalidError
-from watchbill.coord.records import VERSION, decode, now_ms, reason, timestamp
+from watchbill.coord.records import VERSION, decode, reason, timestamp
 from watchbill.coord.space.desk import Desk, Reply
 from watchbill.coord.space.http.failures import HttpError, envelope
 from watchbill.coord.space.http.identity import BoundPassports, Resolver
@@ -54,7 +54,14 @@ def create_server(
     store = SpaceStore.open(root, data_dir=data_dir)
     if isinstance(identity, BoundPassports):
         store.roster = identity.roster
-    return HttpGuard(_Server(store, identity, token, health or {}), loopback=not token)
+        for agent_id in store.roster().passports:  # Commands that use the files then find this store, and them.
+            store.introduce(agent_id)
+    return HttpGuard(_Server(store, identity, token, health or {}), loopback=not token, refuse=refusal)
+
+
+def refusal(status: int, reason: str) -> Response:
+    """The HTTP guard's answer, in this server's shape of error."""
+    return _json(*envelope(HttpError(status, reason), None))
 
 
 class _Server:
@@ -63,7 +70,7 @@ class _Server:
         self._identity = identity
         self._token = token
         self._labels = health
-        self._started_ms = now_ms()
+        self._started_at, self._started = timestamp(), time.monotonic()
         self._waiters = anyio.CapacityLimiter(MOST_WAITERS)  # Apart, so that waiting never holds up posting.
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -146,8 +153,8 @@ class _Server:
             "version": __version__,
             **dict.fromkeys(unset),
             **self._labels,
-            "started_at": timestamp(self._started_ms),
-            "uptime_ms": now_ms() - self._started_ms,
+            "started_at": self._started_at,
+            "uptime_ms": round(1000 * (time.monotonic() - self._started)),
             "host": host,
             "port": port,
             "registered_passports": [{"passport_id": id, "agent_id": id} for id in self._bound_ids()],

@@ -29,7 +29,8 @@ def context_text(survey: Survey, budget: int) -> str:
     def render(shown: list[Section], counts: list[int]) -> str:
         return _text(title, shown, counts, budget)
 
-    title = printable(f"{survey.view.root.name}: {survey.success['level']}, as {survey.view.agent}")
+    level = "{level} ({label})".format_map(survey.success)
+    title = printable(f"Repo {survey.view.root.name}, as {survey.view.agent}. View: {level}")
     whole = [
         _reachable(section, map(printable, map(section.line, section.items)), lambda item: len(clipped(item)), budget)
         for section in sections(survey)
