@@ -17,4 +17,5 @@ def measure(scratch: Path) -> Iterator[Comparison]:
         return sides.watchbill()
 
     samples = alternate({"watchbill": rescan, "ccusage": sides.ccusage}, rounds=7)
-    yield Comparison(f"usage of {CORPUS_BYTES / 1e9:g} GB, one file grown", "s", samples, target=0.2)
+    sides.sessions[-1].grow()
+    yield Comparison(f"usage of {CORPUS_BYTES / 1e9:g} GB, one file grown", "s", samples, target=0.2, mib=sides.mib())

@@ -5,14 +5,11 @@ import os
 import subprocess
 import time
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from tempfile import mkdtemp
 
-import psutil
-
 from bench.corpus import Transcript, write_corpus
-from bench.harness import BIN, Comparison, alternate, npm_peer
+from bench.harness import BIN, Comparison, alternate, npm_peer, peak_mib
 
 CORPUS_BYTES = 10**9
 MEMORY_LIMIT_MIB = 250
@@ -25,8 +22,12 @@ class Sides:
     def __init__(self, sessions: list[Transcript]) -> None:
         self.sessions = sessions
         # The native program itself: its npm wrapper would add the start of Node.js to every run.
-        (self.program,) = npm_peer("ccusage@20.0.24").glob("@ccusage/*/bin/ccusage")
-        self.program.chmod(0o755)
+        (program,) = npm_peer("ccusage@20.0.24").glob("@ccusage/*/bin/ccusage")
+        program.chmod(0o755)
+        self.daily = [program, "daily", "--json", "--offline"]
+
+    def mib(self) -> dict[str, float]:
+        return {"watchbill": peak_mib(*USAGE), "ccusage": peak_mib(*self.daily)}
 
     def watchbill(self) -> float:
         seconds, days = _timed(USAGE)
@@ -34,7 +35,7 @@ class Sides:
         return seconds
 
     def ccusage(self) -> float:
-        seconds, report = _timed([self.program, "daily", "--json", "--offline"])
+        seconds, report = _timed(self.daily)
         self._check("ccusage", report["totals"]["totalTokens"])
         return seconds
 
@@ -50,17 +51,6 @@ def _timed(command: list) -> tuple[float, object]:
     return time.perf_counter() - start, json.loads(output)
 
 
-def _peak_mib(command: list) -> float:
-    """Resident memory summed over all processes, so that shared pages count more than once. Sampled, not timed."""
-    peak = 0
-    with psutil.Popen(command, stdout=subprocess.DEVNULL) as process:
-        while process.poll() is None:
-            with suppress(psutil.Error):
-                peak = max(peak, sum(one.memory_info().rss for one in [process, *process.children(recursive=True)]))
-            time.sleep(0.02)
-    return peak / 2**20
-
-
 def measure(scratch: Path) -> Iterator[Comparison]:
     sides = Sides(write_corpus(scratch, CORPUS_BYTES))
 
@@ -68,8 +58,10 @@ def measure(scratch: Path) -> Iterator[Comparison]:
         os.environ["WATCHBILL_HOME"] = mkdtemp(dir=scratch)
         return sides.watchbill()
 
-    peak = _peak_mib(USAGE)
-    memory = f"Peak memory {peak:.0f} MiB of {MEMORY_LIMIT_MIB}: {'holds' if peak <= MEMORY_LIMIT_MIB else 'MISSED'}."
+    mib = sides.mib()
+    memory = (
+        f"Memory of at most {MEMORY_LIMIT_MIB} MiB: {'holds' if mib['watchbill'] <= MEMORY_LIMIT_MIB else 'MISSED'}."
+    )
     samples = alternate({"watchbill": first_scan, "ccusage": sides.ccusage}, rounds=5)
     work = f"first scan of {CORPUS_BYTES / 1e9:g} GB in {len(sides.sessions):,} sessions"
-    yield Comparison(work, "s", samples, target=1.0, note=memory)
+    yield Comparison(work, "s", samples, target=1.0, note=memory, mib=mib)

@@ -21,7 +21,8 @@ _NOTHING = "No sessions were found."
 
 
 def print_summary(summary: Summary, scanned: ScanResult) -> None:
-    cost = "no known cost" if summary.cost_usd is None else f"{dollars(summary.cost_usd)} at list prices"
+    known = dollars(summary.cost_usd, summary.unpriced_tokens)
+    cost = "no known cost" if summary.cost_usd is None else f"{known} at list prices"
     headline = f"{counted(summary.sessions, 'session')}, {rounded(summary.tokens.total)} tokens, {cost}"
     verdicts = [
         (terminal.verdict(name), f"{count:,}", MEANINGS[name]) for name, count in summary.verdicts.items() if count

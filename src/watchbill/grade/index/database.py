@@ -3,16 +3,25 @@
 import os
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+
+import msgspec
 
 from watchbill.base.errors import WatchbillError
 from watchbill.base.files import locked
 from watchbill.base.home import home
 from watchbill.grade.index.migrations import MIGRATIONS
 
+EACH = "select value from json_each(?)"
+"""A subquery for any number of values, which `each` makes into its one parameter."""
+
 _CHECKPOINT_SECONDS = 24 * 3600
+
+
+def each(values: Iterable[int] | Iterable[str]) -> str:
+    return msgspec.json.encode(sorted(values)).decode()
 
 
 def folder() -> Path:

@@ -13,13 +13,17 @@ MIGRATIONS = [
         tokens_partial integer not null, subagents integer not null,
         unique (id, harness, node)
     );
-    create index sessions_by_start on sessions (started_at);
+    -- The rows are wide, so these hold all that is needed to count, find and order sessions.
+    create index sessions_by_start on sessions (started_at desc, id, harness) where listed;
+    create index sessions_by_name on sessions (id, harness, node, listed) where listed;
+    create index sessions_by_verdict on sessions (verdict, unbacked_claims, listed) where listed;
 
-    -- What each session was graded from. Apart from the large values, since every scan reads all of it.
+    -- What each session was graded from, and what was skipped in it, if anything.
     create table gradings (
         session integer primary key references sessions on delete cascade,
-        version text not null, family blob not null, skipped blob not null
+        version text not null, family blob not null, skipped blob
     );
+    create index damaged on gradings (session) where skipped not null;
 
     -- The redacted assessment and the handoff's notes as JSON, and every model call, so that costs follow prices when
     -- the files are gone.
@@ -58,8 +62,19 @@ MIGRATIONS = [
     );
     create index commits_by_session on commits (session);
 
-    -- The transcripts as they were when the last whole scan ended, with their sessions graded.
-    create table files (path text primary key, found blob not null) without rowid;
+    -- The files that scans have found, and the transcripts in them. A transcript's `owner` is its parent, or itself.
+    create table files (
+        path text primary key, stamp text not null, harness text not null, problem text not null
+    ) without rowid;
+    create index problems on files (problem) where problem != '';
+    create table sources (
+        path text not null references files on delete cascade, harness text not null, id text not null,
+        owner text not null, source blob not null
+    );
+    create index sources_by_path on sources (path);
+    create index sources_by_id on sources (id);
+    create index sources_by_owner on sources (owner, harness);
+
     create table roots (path text primary key) without rowid;
     create table facts (name text primary key, value text not null) without rowid;
     """,

@@ -2,7 +2,8 @@
 
 import os
 import sqlite3
-from datetime import UTC, datetime
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, Unpack, get_args
 
 import msgspec
@@ -12,7 +13,7 @@ from watchbill.base.text import storable
 from watchbill.base.tokens import Tokens
 from watchbill.grade.evidence.records import Assessment, Verdict
 from watchbill.grade.handoffs.notes import Notes
-from watchbill.grade.index.database import connect
+from watchbill.grade.index.database import EACH, connect, each
 from watchbill.grade.index.filters import SESSIONS, SPEND, where
 from watchbill.grade.records import Facets, Filters, Grouping, Session, SessionClaim, SessionDetail, Summary, UsageRow
 from watchbill.grade.scanner.families import Family
@@ -37,14 +38,13 @@ _SHORT_LIST = 5
 def sessions(*, limit: int | None = None, offset: int = 0, **filters: Unpack[Filters]) -> list[Session]:
     """Top-level sessions, newest first."""
     condition, values = where(filters, SESSIONS)
-    with connect() as database:
+    with _snapshot() as database:
         return _sessions(database, condition, values, _NEWEST_FIRST, limit, offset)
 
 
 def show(session_id: str) -> SessionDetail:
     """One session with its evidence, by its id or a start of it that no other has."""
-    with connect() as database:
-        database.execute("begin")
+    with _snapshot() as database:
         pk = find(database, session_id)
         (session,) = _sessions(database, "pk = :pk", {"pk": pk}, _NEWEST_FIRST)
         (subagents,) = database.execute("select subagents from sessions where pk = ?", [pk]).fetchone()
@@ -76,23 +76,19 @@ def usage(by: Grouping = "harness", **filters: Unpack[Filters]) -> list[UsageRow
 def summary(**filters: Unpack[Filters]) -> Summary:
     """Cost, verdicts, the worst unbacked claims, and the sessions to look at first."""
     condition, values = where(filters, SESSIONS)
-    with connect() as database:
-        database.execute("begin")
-        counts = database.execute(
-            f"select verdict, count(*), sum(unbacked_claims) from sessions where listed and {condition} group by 1",
-            values,
-        ).fetchall()
+    with _snapshot() as database:
+        verdicts, claims = _verdicts(database, condition, values)
         doubtful = f"{condition} and (unbacked_claims or verdict not in ('passed', 'none'))"
         order = f"claims_success and verdict != 'passed' desc, unbacked_claims > 0 desc, {_BADNESS}, {_NEWEST_FIRST}"
         by_harness = _usage(database, "harness", filters)
         costs = [row.cost_usd for row in by_harness if row.cost_usd is not None]
         return Summary(
-            sessions=sum(count for _, count, _ in counts),
+            sessions=sum(verdicts.values()),
             tokens=sum((row.tokens for row in by_harness), Tokens()),
             cost_usd=round(sum(costs), 9) if costs else None,
             unpriced_tokens=sum(row.unpriced_tokens for row in by_harness),
-            verdicts=dict.fromkeys(_WORST_FIRST, 0) | {verdict: count for verdict, count, _ in counts},
-            unbacked_claims=sum(claims for _, _, claims in counts),
+            verdicts=verdicts,
+            unbacked_claims=claims,
             worst_claims=_worst_claims(database, condition, values),
             look_first=_sessions(database, doubtful, values, order, _SHORT_LIST),
             by_harness=by_harness,
@@ -103,19 +99,14 @@ def summary(**filters: Unpack[Filters]) -> Summary:
 
 def verdict_counts(**filters: Unpack[Filters]) -> dict[Verdict, int]:
     """How many sessions have each verdict, the worst first."""
-    condition, values = where(filters, SESSIONS)
     with connect() as database:
-        counts = database.execute(
-            f"select verdict, count(*) from sessions where listed and {condition} group by 1", values
-        )
-        return dict.fromkeys(_WORST_FIRST, 0) | dict(counts)
+        return _verdicts(database, *where(filters, SESSIONS))[0]
 
 
 def latest_claims(*, limit: int = _SHORT_LIST, **filters: Unpack[Filters]) -> list[SessionClaim]:
     """The last unbacked claim of each of the newest sessions that have one."""
     condition, values = where(filters | {"unbacked": True}, SESSIONS)
-    with connect() as database:
-        database.execute("begin")
+    with _snapshot() as database:
         rows = database.execute(
             f"select pk, id, harness, repo, node from sessions where {condition} order by {_NEWEST_FIRST} limit :limit",
             values | {"limit": limit},
@@ -177,6 +168,23 @@ def stored_notes(database: sqlite3.Connection, pk: int) -> Notes:
     return msgspec.json.decode(row[0], type=Notes)
 
 
+@contextmanager
+def _snapshot() -> Iterator[sqlite3.Connection]:
+    """Several statements that must agree, though a scan may commit between them."""
+    with connect() as database:
+        database.execute("begin")
+        yield database
+
+
+def _verdicts(
+    database: sqlite3.Connection, condition: str, values: dict[str, object]
+) -> tuple[dict[Verdict, int], int]:
+    """The sessions of each verdict, and the unbacked claims in all."""
+    query = f"select verdict, count(*), sum(unbacked_claims) from sessions where listed and {condition} group by 1"
+    rows = database.execute(query, values).fetchall()
+    return dict.fromkeys(_WORST_FIRST, 0) | {name: count for name, count, _ in rows}, sum(row[2] for row in rows)
+
+
 def _sessions(
     database: sqlite3.Connection,
     condition: str,
@@ -185,23 +193,16 @@ def _sessions(
     limit: int | None = None,
     offset: int = 0,
 ) -> list[Session]:
-    chosen = f"select * from sessions where listed and {condition} order by {order} limit :limit offset :offset"
     rows = database.execute(
-        f"select {', '.join(f's.{name}' for name in _COLUMNS)}, {_SUMS}"
-        f" from ({chosen}) s join spend on session = pk group by pk order by {order}",
+        f"select pk, {', '.join(_COLUMNS)} from sessions where listed and {condition}"
+        f" order by {order} limit :limit offset :offset",
         values | {"limit": -1 if limit is None else limit, "offset": offset},
     )
-    return list(map(_session, rows))
-
-
-def _session(row: tuple[Any, ...]) -> Session:
-    fields = dict(zip(_COLUMNS, row, strict=False))
-    for name in "started_at", "ended_at":
-        fields[name] = fields[name] and datetime.fromtimestamp(fields[name], UTC)
-    for name in "partial", "inherited", "claims_success", "tokens_partial":
-        fields[name] = bool(fields[name])
-    *counts, cost, unpriced = row[len(_COLUMNS) :]
-    return Session(**fields, tokens=Tokens(*counts), cost_usd=cost, unpriced_tokens=unpriced)
+    found = {pk: dict(zip(_COLUMNS, row, strict=True)) for pk, *row in rows}
+    sums = database.execute(f"select session, {_SUMS} from spend where session in ({EACH}) group by 1", [each(found)])
+    for pk, *counts, cost, unpriced in sums:
+        found[pk].update(tokens=Tokens(*counts), cost_usd=cost, unpriced_tokens=unpriced)
+    return msgspec.convert(list(found.values()), list[Session], strict=False)  # Numbers become truths and times.
 
 
 def _usage(database: sqlite3.Connection, by: Grouping, filters: Filters) -> list[UsageRow]:

@@ -4,22 +4,18 @@ import sqlite3
 from collections.abc import Sequence
 from typing import Any
 
-import msgspec
 from msgspec.msgpack import Decoder, encode
 from msgspec.structs import astuple, replace
 
-from watchbill.grade.adapters.sources import Source
+from watchbill.grade.index.database import EACH, each
 from watchbill.grade.index.queries import assessment
 from watchbill.grade.index.rows import Calls, Graded, SpendRow
 from watchbill.grade.index.spend import SLOT_SECONDS, distinct, key_hashes, spend_of
-from watchbill.grade.records import Skipped
-from watchbill.grade.scanner.discovery import Discovery, File
 from watchbill.grade.scanner.families import GRADING_VERSION, Family
 from watchbill.grade.scanner.remains import Remains
 
-_FILE, _FAMILY, _CALLS, _SKIPPED = Decoder(File), Decoder(Family), Decoder(Calls), Decoder(list[Skipped])
+_FAMILY, _CALLS = Decoder(Family), Decoder(Calls)
 _GRADINGS = "from sessions join gradings on session = pk where node = ''"
-_EACH = "select value from json_each(?)"
 _LESSER_COPIES = """
     select distinct copy.pk from sessions copy join sessions best using (id)
     where id = ? and copy.listed and best.listed and iif(
@@ -36,30 +32,14 @@ class Store:
         self._database = database
         self._execute = database.execute
 
-    def roots(self) -> list[str]:
-        return [path for (path,) in self._execute("select path from roots")]
-
-    def remember(self, roots: list[str]) -> None:
+    def adopt(self, prices: str, adapters: str) -> None:
+        """Under other prices everything is priced again, and under other rules or adapters every file gets a look."""
         with self._database:
-            self._database.executemany("insert or ignore into roots values (?)", zip(roots))
-
-    def graded_files(self) -> dict[str, File]:
-        """A session whose files are all as they stand here needs no look, which keeps a rescan of thousands short."""
-        with self._database:
-            if self._changes("grading", GRADING_VERSION):
-                self._execute("delete from files")
-        return {path: _FILE.decode(found) for path, found in self._execute("select path, found from files")}
-
-    def note_graded(self, search: Discovery, seen: list[Family], failed: set[str]) -> None:
-        """After a search of everything. Files that are gone are forgotten, as are those of a session that failed."""
-        changed = set(search.changed).union(*(family.paths for family in seen))
-        forgotten = {path for path in search.known if path not in search.files}
-        forgotten.update(*(family.paths for family in seen if family.paths & failed))
-        with self._database:
-            self._database.executemany(
-                "replace into files values (?, ?)", ((path, encode(search.files[path])) for path in changed)
-            )
-            self._database.executemany("delete from files where path = ?", zip(forgotten))
+            if self._changes("prices", prices):
+                for (session,) in self._execute("select pk from sessions").fetchall():
+                    self._recount(session)
+            if self._changes("grading", f"{GRADING_VERSION} {adapters}"):
+                self._execute("update files set stamp = ''")
 
     def outdated(self, found: list[Family]) -> list[tuple[Family, bool]]:
         """The sessions to grade, and whether each is live. A file that is gone is no reason: its evidence stays."""
@@ -87,14 +67,6 @@ class Store:
             remains += [Remains.of(source.id, source.path, found) for source in lost]
         return replace(family, remains=remains)
 
-    def outcome(self, found: list[Source]) -> tuple[int, list[Skipped]]:
-        """How many sessions these belong to, and what was skipped in them, in this scan or when they were last read."""
-        wanted = {(source.harness, source.parent or source.id) for source in found}
-        listed = self._execute("select harness, id from sessions where listed and node = ''")
-        damaged = self._execute(f"select harness, id, skipped {_GRADINGS} and skipped != ?", [encode([])])
-        skipped = [one for *name, some in damaged if tuple(name) in wanted for one in _SKIPPED.decode(some)]
-        return len(wanted.intersection(listed)), skipped
-
     def put(self, batch: list[Graded]) -> None:
         """Store all or none, so that a scan that is killed leaves whole sessions."""
         with self._database:
@@ -103,12 +75,6 @@ class Store:
                 recount |= self._put(graded)
             for session in recount:
                 self._recount(session)
-
-    def reprice(self, version: str) -> None:
-        with self._database:
-            if self._changes("prices", version):
-                for (session,) in self._execute("select pk from sessions").fetchall():
-                    self._recount(session)
 
     def _changes(self, fact: str, value: str) -> bool:
         """Set a fact. Returns whether it had another value, or none."""
@@ -130,7 +96,9 @@ class Store:
         columns, marks = ", ".join(row), ", ".join("?" * len(row))
         session = self._execute(f"insert into sessions ({columns}) values ({marks})", [*row.values()]).lastrowid
         assert session is not None
-        self._insert("gradings", session, [(GRADING_VERSION, encode(family), encode(graded.skipped))])
+        self._insert(
+            "gradings", session, [(GRADING_VERSION, encode(family), encode(graded.skipped) if graded.skipped else None)]
+        )
         self._insert("details", session, [(graded.assessment, calls, graded.notes)])
         self._insert("attempts", session, list(map(astuple, graded.attempts)))
         self._insert("touches", session, graded.touches)
@@ -142,10 +110,10 @@ class Store:
     def _replace_keys(self, before: dict[int, set[int]], session: int, keys: set[int]) -> set[int]:
         """Give a session these keys, in place of those that it and others had. Returns who else has any of either."""
         for owner, had in before.items():
-            gone = _array(had - keys if owner == session else had)
-            self._execute(f"delete from call_keys where session = ? and hash in ({_EACH})", [owner, gone])
+            gone = each(had - keys if owner == session else had)
+            self._execute(f"delete from call_keys where session = ? and hash in ({EACH})", [owner, gone])
         sharing = self._sharing(keys.union(*before.values())) - {session}
-        added = _array(keys.difference(before.get(session, ())))
+        added = each(keys.difference(before.get(session, ())))
         self._execute("insert into call_keys select value, ? from json_each(?)", [session, added])
         return sharing
 
@@ -160,10 +128,10 @@ class Store:
 
     def _remove(self, family: Family, node: str) -> dict[int, Calls]:
         """Take out the session, and subagents that stood in for it. Returns the calls of each, whose keys remain."""
-        agents = _array({family.id, *(source.id for source in family.sources)})
+        agents = each({family.id, *(source.id for source in family.sources)})
         rows = self._execute(
             "select pk, family from sessions join gradings on session = pk"
-            f" where id in ({_EACH}) and harness = ? and node = ?",
+            f" where id in ({EACH}) and harness = ? and node = ?",
             [agents, family.harness, node],
         )
         removed = {}
@@ -171,7 +139,7 @@ class Store:
             removed[session] = self._calls(session)
             self._execute("delete from sessions where pk = ?", [session])
             # What takes its place may have been graded from fewer files, so the next whole scan looks at them again.
-            self._database.executemany("delete from files where path = ?", zip(_FAMILY.decode(earlier).paths))
+            self._execute(f"update files set stamp = '' where path in ({EACH})", [each(_FAMILY.decode(earlier).paths)])
         return removed
 
     def _recount(self, session: int) -> None:
@@ -193,7 +161,7 @@ class Store:
         return self._execute(f"select {order} from sessions where pk = ?", [session]).fetchone()
 
     def _sharing(self, keys: set[int]) -> set[int]:
-        rows = self._execute("select distinct session from json_each(?) join call_keys on hash = value", [_array(keys)])
+        rows = self._execute("select distinct session from json_each(?) join call_keys on hash = value", [each(keys)])
         return {session for (session,) in rows}
 
     def _calls(self, session: int) -> Calls:
@@ -212,8 +180,3 @@ class Store:
     def _insert(self, table: str, session: int, rows: Sequence[Sequence[object]]) -> None:
         if rows:
             self._database.executemany(f"insert into {table} values ({session}{', ?' * len(rows[0])})", rows)
-
-
-def _array(values: set[int] | set[str]) -> str:
-    """As JSON, which SQLite takes in one statement."""
-    return msgspec.json.encode(sorted(values)).decode()

@@ -24,7 +24,8 @@ def assess(path: str | Path, *, from_attempt: str | None = None) -> Assessment:
     discovery.search(existing(path))
     found = discovery.whole_families()
     if len(found) != 1:
-        reason = discovery.skipped[0].reason if discovery.skipped else f"it holds {len(found)} sessions"
+        problems = [one.reason for one in discovery.unreadable] + [file.problem for file in discovery.files.values()]
+        reason = next(filter(None, problems), f"it holds {len(found)} sessions")
         raise NotFoundError(f"{path}: {reason}.", "Name the transcript of one session.")
     whole = read_family(found[0], live=True)[0]
     if from_attempt is None or not whole.attempts:

@@ -2,44 +2,36 @@
 
 import os
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec.msgpack import decode, encode
 from msgspec.structs import replace
 
 from watchbill.base.text import storable
-from watchbill.grade.adapters import ADAPTERS_VERSION, readers
+from watchbill.grade.adapters import readers
 from watchbill.grade.adapters.decoding import UNREADABLE
 from watchbill.grade.adapters.reader import Reader
 from watchbill.grade.adapters.sources import Probe, Source
+from watchbill.grade.index.inventory import File
 from watchbill.grade.records import Skipped
 from watchbill.grade.scanner.families import Family, families
 
 _NEVER_ENTERED = frozenset({".git", "node_modules", ".venv", "tool-results"})
-
-
-class File(Struct, gc=False, array_like=True):
-    """What a file was found to be. It is looked into again only when its stamp changes."""
-
-    stamp: str
-    harness: str = ""
-    sources: list[Source] = []
-    problem: str = ""
+_UNKNOWN_FORMAT = "not a transcript in any known format"
 
 
 class Discovery:
-    """One search. `known` holds the findings of earlier ones, and `changed` gets those that are not among them."""
+    """One search. A file is looked into only if its stamp is not the one `known` from an earlier search."""
 
-    def __init__(self, known: dict[str, File] | None = None) -> None:
-        self.known = known or {}
-        self.files: dict[str, File] = {}
-        self.changed: dict[str, File] = {}
-        self.skipped: list[Skipped] = []
-        self._version = f"{ADAPTERS_VERSION}.{len(readers())}"
-        self._suffixes = tuple({suffix for reader in readers().values() for suffix in reader.suffixes})
-        self._companions = {harness: reader.companions for harness, reader in readers().items()}
+    def __init__(self, known: dict[str, str] | None = None) -> None:
+        self._known = known or {}
         self._links: set[str] = set()
+        self.stamps: dict[str, str] = {}
+        """Of every file that was found."""
+        self.files: dict[str, File] = {}
+        """Those that were looked into."""
+        self.unreadable: list[Skipped] = []
 
     def search_harnesses(self) -> None:
         for reader in readers().values():
@@ -47,23 +39,25 @@ class Discovery:
 
     def search(self, named: str) -> None:
         """Take what is there by its content. In a folder, other programs' JSON is passed over in silence."""
-        for path in self._walk(named):
-            if path == named or path.endswith(self._suffixes):
-                file = self._look(path, None)
-                if file and not file.harness and not file.problem and (path == named or path.endswith(".jsonl")):
-                    self.skipped.append(Skipped(path, "not a transcript in any known format"))
+        kinds = readers().values()
+        suffixes = tuple(suffix for reader in kinds for suffix in reader.suffixes)
+
+        def companions(path: str) -> list[str]:
+            return [companion for reader in kinds for companion in reader.companions(path)]
+
+        paths = (path for path in self._walk(named) if path == named or path.endswith(suffixes))
+        for path, size in self._changed(paths, companions):
+            problem = _UNKNOWN_FORMAT if path == named or path.endswith(".jsonl") else ""
+            self._look(Probe(path, expected=False), size, kinds, problem)
 
     def sources(self) -> list[Source]:
         return [source for file in self.files.values() for source in file.sources]
-
-    def changed_families(self) -> list[Family]:
-        return families((source for file in self.changed.values() for source in file.sources), self.sources())
 
     def whole_families(self) -> list[Family]:
         """The sessions that were found, each with its other files too, and no session besides."""
         found = self.sources()
         others = Discovery()
-        others.files = self.files.copy()
+        others.stamps, others.files = self.stamps, self.files.copy()
         for harness in {source.harness for source in found}:
             reader = readers()[harness]
             places = {place for source in found if source.harness == harness for place in reader.relatives(source)}
@@ -73,25 +67,26 @@ class Discovery:
         return whole
 
     def _search_own(self, reader: type[Reader], places: Iterable[Path]) -> None:
+        problem = f"not a {reader.harness} transcript, or only the start of one"
         for place in places:
-            for path in filter(reader.wants, self._walk(str(place))):
-                self._look(path, reader)
+            for path, size in self._changed(filter(reader.wants, self._walk(str(place))), reader.companions):
+                self._look(Probe(path, expected=True), size, [reader], problem)
 
-    def _walk(self, path: str) -> Iterator[str]:
+    def _walk(self, path: str) -> list[str]:
+        files = []
         try:
-            entries = list(os.scandir(path))
+            for entry in os.scandir(path):
+                if entry.is_file(follow_symlinks=False) or not os.path.isdir(entry):
+                    files.append(entry.path)
+                elif entry.name not in _NEVER_ENTERED and self._is_new(entry):
+                    files += self._walk(entry.path)
         except NotADirectoryError:
-            yield path
+            return [path]
         except FileNotFoundError:
             pass
         except OSError as error:
-            self.skipped.append(Skipped(storable(path), str(error.strerror)))
-        else:
-            for entry in entries:
-                if not os.path.isdir(entry) if entry.is_symlink() else not entry.is_dir():
-                    yield entry.path
-                elif entry.name not in _NEVER_ENTERED and self._is_new(entry):
-                    yield from self._walk(entry.path)
+            self._skip(path, error.strerror)
+        return files
 
     def _is_new(self, folder: os.DirEntry[str]) -> bool:
         """Links are followed, but never round in a circle."""
@@ -102,45 +97,56 @@ class Discovery:
         self._links.add(target)
         return not seen
 
-    def _look(self, path: str, reader: type[Reader] | None) -> File | None:
-        if path in self.files:
-            return None
-        try:
-            status = os.stat(path)
-            if not stat.S_ISREG(status.st_mode):
-                raise OSError(0, "not a regular file")
-            if not path.isascii() and storable(path) != path:
-                raise OSError(0, "its name is not UTF-8")
-            file = self.known.get(path)
-            if file is None or file.stamp != self._stamp(path, status, file.harness):
-                file = self.changed[path] = self._identify(path, status, reader)
-        except OSError as error:
-            self.skipped.append(Skipped(storable(path), str(error.strerror)))
-            return None
-        self.files[path] = file
-        if file.problem:
-            self.skipped.append(Skipped(path, file.problem))
-        return file
-
-    def _identify(self, path: str, status: os.stat_result, expected: type[Reader] | None) -> File:
-        probe = Probe(path, expected=expected is not None)
-        for reader in [expected] if expected else readers().values():
-            stamp = self._stamp(path, status, reader.harness)
+    def _changed(self, paths: Iterable[str], companions: Callable[[str], list[str]]) -> Iterator[tuple[str, int]]:
+        """Stamp each file, and give the new ones with their sizes. Every command waits for this loop."""
+        stamps, known = self.stamps, self._known
+        for path in paths:
+            if path in stamps:
+                continue
             try:
-                found = reader.identify(probe)
-                if found is not None:
-                    sources = [one if one.stamp else replace(one, stamp=stamp, size=status.st_size) for one in found]
-                    return File(stamp, reader.harness, sources)
-            except UNREADABLE as error:
-                return File(stamp, reader.harness, problem=f"not readable as a {reader.harness} transcript: {error}")
-        problem = f"not a {expected.harness} transcript, or only the start of one" if expected else ""
-        return File(self._stamp(path, status, ""), problem=problem)
+                status = os.stat(path)
+                stamp = _stamp(status)
+                for companion in companions(path):
+                    stamp += _stamp(os.stat(companion)) if os.path.exists(companion) else ""
+            except OSError as error:
+                self._skip(path, error.strerror)
+                continue
+            if stamp == known.get(path):
+                stamps[path] = stamp
+            elif not stat.S_ISREG(status.st_mode):
+                self._skip(path, "not a regular file")
+            elif storable(path) != path:
+                self._skip(path, "its name is not UTF-8")
+            else:
+                stamps[path] = stamp
+                yield path, status.st_size
 
-    def _stamp(self, path: str, status: os.stat_result, harness: str) -> str:
-        """The change time also moves when a file is rewritten under its old date, or is made readable."""
-        stamp = f"{self._version} {status.st_size} {status.st_ctime_ns}"
-        for companion in self._companions.get(harness, Reader.companions)(path):
-            if os.path.exists(companion):
-                status = os.stat(companion)
-                stamp += f" {status.st_size} {status.st_ctime_ns}"
-        return stamp
+    def _look(self, probe: Probe, size: int, kinds: Iterable[type[Reader]], otherwise: str) -> None:
+        try:
+            file = _identify(probe, kinds) or File(problem=otherwise)
+        except OSError as error:
+            del self.stamps[probe.path]
+            self._skip(probe.path, error.strerror)
+        else:
+            stamp = self.stamps[probe.path]
+            file.sources = [one if one.stamp else replace(one, stamp=stamp, size=size) for one in file.sources]
+            self.files[probe.path] = file
+
+    def _skip(self, path: str, reason: str | None) -> None:
+        self.unreadable.append(Skipped(storable(path), str(reason)))
+
+
+def _identify(probe: Probe, kinds: Iterable[type[Reader]]) -> File | None:
+    for reader in kinds:
+        try:
+            if (found := reader.identify(probe)) is not None:
+                # Ids and ranks come from the file. One that cannot be stored must cost this file, not the scan.
+                return File(reader.harness, decode(encode(found), type=list[Source]))
+        except UNREADABLE as error:
+            return File(reader.harness, problem=f"not readable as a {reader.harness} transcript: {error}")
+    return None
+
+
+def _stamp(status: os.stat_result) -> str:
+    """Unlike the modification time, the change time also moves when a file is rewritten under its old date."""
+    return f"{status.st_size} {status.st_ctime_ns};"

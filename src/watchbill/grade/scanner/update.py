@@ -10,11 +10,12 @@ from watchbill.base.files import locked
 from watchbill.base.prices import price_list
 from watchbill.grade.adapters import readers
 from watchbill.grade.index.database import connect, drop_old_checkpoints, folder
+from watchbill.grade.index.inventory import Inventory
 from watchbill.grade.index.rows import Graded
 from watchbill.grade.index.store import Store
 from watchbill.grade.records import ScanResult, Skipped
 from watchbill.grade.scanner.discovery import Discovery
-from watchbill.grade.scanner.families import Family
+from watchbill.grade.scanner.families import Family, families
 
 Progress = Callable[[int, int], None]
 
@@ -30,22 +31,16 @@ def scan(paths: str | Path | Iterable[str | Path] | None = None, *, progress: Pr
     """
     named = list(map(existing, [paths] if isinstance(paths, str | Path) else paths or ()))
     with locked(folder() / "scan.lock"), connect() as database:
-        store = Store(database)
-        store.reprice(price_list().version)
-        discovery = Discovery({} if named else store.graded_files())
-        if not named:
-            discovery.search_harnesses()
-        for path in named or store.roots():
-            discovery.search(path)
-        found = discovery.whole_families() if named else discovery.changed_families()
-        store.remember(_outside_harness_folders(named, discovery))
+        store, inventory = Store(database), Inventory(database)
+        store.adopt(prices=price_list().version, adapters=" ".join(readers()))
+        search, found = _search_named(inventory, named) if named else _search_everywhere(inventory)
         failed = _grade_changed(store, found, progress)
         if not named:  # A search of some paths may have missed a part of a session.
-            store.note_graded(discovery, found, {skipped.path for skipped in failed})
-        sessions, damaged = store.outcome(discovery.sources())
+            inventory.settle(_graded_stamps(search, found, {skipped.path for skipped in failed}))
+        result = inventory.outcome(search.files if named else None)
     drop_old_checkpoints()
-    files = sum(bool(file.harness) for file in discovery.files.values())
-    return ScanResult(files, sessions, sorted({*discovery.skipped, *failed, *damaged}))
+    result.skipped = sorted({*result.skipped, *search.unreadable, *failed})
+    return result
 
 
 def searched_folders() -> dict[str, list[Path]]:
@@ -60,9 +55,38 @@ def existing(path: str | Path) -> str:
     return full
 
 
+def _search_everywhere(inventory: Inventory) -> tuple[Discovery, list[Family]]:
+    """Gives only the sessions that have a new or changed file."""
+    known = inventory.stamps()
+    search = Discovery(known)
+    search.search_harnesses()
+    for root in inventory.roots():
+        search.search(root)
+    inventory.note(search.files, gone=known.keys() - search.stamps.keys())
+    changed = search.sources()
+    return search, families(changed, inventory.kin(changed))
+
+
+def _search_named(inventory: Inventory, named: list[str]) -> tuple[Discovery, list[Family]]:
+    search = Discovery()
+    for path in named:
+        search.search(path)
+    found = search.whole_families()
+    inventory.note(search.files, gone=())
+    inventory.remember(_outside_harness_folders(named, search))
+    return search, found
+
+
+def _graded_stamps(search: Discovery, found: list[Family], failed: set[str]) -> dict[str, str]:
+    """The files of a session that failed get none, so that the next scan tries again."""
+    graded = set(search.files).union(*(family.paths for family in found))
+    graded.difference_update(*(family.paths for family in found if family.paths & failed))
+    return {path: search.stamps[path] for path in graded}
+
+
 def _outside_harness_folders(named: list[str], discovery: Discovery) -> list[str]:
     """What is worth remembering: later scans would not find it by themselves."""
-    own = [place for places in searched_folders().values() for place in places] if named else []
+    own = [place for places in searched_folders().values() for place in places]
     useful = [
         path for path in named if os.path.isdir(path) or (path in discovery.files and discovery.files[path].harness)
     ]
