@@ -1,6 +1,11 @@
+import shutil
+from functools import partial
+
 import numpy as np
 import pytest
 
+from tests.fleet.hub import Hub
+from watchbill.base import home, hub
 from watchbill.base.embedder import DIMENSIONS, load_embedder
 
 
@@ -22,3 +27,18 @@ def test_any_text_can_be_embedded():
     assert np.isfinite(embedded.vectors).all()
     assert embedded.tokens < 400
     assert load_embedder().embed([]).vectors.shape == (0, DIMENSIONS)
+
+
+def test_a_damaged_file_is_fetched_again(tmp_path, monkeypatch):
+    expected = load_embedder().embed(["hello"]).vectors
+    (whole,) = shutil.copytree(home.cache() / "embedder", tmp_path / "embedder").glob("*/tokenizer.json")
+    files = {"tokenizer.json": whole.read_bytes()}
+    whole.write_bytes(files["tokenizer.json"][:1000])
+    monkeypatch.setenv("WATCHBILL_CACHE", str(tmp_path))
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    with Hub() as server:
+        server.repos["Xenova/all-MiniLM-L6-v2"] = files
+        monkeypatch.setattr(hub, "hf_hub_url", partial(hub.hf_hub_url, endpoint=server.url))
+        assert (load_embedder().embed(["hello"]).vectors == expected).all()
+        server.shutdown()
+    assert server.downloads == [("tokenizer.json", 0)]

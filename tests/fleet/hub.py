@@ -68,6 +68,7 @@ class Hub(ThreadingHTTPServer):
         self.repos = {}
         self.downloads = []
         self.honours_ranges = True
+        self.busy_for = 0
         self.deliver = lambda data: [data]
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
 
@@ -89,6 +90,9 @@ class _Handler(BaseHTTPRequestHandler):
             self._head(200, len(files[name]), ETag=hashlib.sha256(files[name]).hexdigest())
         elif not self.path.endswith("?signed"):
             self._head(302, 0, Location=f"{self.path}?signed")
+        elif self.server.busy_for:
+            self.server.busy_for -= 1
+            self._head(503, 0)
         else:
             self._download(name, files[name])
 

@@ -1,9 +1,13 @@
+import struct
+
 import gguf
 import numpy as np
 import pytest
 
-from tests.fleet.hub import llama_repo
+from tests.fleet.hub import llama_repo, safetensors
 from watchbill.fleet.convert.llama import LlamaModel
+from watchbill.fleet.convert.safetensors import read_tensors
+from watchbill.fleet.models.header import describe
 
 LAYER = "model.layers.0"
 
@@ -64,3 +68,19 @@ def test_llama_3_slows_only_its_long_waves(tmp_path):
 def test_a_tensor_that_would_be_lost_is_refused(tmp_path):
     with pytest.raises(ValueError, match="no tensor 'adapter"):
         convert(tmp_path, {"adapter.weight": np.ones(4, np.float32)})
+
+
+@pytest.mark.parametrize(("good", "bad"), [(b"[2, 4]", b"[4, 4]"), (b"[2, 4]", b"[0, 4]"), (b"[0, 32]", b"[8, 40]")])
+def test_a_tensor_that_is_not_where_its_header_says_is_refused(tmp_path, good, bad):
+    (tmp_path / "file").write_bytes(safetensors({"a": np.ones((2, 4), np.float32)}).replace(good, bad))
+    with pytest.raises(ValueError, match=r"does not hold the tensor 'a'|shape"):
+        read_tensors(tmp_path / "file")
+
+
+def test_sizes_that_would_take_for_ever_are_refused(tmp_path):
+    with pytest.raises(ValueError, match="vocab_size"):
+        convert(tmp_path, vocab_size=10**9)
+    endless_array = struct.pack("<4sIQQQcIIQ", b"GGUF", 3, 0, 1, 1, b"a", 9, 0, 2**60)
+    (tmp_path / "file").write_bytes(endless_array)
+    with pytest.raises(ValueError, match="ends early"):
+        describe("acme/skiff", "main", [tmp_path / "file"])

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from tests.fleet.processes import eventually, serving
 from tests.fleet.test_engines import CAPITAL, ENDLESS, ask, request
 from watchbill import fleet as api
-from watchbill.fleet.models.store import find_pulled, model_folder, save_manifest
+from watchbill.fleet.models.store import find_pulled, install, model_folder
 
 SMALL_NODE = {"FLEET_THREADS": 1, "FLEET_CONTEXT": 2048}
 
@@ -21,9 +21,9 @@ def twins(small_model, tmp_path, monkeypatch):
     model = find_pulled(small_model)
     weights = model_folder(model.id) / model.weights
     monkeypatch.setenv("WATCHBILL_CACHE", str(tmp_path / "cache"))
-    for name, size in {"acme/one": model.size_bytes, "acme/two": model.size_bytes, "acme/huge": 10**12}.items():
-        save_manifest(replace(model, id=name, size_bytes=size))
-        (model_folder(name) / model.weights).symlink_to(weights)
+    for name, changes in {"acme/one": {}, "acme/two": {}, "acme/huge": {"kv_bytes_per_token": 10**9}}.items():
+        (tmp_path / model.weights).symlink_to(weights)
+        install(replace(model, id=name, **changes), [tmp_path / model.weights])
 
 
 def test_a_model_finishes_its_requests_before_it_makes_room(twins):

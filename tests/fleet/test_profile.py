@@ -56,7 +56,7 @@ def test_spacepilots_key_keeps_its_id(identity):
 )
 def test_a_bad_key_file_is_an_error_and_is_kept(identity, text):
     identity.write_text(text)
-    with pytest.raises(WatchbillError, match="cannot be used"):
+    with pytest.raises(WatchbillError, match="later watchbill" if '"version": 2' in text else "cannot be used"):
         key_id()
     assert identity.read_text() == text
 

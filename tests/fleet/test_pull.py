@@ -1,5 +1,8 @@
+import hashlib
+import os
 import subprocess
 import threading
+from resource import RLIMIT_FSIZE, setrlimit
 
 import pytest
 
@@ -64,7 +67,7 @@ def test_a_newer_releases_model_is_not_pulled_over(watchbill, hub, weights, cach
     manifest = cache / "models/acme+skiff-gguf/model.json"
     manifest.parent.mkdir(parents=True)
     manifest.write_text('{"version": 2}')
-    assert "from a newer release" in watchbill(*PULL[1:], status=1).stderr
+    assert "later watchbill" in watchbill(*PULL[1:], status=1).stderr
     assert (manifest.read_text(), hub.downloads, pulled()) == ('{"version": 2}', [], [])
 
 
@@ -110,6 +113,29 @@ def test_a_damaged_download_is_thrown_away(watchbill, hub, weights, cache):
     assert "checksum" in watchbill(*PULL[1:], status=1).stderr
     assert pulled() == []
     assert not list(cache.rglob("*.part"))
+
+
+def test_what_a_power_cut_spoiled_is_fetched_again(watchbill, hub, weights, cache):
+    checksum = hashlib.sha256(weights).hexdigest()
+    for draft in (checksum, "of-older-weights"):
+        (folder := cache / "models/acme+skiff-gguf/draft" / draft).mkdir(parents=True)
+        (folder / f"{checksum}.part").write_bytes(bytes(1000))
+    watchbill(*PULL[1:])
+    assert ([start for _, start in hub.downloads], stored(cache)) == ([1000, 0], weights)
+    assert not folder.parent.exists()
+
+    os.truncate(next(cache.rglob("*.gguf")), 1000)
+    assert pulled() == []
+    watchbill(*PULL[1:])
+    assert stored(cache) == weights
+
+
+def test_a_disk_that_fills_is_named_and_what_was_fetched_is_kept(watchbill, hub, weights, cache):
+    full = subprocess.run(PULL, preexec_fn=lambda: setrlimit(RLIMIT_FSIZE, (200_000,) * 2), capture_output=True)
+    assert (full.returncode, full.stderr.decode()) == (1, f"error: {cache}/models/acme+skiff-gguf: File too large.\n")
+    hub.busy_for = 1
+    watchbill(*PULL[1:])
+    assert (hub.downloads[-1][1], stored(cache)) == (200_000, weights)
 
 
 def test_a_refusal_names_the_model_and_the_next_step(watchbill, hub):

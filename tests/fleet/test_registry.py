@@ -87,7 +87,7 @@ def test_users_add_models_and_two_variants_of_one_repository_stay_apart():
     ("good", "bad", "cause"),
     [
         ("{value: 5, source: declared}", "5", r"skiff\.yaml:14: .*variants\[0\]\.download"),
-        ("schema: 1", "schema: 2", r"skiff\.yaml is from a newer release: its schema is 2"),
+        ("schema: 1", "schema: 2", r"skiff\.yaml was written by a later watchbill"),
         (SKIFF, "# To do\n", r"skiff\.yaml is empty"),
         ("1.10", "main", "pins nothing"),
         ("acme/skiff", "../..", r"skiff\.yaml:10: .*repo"),
@@ -120,7 +120,7 @@ def test_a_newer_releases_file_is_refused_and_left_alone(watchbill, name, words)
     path = fleet.registry_folder().with_name(name)
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text("version: 2\n")
-    assert "from a newer release" in watchbill("fleet", *words, status=1).stderr
+    assert "later watchbill" in watchbill("fleet", *words, status=1).stderr
     assert path.read_text() == "version: 2\n"
 
 

@@ -1,9 +1,11 @@
 """The local embedding model: all-MiniLM-L6-v2 in 8 bits, on the CPU. docs/retrieval.md has the evaluation."""
 
+import hashlib
 import os
+import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -24,7 +26,14 @@ _REPO = "Xenova/all-MiniLM-L6-v2"
 _COMMIT = "751bff37182d3f1213fa05d7196b954e230abad9"  # Stored vectors are comparable only with the same weights.
 _WEIGHTS = "onnx/model_quantized.onnx"
 _TOKENIZER = "tokenizer.json"
+_SHA256 = {
+    _TOKENIZER: "da0e79933b9ed51798a3ae27893d3c5fa4a201126cef75586296df9b4d2c62a0",
+    _WEIGHTS: "afdb6f1a0e45b715d0bb9b11772f032c399babd23bfc31fed1c170afc848bdb1",
+}
 _MOST_CHARS = WINDOW * 20
+
+_loaded: dict[Path, "Embedder"] = {}
+_loading = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -72,19 +81,31 @@ class Embedder:
 def load_embedder(on_bytes: Callable[[int], None] = lambda done: None) -> Embedder:
     """The process's embedder. The first call on a machine downloads 24 MB, which `on_bytes` may stop by raising."""
     folder = home.cache() / "embedder" / _COMMIT
-    with locked(folder / "lock"):
-        for name in (_TOKENIZER, _WEIGHTS):
-            if not (folder / name).exists():
-                from watchbill.base.hub import HubRepo, download
+    with _loading:
+        if folder not in _loaded:
+            if not find_spec("onnxruntime"):
+                cause = "The local embedding model needs onnxruntime, which is not installed."
+                raise WatchbillError(cause, "Use a Python for which it has a wheel, or a provider's model.")
+            for name in _SHA256:
+                _fetch(folder, name, on_bytes)
+            try:
+                _loaded[folder] = Embedder(folder)
+            except Exception as error:  # onnxruntime's errors have no narrower base.
+                raise WatchbillError(f"The embedding model cannot be loaded: {error}") from error
+        return _loaded[folder]
 
-                download(HubRepo(_REPO, _COMMIT, [name]).file(name), folder / name, on_bytes)
-        return _open(folder)
 
+def _fetch(folder: Path, name: str, on_bytes: Callable[[int], None]) -> None:
+    """A damaged file is replaced. A whole one needs no lock, so the cache may be read-only."""
+    path = folder / name
 
-@cache
-def _open(folder: Path) -> Embedder:
-    try:
-        return Embedder(folder)
-    except Exception as error:  # onnxruntime's errors have no narrower base.
-        cause = f"The embedding model cannot be loaded: {str(error).strip().splitlines()[0]}"
-        raise WatchbillError(cause, f"Delete {folder}, and it is downloaded again.") from error
+    def is_whole() -> bool:
+        return path.exists() and hashlib.sha256(path.read_bytes()).hexdigest() == _SHA256[name]
+
+    if not is_whole():
+        from watchbill.base.hub import HubRepo, download
+
+        with locked(folder / "lock"):
+            if not is_whole():
+                path.unlink(missing_ok=True)
+                download(HubRepo(_REPO, _COMMIT, [name]).file(name), path, on_bytes)

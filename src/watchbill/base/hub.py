@@ -74,17 +74,17 @@ def download(file: HubFile, target: Path, on_bytes: Callable[[int], None]) -> No
         return
     target.parent.mkdir(parents=True, exist_ok=True)
     partial = target.with_name(f"{file.checksum}.part")
-    with partial.open("ab") as out, _explained(file.repo):
-        _fetch_patiently(file, out, on_bytes)
-        out.flush()
-        os.fsync(out.fileno())
-    if _checksum(partial, file) != file.checksum:
+    for _ in range(2 if partial.exists() else 1):  # What a power cut left may be wrong, and then we start afresh.
+        with partial.open("ab") as out, _explained(file.repo):
+            _fetch_patiently(file, out, on_bytes)
+            out.flush()
+            os.fsync(out.fileno())
+        if _checksum(partial, file) == file.checksum:
+            partial.replace(target)
+            return
         partial.unlink()
-        raise WatchbillError(
-            f"{file.name} of {file.repo} arrived damaged: its checksum is not the hub's.",
-            "It was thrown away; try again.",
-        )
-    partial.replace(target)
+    cause = f"{file.name} of {file.repo} arrived damaged: its checksum is not the hub's."
+    raise WatchbillError(cause, "It was thrown away; try again.")
 
 
 def _fetch_patiently(file: HubFile, out: BinaryIO, on_bytes: Callable[[int], None]) -> None:
@@ -94,10 +94,10 @@ def _fetch_patiently(file: HubFile, out: BinaryIO, on_bytes: Callable[[int], Non
     while out.tell() < file.size:
         try:
             _fetch_rest(file, out, on_bytes)
-        except httpx2.TransportError:
+        except (httpx2.TransportError, HfHubHTTPError) as error:
             if out.tell() > furthest:
                 furthest, pauses = out.tell(), iter(_RETRY_PAUSES)
-            if (pause := next(pauses, None)) is None:
+            if _is_refusal(error) or (pause := next(pauses, None)) is None:
                 raise
             time.sleep(pause)
 
@@ -111,7 +111,9 @@ def _fetch_rest(file: HubFile, out: BinaryIO, on_bytes: Callable[[int], None]) -
             out.truncate()
         for chunk in response.iter_bytes():
             out.write(chunk)
-            on_bytes(out.tell())
+            on_bytes(min(out.tell(), file.size))
+            if out.tell() > file.size:
+                return  # The checksum will refuse it, before it fills the disk.
     if out.tell() < file.size:
         raise httpx2.ReadError(f"{file.name} ended early")
 
@@ -120,6 +122,12 @@ def _checksum(path: Path, file: HubFile) -> str:
     digest = hashlib.sha256() if len(file.checksum) == 64 else hashlib.sha1(b"blob %d\0" % file.size)
     with path.open("rb") as data:
         return hashlib.file_digest(data, lambda: digest).hexdigest()
+
+
+def _is_refusal(error: Exception) -> bool:
+    """Whether asking again would be in vain."""
+    status = error.response.status_code if isinstance(error, HfHubHTTPError) else HTTPStatus.SERVICE_UNAVAILABLE
+    return status < HTTPStatus.INTERNAL_SERVER_ERROR and status != HTTPStatus.TOO_MANY_REQUESTS
 
 
 @contextmanager
@@ -132,13 +140,14 @@ def _explained(repo: str) -> Iterator[None]:
         raise WatchbillError(f"Cannot fetch {repo} while HF_HUB_OFFLINE is set.", "Unset it.") from error
     except HfHubHTTPError as error:
         status = error.response.status_code
-        if status >= HTTPStatus.INTERNAL_SERVER_ERROR or status == HTTPStatus.TOO_MANY_REQUESTS:
-            raise WatchbillError(f"The hub cannot serve {repo} now (HTTP {status}).", "Try again later.") from error
+        if not _is_refusal(error):
+            advice = "Try again in five minutes. With HF_TOKEN set, the hub allows more requests."
+            raise WatchbillError(f"The hub cannot serve {repo} now (HTTP {status}).", advice) from error
         raise HubRefusalError(
             f"The hub refused {repo} (HTTP {status} {error.response.reason_phrase}).",
             "Check the name. For a private or gated model, accept its terms on the hub and set HF_TOKEN.",
         ) from error
-    except JSONDecodeError as error:
+    except (JSONDecodeError, UnicodeDecodeError) as error:
         raise WatchbillError(
             f"{constants.ENDPOINT} did not answer as a model hub does.",
             "Check HF_ENDPOINT and any proxy or login page.",

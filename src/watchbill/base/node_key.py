@@ -7,15 +7,18 @@ from pathlib import Path
 import msgspec
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
-from watchbill.base.errors import WatchbillError
+from watchbill.base.errors import LaterReleaseError, WatchbillError
 from watchbill.base.files import locked, write_atomic
 from watchbill.base.home import home
 
 
-class _Identity(msgspec.Struct):
+class _Versioned(msgspec.Struct):
+    version: int
+
+
+class _Identity(_Versioned):
     """SpacePilot's `identity.json`."""
 
-    version: int
     algorithm: str
     key_id: str
     public_key: str
@@ -32,12 +35,12 @@ def key_id_of(key: Ed25519PublicKey) -> str:
 
 def private_key() -> Ed25519PrivateKey:
     """It is made on first use."""
-    folder = home() / "identity"
-    folder.mkdir(mode=0o700, exist_ok=True)
-    path = folder / "identity.json"
-    with locked(folder / "identity.lock"):
-        if not path.exists():
-            write_atomic(path, msgspec.json.encode(_identity(Ed25519PrivateKey.generate())), mode=0o600)
+    path = home() / "identity" / "identity.json"
+    if not path.exists():
+        path.parent.mkdir(mode=0o700, exist_ok=True)
+        with locked(path.with_suffix(".lock")):
+            if not path.exists():
+                write_atomic(path, msgspec.json.encode(_identity(Ed25519PrivateKey.generate())), mode=0o600)
     return _read(path)
 
 
@@ -59,10 +62,12 @@ def _read(path: Path) -> Ed25519PrivateKey:
     if path.stat().st_mode & 0o077:
         raise WatchbillError(f"{path}: other users have access to this node's private key.", "Run chmod 600 on it.")
     try:
-        stored = msgspec.json.decode(path.read_bytes(), type=_Identity)
+        if msgspec.json.decode(text := path.read_bytes(), type=_Versioned).version > 1:
+            raise LaterReleaseError(path)
+        stored = msgspec.json.decode(text, type=_Identity)
         key = Ed25519PrivateKey.from_private_bytes(from_base64(stored.private_key))
         if stored != _identity(key):
-            raise ValueError("it is not version 1, or its keys and id do not belong together")
+            raise ValueError("its keys and its id do not belong together")
     except ValueError as error:
         raise WatchbillError(
             f"{path}: this node's key cannot be used: {error}.", "Restore the file, or delete it to become a new node."

@@ -9,7 +9,7 @@ import msgspec
 from msgspec import inspect
 from yaml import SafeLoader
 
-from watchbill.base.errors import WatchbillError
+from watchbill.base.errors import LaterReleaseError, WatchbillError
 from watchbill.base.files import read_text
 from watchbill.base.yaml_file import parse_yaml
 from watchbill.fleet.errors import BadFileError
@@ -37,8 +37,8 @@ def refuse_newer(fields: object, path: Path) -> None:
     """Every format is at its first version. SpacePilot's call it `schema`."""
     for name in ("version", "schema"):
         if isinstance(fields, dict) and isinstance(number := fields.get(name), int) and number > 1:
-            cause = f"{path} is from a newer release: its {name} is {number}, and this one reads 1."
-            raise BadFileError(cause, "Upgrade watchbill. Nothing was changed.")
+            error = LaterReleaseError(path)
+            raise BadFileError(error.cause, error.next_step)
 
 
 @lru_cache(maxsize=65_536)

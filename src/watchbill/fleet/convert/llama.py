@@ -14,7 +14,8 @@ from gguf import GGMLQuantizationType as Precision
 from watchbill.fleet.convert.safetensors import Floats, Tensor, read_tensors
 from watchbill.fleet.convert.vocabulary import read_vocabulary
 
-_Count = Annotated[int, msgspec.Meta(gt=0)]
+_Count = Annotated[int, msgspec.Meta(gt=0, le=2**21)]
+"""Several times the largest vocabulary. Some of these size a loop, so none may be absurd."""
 _Q8_BLOCK = gguf.GGML_QUANT_SIZES[Precision.Q8_0][0]
 
 
@@ -37,9 +38,9 @@ class _Config(msgspec.Struct):
     vocab_size: _Count
     hidden_size: _Count
     intermediate_size: _Count
-    num_hidden_layers: _Count
+    num_hidden_layers: Annotated[int, msgspec.Meta(gt=0, le=1000)]
     num_attention_heads: _Count
-    max_position_embeddings: _Count
+    max_position_embeddings: Annotated[int, msgspec.Meta(gt=0, lt=2**31)]
     num_key_value_heads: _Count | None = None
     head_dim: _Count | None = None
     hidden_act: Literal["silu"] = "silu"
@@ -72,10 +73,7 @@ class _Output:
 
 
 class LlamaModel:
-    """A hub folder. Making one needs only the small files, so that a refusal comes before the weights are fetched.
-
-    Whatever cannot be converted raises `ValueError`.
-    """
+    """A hub folder. Making one needs only the small files, so that a refusal comes before the weights are fetched."""
 
     def __init__(self, folder: Path) -> None:
         config = (folder / "config.json").read_bytes()

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 import numpy as np
@@ -14,12 +14,15 @@ Floats = NDArray[np.float32]
 
 # NumPy has no BF16, so those values are read as integers: they are the upper halves of float32 values.
 _STORED_AS = {"F32": "<f4", "F16": "<f2", "BF16": "<u2"}
+_LARGEST_HEADER = 100_000_000  # The format's own limit.
+
+_Size = Annotated[int, msgspec.Meta(gt=0)]
 
 
 class _Entry(msgspec.Struct):
     dtype: Literal["F32", "F16", "BF16"]
-    shape: tuple[int, ...]
-    data_offsets: tuple[int, int]
+    shape: Annotated[tuple[_Size, ...], msgspec.Meta(min_length=1, max_length=2)]
+    data_offsets: tuple[Annotated[int, msgspec.Meta(ge=0)], _Size]
 
 
 @dataclass(frozen=True)
@@ -51,13 +54,17 @@ class Tensor:
 
 def read_tensors(path: Path) -> list[Tensor]:
     """What the file holds, from its header alone. Raises `ValueError` for other files and other number types."""
+    size = path.stat().st_size
     with path.open("rb") as file:
         length = int.from_bytes(file.read(8), "little")
-        if length > path.stat().st_size:
+        if length > min(size, _LARGEST_HEADER):
             raise ValueError(f"{path.name} is not a safetensors file")
         header = msgspec.json.decode(file.read(length), type=dict[str, Any])
     header.pop("__metadata__", None)
-    return [
-        Tensor(name, entry.shape, entry.dtype, path, 8 + length + entry.data_offsets[0])
-        for name, entry in msgspec.convert(header, dict[str, _Entry]).items()
-    ]
+    tensors = []
+    for name, entry in msgspec.convert(header, dict[str, _Entry]).items():
+        start, end = (8 + length + offset for offset in entry.data_offsets)
+        tensors.append(Tensor(name, entry.shape, entry.dtype, path, start))
+        if end > size or end - start != tensors[-1].stored_bytes:
+            raise ValueError(f"{path.name} does not hold the tensor {name!r} that it lists")
+    return tensors

@@ -1,5 +1,6 @@
-"""The models that have been pulled. Each has a folder in the cache, and is whole once that has a manifest."""
+"""The models that have been pulled. Each has a folder in the cache, and is whole if that fits its manifest."""
 
+import os
 import shutil
 from contextlib import suppress
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Literal
 import msgspec
 
 from watchbill.base.errors import ConflictError, NotFoundError
-from watchbill.base.files import locked, write_atomic
+from watchbill.base.files import locked, sync_folder, write_atomic
 from watchbill.base.home import cache
 from watchbill.fleet.errors import BadFileError
 from watchbill.fleet.models.source import parse_source
@@ -46,8 +47,15 @@ def lock_path(model_id: str) -> Path:
     return folder.parent / ".locks" / folder.name
 
 
-def save_manifest(model: PulledModel) -> None:
-    write_atomic(model_folder(model.id) / _MANIFEST, msgspec.json.encode(model))
+def install(model: PulledModel, weights: list[Path]) -> None:
+    """Move the files in. The manifest comes first, so that a full disk or a kill costs no second download."""
+    folder = model_folder(model.id)
+    for damaged in folder.glob("*.gguf"):
+        damaged.unlink()
+    write_atomic(folder / _MANIFEST, msgspec.json.encode(model))
+    for path in weights:
+        path.replace(folder / path.name)
+    sync_folder(folder)
 
 
 def find_pulled(name: str) -> PulledModel | None:
@@ -90,6 +98,7 @@ def _read_manifest(folder: Path) -> PulledModel | None:
         fields = msgspec.json.decode((folder / _MANIFEST).read_bytes())
         refuse_newer(fields, folder / _MANIFEST)
         model = msgspec.convert(fields, PulledModel)
-    except (FileNotFoundError, msgspec.DecodeError):
+        size = sum(entry.stat().st_size for entry in os.scandir(folder) if entry.name.endswith(".gguf"))
+    except (FileNotFoundError, ValueError):
         return None
-    return model if (folder / model.weights).exists() else None
+    return model if size == model.size_bytes else None
