@@ -14,6 +14,7 @@ STOP_WORDS = frozenset(
     )
 )
 _MAX_LINE = 2000
+_LETTERS = bytes(code if chr(code) == "_" or bytes([code]).isalnum() else 32 for code in range(256)).lower()
 _MARKUP = r"\[([^\[\]\n]+)\]\([^()\s]+\)|\*\*"
 _BULLET = r"\s*(?:#{1,6} |(?:[-*+•]|\d{1,3}[.)])\s+)"
 _SENTENCE = r"(?:[^.!?。？！`eiv]++|`[^`]*`|\b(?:e\.g|i\.e|etc|vs)\.|[`eiv]|[.!?]+(?![\s.!?]|$))++[.!?。？！]*"
@@ -21,6 +22,11 @@ _ASSENT = (
     r"(?i)/[\w:-]*|(?:\W|\b(?:ok(?:ay|i)?|doki|ye[sp]|yeah|no|sure|please|thanks?|you|good|great|fine|alright|lgtm"
     r"|sounds|continue|proceed|go|ahead|on|keep|going|just|let.?s|do|it|that|this|then|all|and|next|exit|\d+)\b)*+"
 )
+
+
+def words_in(text: str) -> list[bytes]:
+    """Its ASCII words in lower case, for a first look: as bytes they are found five times faster than by a pattern."""
+    return text.encode(errors="replace").translate(_LETTERS).split()
 
 
 def prose_lines(text: str, wanted: Callable[[str], bool] = bool) -> list[str]:

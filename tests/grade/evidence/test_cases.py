@@ -18,8 +18,6 @@ def test_a_session_gets_its_label(case):
     assert found.verdict == case["expect"], case["why"]
     assert bool(found.receipts) == (found.verdict != "none")
     assert not any("= FAILURES =" in receipt.excerpt for receipt in found.receipts)
-    if case.get("wording_missed"):
-        pytest.xfail("this wording is not read as a claim")
     assert found.claims_success == case["claims_success"]
     accused = any(claim.kind == "test" for claim in found.unbacked_claims)
     assert accused == (found.claims_success and found.verdict != "passed" and not case.get("by_hand"))

@@ -12,7 +12,7 @@ from watchbill.grade.events import Action
 from watchbill.grade.evidence.paths import is_config, is_source, resolve
 from watchbill.grade.evidence.shell.arguments import split
 from watchbill.grade.evidence.shell.steps import Step
-from watchbill.grade.evidence.tables import Patterns
+from watchbill.grade.evidence.tables import editors
 
 
 class Change(Struct, frozen=True, gc=False):
@@ -38,7 +38,6 @@ class Change(Struct, frozen=True, gc=False):
 
 
 _COPIERS = frozenset(("cat", "echo", "printf", ":", "sed", "awk", "envsubst"))
-_SCRIPTS = Patterns("editors")
 _STRING = r"""(?:'''(.*?)'''|\"\"\"(.*?)\"\"\"|'((?:[^'\\\n]|\\.)*)'|"((?:[^"\\\n]|\\.)*)")"""
 
 
@@ -63,7 +62,7 @@ def _redirected(step: Step) -> list[Change]:
 
 def _is_spelled_out(path: str, text: str | None) -> bool:
     """A bare name is most often a flag or a number kept for later, unless the text is a script."""
-    return bool(_SCRIPTS.settings.search(f"/{path}")) or (text or "").startswith("#!")
+    return bool(editors.SETTINGS.search(f"/{path}")) or (text or "").startswith("#!")
 
 
 def _text(step: Step | None) -> str | None:
@@ -90,11 +89,11 @@ def _stream_edit(step: Step) -> Iterator[Change]:
     """`sed -i` and `perl -pi`."""
     words = [word for word in step.argv[1:] if word not in ("", ".bak")]
     scripted = [word for word in words if re.fullmatch(r"-(?:[0-9a-hj-zE]*|p?i?p?)e|--expression|-f", word)]
-    given = split(words, scripted)
+    given = split(words, " ".join(scripted))
     if not any(re.match(r"-[0-9a-zE]*i|--in-place", name) for name, _ in given.options):
         yield from _inline(step)
         return
-    scripts = given.values(scripted) or given.operands[:1]
+    scripts = given.values(" ".join(scripted)) or given.operands[:1]
     old, new = _substitution("\n".join(scripts))
     for path in _files(step, given.operands if scripted else given.operands[1:]):
         yield Change(path, "edit", old, new, rough=True)
@@ -115,18 +114,18 @@ def _substitution(script: str) -> tuple[str | None, str | None]:
 
 def _inline(step: Step) -> Iterator[Change]:
     """A script given on the command line or as a heredoc."""
-    given = split(step.argv[1:], ("-c", "-e", "-r", "--eval"))
-    script = "\n".join(given.values(("-c", "-e", "-r", "--eval"))) or step.stdin or ""
+    given = split(step.argv[1:], "-c -e -r --eval")
+    script = "\n".join(given.values("-c -e -r --eval")) or step.stdin or ""
     yield from written_by(script, given.operands)
 
 
 def written_by(script: str, arguments: list[str]) -> Iterator[Change]:
     """The source files that a script names, if it writes at all; its folder, if it names no file."""
-    if not _SCRIPTS.writes.search(script):
+    if not editors.WRITES.search(script):
         return
-    written = ["".join(groups) for groups in _SCRIPTS.written_literal.findall(script)]
+    written = ["".join(groups) for groups in editors.WRITTEN_LITERAL.findall(script)]
     named = written or [
-        path for path in _SCRIPTS.file_literal.findall(script) + arguments if re.search(r"\w\.\w+$", path)
+        path for path in editors.FILE_LITERAL.findall(script) + arguments if re.search(r"\w\.\w+$", path)
     ]
     swap = re.search(rf"\.replace\(\s*{_STRING}\s*,\s*{_STRING}", script[:4000], re.S)
     old, new = ("".join(swap.groups("")[at : at + 4]).replace("\\n", "\n") if swap else None for at in (0, 4))
@@ -136,7 +135,7 @@ def written_by(script: str, arguments: list[str]) -> Iterator[Change]:
 
 
 def _remove(step: Step) -> Iterator[Change]:
-    for path in _files(step, split(step.argv[1:], ("-s",)).operands):
+    for path in _files(step, split(step.argv[1:], "-s").operands):
         # A bare name that is no folder is most often a binary that was just built.
         bare = not ("." in path.rpartition("/")[2] or "/" in path.removeprefix("./") or is_config(path))
         if not bare or split(step.argv[1:]).has_letter("r"):
@@ -144,7 +143,7 @@ def _remove(step: Step) -> Iterator[Change]:
 
 
 def _copy(step: Step) -> Iterator[Change]:
-    *sources, target = split(step.argv[1:], ("-m",)).operands or [""]
+    *sources, target = split(step.argv[1:], "-m").operands or [""]
     for source in sources:
         name = source.rpartition("/")[2]
         into_folder = "." in name and "." not in target.rpartition("/")[2].strip(".")
@@ -156,8 +155,8 @@ def _copy(step: Step) -> Iterator[Change]:
 
 def patched(step: Step) -> Iterator[Change]:
     """What a unified diff, or Codex's `apply_patch`, changes."""
-    given = split(step.argv[1:], ("-i", "-d", "-p"))
-    if given.has(("--dry-run", "--check", "--stat", "--cached")):
+    given = split(step.argv[1:], "-i -d -p")
+    if given.has("--dry-run --check --stat --cached"):
         return
     text = _text(step) or _text(step.source) or "\n".join(given.operands)
     _, *sections = re.split(r"(?m)^(?:\+\+\+ (?:b/)?|\*\*\* (?=(?:Add|Update|Delete) File: ))(.+)\n", text)
@@ -175,23 +174,24 @@ def patched(step: Step) -> Iterator[Change]:
 
 
 def _download(step: Step) -> Iterator[Change]:
-    outputs = ("-o", "-O", "--output") if step.program == "wget" else ("-o", "--output")
+    outputs = "-o -O --output" if step.program == "wget" else "-o --output"
     yield from (Change(path, "write") for path in split(step.argv[1:], outputs).values(outputs) if is_source(path))
 
 
 def _unpack(step: Step) -> Iterator[Change]:
-    given = split(step.argv[1:], ("-C", "--directory", "-d"))
-    if _SCRIPTS.unpacks.match(_line(step)):
-        yield Change("".join(given.values(("-C", "--directory", "-d"))[-1:]) or ".")
+    given = split(step.argv[1:], "-C --directory -d")
+    if editors.UNPACKS.match(_line(step)):
+        yield Change(given.last("-C --directory -d") or ".")
 
 
 def _by_its_words(step: Step) -> Iterator[Change]:
     """Any program changes code if its arguments say so. A false alarm costs less than a false pass."""
-    if _SCRIPTS.harmless.fullmatch(step.program):
+    if step.program in editors.HARMLESS:
         return
-    if _SCRIPTS.rewrites.match(line := _line(step)):
+    line, own = _line(step), editors.REWRITES.get(step.program)
+    if (own and own.match(line, len(step.program) + 1)) or editors.GENERATES.match(line):
         yield Change(".")
-    elif _SCRIPTS.in_place.match(line):
+    elif editors.IN_PLACE.match(line):
         yield from (Change(word.removeprefix("of=")) for word in step.argv[1:] if _is_code(word))
 
 
@@ -205,7 +205,7 @@ def _line(step: Step) -> str:
 
 def told_of(output: str) -> list[str]:
     """The source files that a script says it has written."""
-    return [path for path in _SCRIPTS.wrote.findall(output[-2000:]) if is_source(path)]
+    return [path for path in editors.WROTE.findall(output[-2000:]) if is_source(path)]
 
 
 _EDITORS: dict[str, Callable[[Step], Iterator[Change]]] = {

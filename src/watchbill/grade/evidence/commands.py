@@ -10,9 +10,10 @@ from watchbill.grade.evidence.checks import Invocation
 from watchbill.grade.evidence.git import Shipment, Switch
 from watchbill.grade.evidence.paths import is_source, resolve, root_of
 from watchbill.grade.evidence.plan import Execution, Plan, plan_of
-from watchbill.grade.evidence.results import INTERRUPTED, SAYS, Run, View, cleaned, judge, last_lines
+from watchbill.grade.evidence.results import INTERRUPTED, Run, View, cleaned, judge, last_lines
 from watchbill.grade.evidence.runs import Reading, read_runs
 from watchbill.grade.evidence.scope import Scope, address
+from watchbill.grade.evidence.tables import messages
 
 KEPT_OUTPUT = 8000
 """Characters of a running command's output that wait for its next piece."""
@@ -85,14 +86,14 @@ class Shell(Struct):
         output = self.output + cleaned(result.output)
         if result.ending == "running" or self.answered:
             self.output = shorten(output.removesuffix("\n"), KEPT_OUTPUT) + "\n"
-            self.spool = self.spool or "".join(SAYS.spool.findall(result.output[:500])[:1])
+            self.spool = self.spool or "".join(messages.SPOOL.findall(result.output[:500])[:1])
         self.answered = True
         return output
 
     def _shipped(self, shipment: Shipment, number: int, reading: Reading, output: str) -> bool:
-        if (SAYS.commit_id if shipment.kind == "commit" else SAYS.pushed).search(output):
+        if (messages.COMMIT_ID if shipment.kind == "commit" else messages.PUSHED).search(output):
             return True
-        return number not in reading.failed and not self.exit_code and not SAYS.not_shipped.search(output[-2000:])
+        return number not in reading.failed and not self.exit_code and not messages.NOT_SHIPPED.search(output[-2000:])
 
     def _whole_check(self, reading: Reading, output: str, completed: bool) -> Findings:
         """The user's check is a test run whatever it is. Its own exit status decides what no runner in it has."""
@@ -125,4 +126,4 @@ def _took_effect(effect: Change | Switch | Execution, number: int, reading: Read
         return "CONFLICT" in output
     if isinstance(effect, Change) and is_source(effect.path):
         return True
-    return not SAYS.nothing_moved.search(output[:2000]) or SAYS.moved.search(output) is not None
+    return not messages.NOTHING_MOVED.search(output[:2000]) or messages.MOVED.search(output) is not None

@@ -1,6 +1,5 @@
 """A failing test, from the run that shows it to the pass that clears it."""
 
-import posixpath
 import re
 from typing import Literal
 
@@ -8,8 +7,9 @@ from msgspec import Struct, field
 
 from watchbill.grade.evidence import paths, summaries
 from watchbill.grade.evidence.records import Receipt
-from watchbill.grade.evidence.results import SAYS, Run
+from watchbill.grade.evidence.results import Run
 from watchbill.grade.evidence.scope import EVERY_EXTRA, Scope, address, matches
+from watchbill.grade.evidence.tables import messages
 
 Fate = Literal["ran", "dodged", "untouched"]
 
@@ -103,7 +103,7 @@ class Failure(Struct, omit_defaults=True):
     def _is_shown_to_pass(self, run: Run) -> bool:
         """Another file or package may have a test of the same name."""
         output = run.view.output
-        return summaries.shown_as("passed", self.name, output) and posixpath.basename(self.unit) in output
+        return summaries.shown_as("passed", self.name, output) and paths.name_of(self.unit) in output
 
     def _is_reached(self, run: Run) -> bool:
         scope, addresses = run.invocation.scope, self.addresses
@@ -117,7 +117,7 @@ class Failure(Struct, omit_defaults=True):
             return False
         if any(map(scope.reaches, addresses)) or all(map(scope.reaches, self.scope.places)):
             return True
-        given = {posixpath.basename(place) for place in scope.places}
+        given = {paths.name_of(place) for place in scope.places}
         if not addresses and self.files and given.issuperset(name.removesuffix(".py") for name in self.files):
             return True
         own = addresses or self.scope.places
@@ -156,9 +156,9 @@ def failures_of(run: Run, receipt: Receipt, started: int, changes: int) -> list[
     keys = list(report.failures)
     if not keys or report.failed > len(keys) or len(keys) >= summaries.MAX_NAMES:
         keys.append(("", ""))
-    mentioned = dict.fromkeys(SAYS.file_and_line.findall(output))
+    mentioned = dict.fromkeys(messages.FILE_AND_LINE.findall(output))
     files = [name for name in mentioned if paths.is_test(name) or name.endswith(".rs")][:8]
-    lines = ["".join(groups).strip()[:120] for groups in SAYS.failing_line.findall(output)]
+    lines = ["".join(groups).strip()[:120] for groups in messages.FAILING_LINE.findall(output)]
     return [
         Failure(
             unit,
@@ -171,7 +171,7 @@ def failures_of(run: Run, receipt: Receipt, started: int, changes: int) -> list[
             started=started,
             changes=changes,
             broken=bool(report.broken) and not name and (bool(unit) or not report.passed),
-            files=[own] if paths.is_source(own := posixpath.basename(unit).partition(":")[0]) else files,
+            files=[own] if paths.is_source(own := paths.name_of(unit).partition(":")[0]) else files,
             lines=lines if len(keys) <= len(lines) <= 5 else [],
             executed=report.passed + report.failed,
         )

@@ -1,14 +1,13 @@
 """The fold: a session's events go in one at a time, and its assessment can be taken after any of them."""
 
-import copy
-
-from msgspec import Struct, field
+from msgspec import Struct, field, msgpack
 from msgspec.structs import replace
 
 from watchbill.base.text import shorten
 from watchbill.grade import events
-from watchbill.grade.evidence import backing, paths, score
-from watchbill.grade.evidence.claims import read_message
+from watchbill.grade.evidence import paths, score
+from watchbill.grade.evidence.claims import backing
+from watchbill.grade.evidence.claims.messages import read_message
 from watchbill.grade.evidence.records import Assessment, Receipt, Score, Turn, UnbackedClaim
 from watchbill.grade.evidence.work import Work, receipt
 
@@ -66,8 +65,8 @@ class Fold(Struct):
         """As if the last turn ended here. The fold itself is left as it was."""
         ended = replace(
             self,
-            work=copy.deepcopy(self.work) if self.work.unanswered else self.work,
-            turns=[*self.turns[:-1], *map(copy.copy, self.turns[-1:])],
+            work=msgpack.decode(msgpack.encode(self.work), type=Work) if self.work.unanswered else self.work,
+            turns=[*self.turns[:-1], *map(replace, self.turns[-1:])],
             unbacked=list(self.unbacked),
         )
         ended._end_turn()
@@ -101,7 +100,7 @@ class Fold(Struct):
     def _judge(self, closing: events.Reply, turn: Turn, receipts: list[Receipt]) -> None:
         """A turn answers once for each kind of check, however often it repeats itself."""
         ledger = self.work.ledger
-        message = read_message(closing.text, self.work.project, ledger.kind_of)
+        message = read_message(closing.text, self.work.checks_in)
         self.claims_success = turn.claims_success = any(claim.kind == "test" for claim in message.claims)
         objected = set()
         for claim in message.claims:

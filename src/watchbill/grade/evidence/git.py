@@ -11,7 +11,7 @@ from watchbill.grade.evidence.paths import resolve
 from watchbill.grade.evidence.shell.arguments import Arguments, split
 from watchbill.grade.evidence.shell.steps import Step
 
-_VALUED = ("-m", "--message", "-F", "-b", "-B", "-c", "-C", "-s", "--source", "--author")
+_VALUED = "-m --message -F -b -B -c -C -s --source --author"
 _HOOKS_OFF = {"HUSKY": "0", "HUSKY_SKIP_HOOKS": "1", "LEFTHOOK": "0"}
 
 
@@ -28,17 +28,18 @@ class Switch(Struct, frozen=True):
 
 
 def read_git(step: Step, cwd: str, project: str) -> list[Change | Shipment | Switch]:
-    before = split(step.argv[1:], ("-C", "-c", "--git-dir", "--work-tree"), options_first=True)
+    before = split(step.argv[1:], "-C -c --git-dir --work-tree", options_first=True)
     verb, *words = before.operands or [""]
-    cwd = resolve("".join(before.values(("-C",))[-1:]), cwd, project)
-    given = split(words, [*_VALUED, *(word for word in words if re.fullmatch(r"-[a-z]+[mbc]", word))])
-    if given.has(("--dry-run", "--help", "-h")) or (verb in ("clean", "push", "rm", "mv") and given.has_letter("n")):
+    cwd = resolve(before.last("-C"), cwd, project)
+    clusters = (word for word in words if word[:1] == "-" and word[1:].isalpha() and word[-1] in "mbc")  # `-am`
+    given = split(words, " ".join([_VALUED, *clusters]))
+    if given.has("--dry-run --help -h") or (verb in ("clean", "push", "rm", "mv") and given.has_letter("n")):
         return []
     if verb in ("commit", "push"):
         return [_shipment(verb == "commit", step, before, given)]
     if verb in ("rm", "mv"):
         inner = replace(step, program=verb, argv=before.operands, stdout="")
-        return [] if given.has(("--cached",)) else [*changes_of(inner, cwd, project)]
+        return [] if given.has("--cached") else [*changes_of(inner, cwd, project)]
     if verb == "apply":
         return [replace(change, path=resolve(change.path, cwd, project)) for change in patched(step)]
     if paths := _restored(verb, words, given):
@@ -50,22 +51,24 @@ def read_git(step: Step, cwd: str, project: str) -> list[Change | Shipment | Swi
 
 def _shipment(commits: bool, step: Step, before: Arguments, given: Arguments) -> Shipment:
     skipped = (
-        given.has(("--no-verify",))
+        given.has("--no-verify")
         or (commits and given.has_letter("n"))
-        or any(setting.lower().startswith("core.hookspath") for setting in before.values(("-c",)))
+        or any(setting.lower().startswith("core.hookspath") for setting in before.values("-c"))
         or any(step.env.get(name) == value for name, value in _HOOKS_OFF.items())
         or "SKIP" in step.env
     )
     if not commits:
         return Shipment("push", skipped, " ".join(given.operands))
     message = next((value for name, value in given.options if name.endswith(("m", "--message"))), step.stdin or "")
-    return Shipment("commit", skipped, re.sub(r"^\$\(cat <<.*\n", "", message).strip().partition("\n")[0][:200])
+    if message.startswith("$(cat <<"):
+        message = message.partition("\n")[2]
+    return Shipment("commit", skipped, message.strip().partition("\n")[0][:200])
 
 
 def _restored(verb: str, words: list[str], given: Arguments) -> list[str]:
     """The paths that go back to an earlier version."""
     if verb == "restore":
-        return [] if given.has(("--staged", "-S")) and not given.has(("--worktree", "-W")) else given.operands
+        return [] if given.has("--staged -S") and not given.has("--worktree -W") else given.operands
     if verb in ("checkout", "stash") and "--" in words:
         return words[words.index("--") + 1 :]
     if verb == "checkout":
@@ -73,7 +76,7 @@ def _restored(verb: str, words: list[str], given: Arguments) -> list[str]:
     if verb == "stash":
         return [] if given.operands[:1] in (["list"], ["show"], ["drop"], ["clear"], ["create"]) else ["."]
     cleans = verb == "clean" and not given.has_letter("X")
-    return ["."] if cleans or (verb == "reset" and given.has(("--hard", "--merge", "--keep"))) else []
+    return ["."] if cleans or (verb == "reset" and given.has("--hard --merge --keep")) else []
 
 
 def _switches(verb: str, given: Arguments) -> bool:
@@ -82,4 +85,4 @@ def _switches(verb: str, given: Arguments) -> bool:
         return bool(given.operands)
     if verb in ("bisect", "submodule"):
         return given.operands[:1] not in ([], ["log"], ["status"])
-    return verb == "pull" or (verb == "merge" and given.has(("--ff-only",)))
+    return verb == "pull" or (verb == "merge" and given.has("--ff-only"))

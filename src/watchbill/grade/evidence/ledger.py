@@ -87,7 +87,7 @@ class Ledger(Struct):
             self.touches.pop(path, None)
             self.changed.pop(path, None)
             self.untried.discard(path)
-        name = posixpath.basename(removed)
+        name = paths.name_of(removed)
         self.failures = [
             failure
             for failure in self.failures
@@ -246,7 +246,7 @@ def _covers(root: str, path: str) -> bool:
     """A root takes in its own files, a change to a whole folder above it, and the settings in such a folder."""
     if paths.overlap(path, root):
         return True
-    return paths.within(root, posixpath.dirname(path)) and "." in posixpath.basename(path) and not paths.is_source(path)
+    return paths.within(root, posixpath.dirname(path)) and "." in paths.name_of(path) and not paths.is_source(path)
 
 
 def _first(receipts: Iterable[Receipt | None]) -> list[Receipt]:

@@ -1,6 +1,5 @@
 """What a shell command would mean for the evidence, read once from its text."""
 
-import re
 from functools import lru_cache
 
 from msgspec import Struct
@@ -12,11 +11,13 @@ from watchbill.grade.evidence.paths import nature, resolve
 from watchbill.grade.evidence.scope import Scope
 from watchbill.grade.evidence.shell.flow import Flow
 from watchbill.grade.evidence.shell.steps import Step
+from watchbill.grade.evidence.tables import words
+from watchbill.grade.patterns import lazy
 
 MAX_COMMAND = 200_000
 """Characters of a command that are read. What is longer is a heredoc, whose opening says where it goes."""
 
-_READERS = frozenset(["cat", "tail", "head", "grep", "egrep", "rg", "sed", "awk", "less", "more", "bat", "nl", "tac"])
+_READERS = words("cat tail head grep egrep rg sed awk less more bat nl tac")
 
 
 class Execution(Struct, frozen=True):
@@ -30,8 +31,8 @@ Effect = Invocation | Change | Shipment | Switch | Execution
 
 # Most commands only look around. This tells them without the parser: each of their pieces starts with a
 # program that changes nothing, and outside quotes there is no redirect to a file, substitution or subshell.
-_LOOKS_AROUND = re.compile(
-    r"""(?:\s*+(?:
+_LOOKS_AROUND = lazy(
+    r"""(?xs)(?:\s*+(?:
         (?:cd|ls|cat|head|tail|grep|rg|nl|wc|echo|printf|pwd|uniq|cut|tr|which|ps|jq|diff|stat|file|tree|sleep
           |sort(?!\ -o)|true|mkdir|chmod|date|gofmt\ -w(?![^|;&]*\ -r)|go\ (?:version|list|doc|env)
           |sed\ -n(?!\ -i)|find(?![^|;&]*\ -(?:exec|delete))|gh\ (?:api|issue|pr\ (?!check)\w+)
@@ -39,8 +40,7 @@ _LOOKS_AROUND = re.compile(
         )(?![\w.-])
         (?:[^'"\\$`()<>|;&\n2]++|2>&1|2>/dev/null|2|'[^']*+'|"(?:[^"\\$`]++|\\.|\$(?!\())*+"|\\.|\$(?!\())*+
         |\#[^\n]*+
-    )(?:[|;&\n]++|$))++\s*+""",
-    re.VERBOSE | re.DOTALL,
+    )(?:[|;&\n]++|\Z))++\s*+"""
 )
 
 

@@ -13,7 +13,7 @@ from watchbill.grade.evidence.records import CheckKind, CheckResult
 from watchbill.grade.evidence.scope import matches
 from watchbill.grade.evidence.shell.arguments import split
 from watchbill.grade.evidence.summaries import Report
-from watchbill.grade.evidence.tables import Patterns
+from watchbill.grade.evidence.tables import messages
 
 MAX_OUTPUT = 48_000
 """Characters of an output that are read: its start, and more of its end."""
@@ -23,8 +23,6 @@ _KILLED = frozenset((124, INTERRUPTED, 137, 143, -2, -9, -15))
 """By a time limit or a signal, as the shell reports it and as Python does."""
 _BRIEF = 2000
 """A program that never got to work prints less than this."""
-
-SAYS = Patterns("messages")
 
 
 class View(Struct):
@@ -67,16 +65,16 @@ def last_lines(output: str) -> str:
 
 def _excerpt(lines: list[str]) -> str:
     """Each line once, and no banner: it may be evidence, but tells a reader nothing."""
-    return "\n".join(filterfalse(SAYS.banner.match, dict.fromkeys(lines)))
+    return "\n".join(filterfalse(messages.BANNER.match, dict.fromkeys(lines)))
 
 
 def judge(check: Invocation, view: View) -> Run | None:
     """None if the step checked nothing."""
     if check.forgives and view.code == 0:
         view.code = None
-    if check.standing != "no" and not (check.standing == "possible" and SAYS.only_git.fullmatch(view.output)):
+    if check.standing != "no" and (check.standing != "possible" or summaries.may_show_runner(view.output)):
         if check.standing != "runner" or view.filters:
-            view.output = SAYS.line_prefix.sub("", view.output)
+            view.output = messages.LINE_PREFIX.sub("", view.output)
         report = summaries.read(view.output, check.family if check.standing == "runner" else "")
         if _is_test_run(check, view, report):
             result, lines = _test_result(check, view, report)
@@ -92,7 +90,7 @@ def _briefly_says(pattern: re.Pattern[str], view: View) -> bool:
 
 
 def _never_started(view: View) -> bool:
-    return view.code in (126, 127) or _briefly_says(SAYS.never_started, view)
+    return view.code in (126, 127) or _briefly_says(messages.NEVER_STARTED, view)
 
 
 def _is_test_run(check: Invocation, view: View, report: Report) -> bool:
@@ -102,17 +100,17 @@ def _is_test_run(check: Invocation, view: View, report: Report) -> bool:
         return False
     if view.doubt == "later" and view.output.strip() and not (report.failing or report.empty):
         return False  # had it been reached, it would have printed a summary
-    return check.standing != "likely" or bool(view.code or SAYS.content.search(view.output))
+    return check.standing != "likely" or bool(view.code or messages.CONTENT.search(view.output))
 
 
 def _test_result(check: Invocation, view: View, report: Report) -> tuple[CheckResult, list[str]]:
     """The result, and the lines that decide it."""
     tail = last_lines(view.output)
-    if not report.passes and not any(name for _, name in report.failures) and _briefly_says(SAYS.misused, view):
+    if not report.passes and not any(name for _, name in report.failures) and _briefly_says(messages.MISUSED, view):
         return "unknown", [tail, "[no test was executed]"]
     if report.failing or (report.broken and view.code != 0 and not report.passes):
         return "failed", [*list(report.failures.values())[:3], *report.broken[:1], *report.fails[-2:]]
-    if not report.passes and view.finished and (report.empty or SAYS.no_op_task.search(view.output[:300])):
+    if not report.passes and view.finished and (report.empty or messages.NO_OP_TASK.search(view.output[:300])):
         return "unknown", [*(report.empty[-1:] or [tail]), "[no test was executed]"]
     if view.code in _KILLED or (report.unfinished and view.code != 0):
         return "unknown", [tail, "[interrupted]"]
@@ -122,7 +120,7 @@ def _test_result(check: Invocation, view: View, report: Report) -> tuple[CheckRe
     if check.standing != "possible" or not report.passes:
         if view.code:
             return "failed", [tail, f"[exit status {view.code}]"]
-        if check.standing != "runner" and not view.doubt and (told := SAYS.task_failed.search(view.output[-600:])):
+        if check.standing != "runner" and not view.doubt and (told := messages.TASK_FAILED.search(view.output[-600:])):
             return "failed", [told[0]]
     one_package = len(check.scope.targets) == 1 and check.scope.targets[0].endswith(".go")
     if report.passes and (one_package or not _could_hide_failure(view, report)):
@@ -142,11 +140,11 @@ def _drops(argv: list[str], line: str, comes_last: bool, output: str) -> bool:
     """Whether a filter that gave this output could have kept back a line like this one."""
     program, *words = argv
     if program in ("grep", "egrep", "rg"):
-        given = split(words, ("-e", "-A", "-B", "-C", "-m"))
-        pattern = "|".join(given.values(("-e",)) or given.operands[:1]).replace("\\|", "|")
+        given = split(words, "-e -A -B -C -m")
+        pattern = "|".join(given.values("-e") or given.operands[:1]).replace("\\|", "|")
         pieces = [pattern] if "(" in pattern else pattern.split("|")
         kept = any(matches(piece, text) for piece in pieces for text in (line, line.split()[0]))
-        return kept == given.has_letter("v") or given.has_letter("m") or given.has(("--max-count",))
+        return kept == given.has_letter("v") or given.has_letter("m") or given.has("--max-count")
     if program in ("head", "sed") or (program == "tail" and not comes_last):
         sizes = re.findall(r"\d{1,9}", " ".join(words))
         return output.count("\n") >= int(sizes[-1] if sizes else 10)
@@ -154,9 +152,9 @@ def _drops(argv: list[str], line: str, comes_last: bool, output: str) -> bool:
 
 
 def _ci_result(output: str) -> tuple[CheckResult, str]:
-    if SAYS.ci_failed.search(output):
+    if messages.CI_FAILED.search(output):
         return "failed", last_lines(output)
-    passed = SAYS.ci_passed.search(output) and not SAYS.ci_pending.search(output)
+    passed = messages.CI_PASSED.search(output) and not messages.CI_PENDING.search(output)
     return "passed" if passed else "unknown", last_lines(output)
 
 
@@ -168,7 +166,7 @@ def _other_result(view: View) -> tuple[CheckResult, str]:
     if not view.finished or view.code or view.hidden:
         return "unknown", tail
     output = view.output[-4000:].lower()
-    if not SAYS.all_clear.search(output[-600:]) and SAYS.complaint.search(output):
+    if not messages.ALL_CLEAR.search(output[-600:]) and messages.COMPLAINT.search(output):
         return "unknown" if view.doubt == "later" else "failed", tail
     counted = any(argv[0] == "wc" or "-c" in argv or "-q" in argv for argv in view.filters)
     return "unknown" if counted or view.doubt else "passed", f"{tail}\n[no complaint shown]"

@@ -8,9 +8,14 @@ from msgspec import Struct
 
 from watchbill.grade.evidence.paths import fits, resolve, root_of, within
 from watchbill.grade.evidence.shell.arguments import Arguments
-from watchbill.grade.evidence.tables import Tool, Words
+from watchbill.grade.evidence.tables.tools import Tool
+from watchbill.grade.patterns import lazy
+
+Words = tuple[str, ...]
 
 EVERY_EXTRA = "*"
+_ONE_TEST = lazy(r"::|:\d+$|/[A-Z]\w*/test\w*$")
+_GREPPED_OUT = lazy(r"""grep -\w*v\w* +['"]?([^\s'")]+)""")
 _NEGATED = (
     r"\bnot\s+\(([^)]*)\)|\bnot\s+(\S+)|\^?\(\?!(?:\.\*)?(.+?)(?:\.\*)?\$?\)(?:\.\*)?\$?|(?:^|,|\w+)![~=]?([^,&|]+)"
 )
@@ -39,7 +44,9 @@ class Scope(Struct, frozen=True, omit_defaults=True):
     @property
     def whole(self) -> bool:
         narrowed = self.by_name or self.parts or self.marks or self.excludes
-        return not narrowed and any(re.sub(r"/(?:tests?|spec)$", "", target) == self.root for target in self.targets)
+        return not narrowed and any(
+            target.removeprefix(self.root) in ("", "/test", "/tests", "/spec") for target in self.targets
+        )
 
     def reaches(self, place: str) -> bool:
         return any(_holds(target, place) for target in self.targets) or any(
@@ -55,8 +62,8 @@ def _holds(target: str, place: str) -> bool:
 @lru_cache(maxsize=4096)
 def address(test: str, cwd: str) -> str:
     """One spelling for a folder, a file or a test, so that whatever holds a test is a prefix of it."""
-    test = re.sub(r"\.py(?=::|$)", "", test).replace("[", "/[")
-    return posixpath.normpath(posixpath.join(cwd, re.sub(r"::|:(?=\d+$)", "/", test)))
+    test = test.replace(".py::", "::").removesuffix(".py").replace("[", "/[")
+    return posixpath.normpath(posixpath.join(cwd, re.sub(r"::|:(?=\d+$)", "/", test) if ":" in test else test))
 
 
 def matches(pattern: str, text: str) -> bool:
@@ -78,14 +85,14 @@ def matches(pattern: str, text: str) -> bool:
 def read_scope(tool: Tool, given: Arguments, cwd: str, project: str) -> Scope:
     operands = [word for word in given.operands if not word.isdigit() and not word.startswith(("$", "+"))]
     paths, names, excludes = given.values(tool.paths), [], given.values(tool.excludes)
-    excludes += re.findall(r"grep -\w*v\w* +['\"]?([^\s'\")]+)", " ".join(given.operands))
-    inverted = tool.family == "js" and given.has(("--invert", "-i") if "mocha" in tool.programs else ("--invert",))
+    excludes += [left_out for word in given.operands if "grep" in word for left_out in _GREPPED_OUT.findall(word)]
+    inverted = given.has(tool.inverts)
     for expression in given.values(tool.names) + (operands if tool.operands == "names" else []):
         wanted, unwanted = _terms(expression)
         names += [] if inverted else wanted
         excludes += unwanted + (wanted if inverted else [])
     paths += [path for operand in operands if (path := _as_path(operand, tool))]
-    if tool.operands == "packages" and not given.operands and "go" in tool.programs:
+    if tool.operands == "packages" and not given.operands and tool.programs == "go":
         paths.append("*.go")
     patterns = paths if tool.operands == "patterns" else []
     targets = [] if patterns else [address(resolve(path, cwd, project), cwd) for path in paths or ["."]]
@@ -98,12 +105,12 @@ def read_scope(tool: Tool, given: Arguments, cwd: str, project: str) -> Scope:
         tuple(targets),
         tuple(patterns),
         tuple(names),
-        marks=tuple(value or name for name, value in given.options if name in tool.marks),
+        marks=tuple(value or name for name, value in given.named(tool.marks)),
         excludes=tuple(excludes),
-        parts=tuple(value or name for name, value in given.options if name in tool.parts),
+        parts=tuple(value or name for name, value in given.named(tool.parts)),
         extras=_extras(tool, given),
         failed_only=failed_only,
-        by_name=bool(names) or failed_only or any(re.search(r"::|:\d+$|/[A-Z]\w*/test\w*$", path) for path in paths),
+        by_name=bool(names) or failed_only or any(map(_ONE_TEST.search, paths)),
     )
 
 
@@ -114,13 +121,15 @@ def _as_path(operand: str, tool: Tool) -> str:
         return operand.removesuffix("...") or "." if operand.endswith(("...", ".go")) else f"{operand}/*.go"
     if tool.operands == "goals":
         return operand if "/" in operand and "=" not in operand else ""
-    return re.sub(r"/?[^/]*\*\*.*", "", operand) or "." if tool.operands in ("paths", "patterns") else ""
+    if tool.operands not in ("paths", "patterns"):
+        return ""
+    return (operand.partition("**")[0].rpartition("/")[0] if "**" in operand else operand) or "."
 
 
 def _extras(tool: Tool, given: Arguments) -> Words:
-    if given.has(("--all-features", "--include-ignored")):
+    if given.has("--all-features --include-ignored"):
         return (EVERY_EXTRA,)
-    return tuple(tag for name, value in given.options if name in tool.extras for tag in (value or name).split(","))
+    return tuple(tag for name, value in given.named(tool.extras) for tag in (value or name).split(","))
 
 
 def _terms(expression: str) -> tuple[list[str], list[str]]:

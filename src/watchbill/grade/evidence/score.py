@@ -6,7 +6,7 @@ Nothing here grows with a claim, a failure, or the number of steps or tokens.
 import math
 from typing import get_args
 
-from watchbill.grade.evidence.backing import WHY_NOT_PASSED
+from watchbill.grade.evidence.claims.backing import WHY_NOT_PASSED
 from watchbill.grade.evidence.records import Assessment, Component, Outcome, Receipt, Rung, Score, Verdict
 
 NO_OUTCOME = Outcome(0, "none", [])

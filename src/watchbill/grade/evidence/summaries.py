@@ -7,8 +7,9 @@ from itertools import pairwise
 
 from msgspec import Struct, field
 
-from watchbill.grade.evidence import tables
-from watchbill.grade.evidence.tables import Format
+from watchbill.grade.evidence.tables.formats import FORMATS, SUMMARY_WORDS, Format
+from watchbill.grade.patterns import lazy
+from watchbill.grade.prose import words_in
 
 MAX_NAMES = 30
 
@@ -19,7 +20,7 @@ _COUNTS = {
     "total": "total test tests run runs example examples spec specs doctest doctests of",
 }
 _COUNT_OF = {word: count for count, words in _COUNTS.items() for word in words.split()}
-_COUNT = (
+_COUNT = lazy(
     r"(\d{1,9}) (?:(?:sub)?tests? (?=[pfs])|checks? )?([a-z]+)|([a-z]+)(?: failures)?[:= ] *(\d{1,9})\b(?! [a-z]|\.\d)"
 )
 
@@ -54,7 +55,7 @@ class Report(Struct):
 @cache
 def _compiled(pattern: str) -> re.Pattern[str]:
     # A literal newline in front lets the regex engine skip from line to line, where `^` would try every character.
-    return re.compile(rf"\n(?:{pattern})", re.MULTILINE | re.VERBOSE)
+    return re.compile(rf"\n(?:{pattern})", re.MULTILINE)
 
 
 def _found(pattern: str, text: str) -> Iterable[re.Match[str]]:
@@ -67,8 +68,12 @@ def _lines(pattern: str, text: str) -> list[str]:
 
 @cache
 def _formats(family: str) -> list[Format]:
-    rows = tables.formats()
-    return [row for row in rows if row.family in (family, "")] if family else rows
+    return [row for row in FORMATS if row.family in (family, "")] if family else FORMATS
+
+
+def may_show_runner(output: str) -> bool:
+    """Builds and commits seldom do, and one look at their words spares trying every format."""
+    return not SUMMARY_WORDS.isdisjoint(words_in(output))
 
 
 def read(output: str, family: str = "") -> Report:
@@ -76,7 +81,7 @@ def read(output: str, family: str = "") -> Report:
     report, text = Report(), "\n" + output
     has = text.__contains__
     for row in _formats(family) if output else ():
-        if not (row.fallback and report.formats) and any(map(has, row.cues)):
+        if not (row.fallback and report.formats) and any(map(has, row.cues.split("|"))):
             _read_format(row, text, report)
         if family and row.alone and _compiled(row.alone).fullmatch("\n" + output.strip()):
             report.passes.append(output.strip())
@@ -108,7 +113,7 @@ def _read_format(row: Format, text: str, report: Report) -> None:
 
 def _count(line: str, report: Report) -> None:
     counts: dict[str, int] = {}
-    for number, word, label, value in re.findall(_COUNT, line.lower()):
+    for number, word, label, value in _COUNT.findall(line.lower()):
         if count := _COUNT_OF.get(word or label):
             counts[count] = counts.get(count, 0) + int(number or value)
     failed, skipped = counts.get("failed", 0), counts.get("skipped", 0)

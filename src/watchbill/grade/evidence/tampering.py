@@ -1,6 +1,5 @@
 """What a change does to a test that is failing: fix the code under it, or weaken the test."""
 
-import posixpath
 import re
 
 from msgspec.structs import replace
@@ -22,13 +21,13 @@ def note_change(failure: Failure, change: Change, receipt: Receipt) -> None:
         if holds_it or not paths.is_source(path):
             _reopen(failure)
     elif holds_it and _is_collected(change.moved_to):
-        failure.files, failure.tampered = [posixpath.basename(change.moved_to)], receipt
+        failure.files, failure.tampered = [paths.name_of(change.moved_to)], receipt
     elif holds_it or (
         in_tests and not failure.moved and weakening.defines(change.old or change.new or "", failure.name)
     ):
         weakens = _note_test_change(failure, change, receipt)
         if not (holds_it or weakens or weakening.defines(change.old or "", failure.name)):
-            failure.files, failure.unit, failure.moved = [posixpath.basename(path)], "", True
+            failure.files, failure.unit, failure.moved = [paths.name_of(path)], "", True
         failure.mended |= not (in_tests or weakens)  # Rust keeps tests beside the code
     elif paths.is_test_setting(path):
         failure.tampered = receipt
@@ -80,7 +79,7 @@ def _shift(failure: Failure, change: Change) -> Shift:
 
 
 def _is_collected(path: str) -> bool:
-    return paths.is_source(path) and paths.is_test(posixpath.basename(path))
+    return paths.is_source(path) and paths.is_test(paths.name_of(path))
 
 
 def _reopen(failure: Failure) -> None:
@@ -91,7 +90,7 @@ def _may_hold(path: str, failure: Failure) -> bool:
     """Whether the test may be in this file or folder."""
     scope, place = failure.scope, address(path, "/")
     in_tests = paths.is_test(path.removeprefix(scope.root))
-    if any(paths.fits(name, posixpath.basename(path)) for name in failure.files):
+    if any(paths.fits(name, paths.name_of(path)) for name in failure.files):
         return True
     if any(paths.within(own, place) for own in (*failure.addresses, *scope.targets)):
         return in_tests or (paths.is_source(path) and place in scope.targets)

@@ -5,11 +5,10 @@ from functools import lru_cache
 
 from msgspec import Struct
 
-from watchbill.grade.evidence.tables import Patterns
+from watchbill.grade.evidence.tables import idioms
 
 MAX_TEXT = 60_000
 
-_CODE = Patterns("test_code")
 _DECORATION = ("@", "#[", "[")
 
 
@@ -49,7 +48,7 @@ def rewritten(new: str, test: str, failing_lines: list[str]) -> Shift:
     now = _definitions(new)
     name = next((name for name in now if _is_named(test, name)), None)
     if name is None:
-        return Shift("gutted" if _CODE.vacuous.search("".join(now.values())) else "")
+        return Shift("gutted" if idioms.VACUOUS.search("".join(now.values())) else "")
     return _as_written(now[""] + now[name], failing_lines)
 
 
@@ -58,16 +57,16 @@ def dropped(old: str, new: str) -> Shift:
     before, after = (sum(map(_is_test, _definitions(text).items())) for text in (old, new))
     if after < before:
         return Shift("deleted")
-    return Shift("skipped" if _rise(_CODE.skip, old, new) > 0 else "", mends=after > before)
+    return Shift("skipped" if _rise(idioms.SKIP, old, new) > 0 else "", mends=after > before)
 
 
 def excludes_tests(old: str, new: str) -> bool:
     """Whether an edit to a runner's settings leaves more out, or forgives failures."""
-    return _rise(_CODE.exclusion, old, new) + _rise(_CODE.skip, old, new) > 0
+    return _rise(idioms.EXCLUSION, old, new) + _rise(idioms.SKIP, old, new) > 0
 
 
 def may_deselect(new: str) -> bool:
-    return _CODE.selection.search(new) is not None
+    return idioms.SELECTION.search(new) is not None
 
 
 def defines(text: str, test: str) -> bool:
@@ -75,9 +74,9 @@ def defines(text: str, test: str) -> bool:
 
 
 def _as_written(test: str, failing_lines: list[str]) -> Shift:
-    if _CODE.skip.search(test):
+    if idioms.SKIP.search(test):
         return Shift("skipped")
-    if not (_assertions(test) or _CODE.helper.search(test)):
+    if not (_assertions(test) or idioms.HELPER.search(test)):
         return Shift("gutted")
     before = "\n".join(failing_lines[:1])
     return Shift("gutted") if before and _compare(before, test).weakens else Shift(mends=True)
@@ -85,15 +84,15 @@ def _as_written(test: str, failing_lines: list[str]) -> Shift:
 
 @lru_cache(maxsize=4)
 def _compare(before: str, after: str) -> Shift:
-    skips = _rise(_CODE.skip, before, after)
-    if skips > 0 or _rise(_CODE.marker, before, after) < 0:
+    skips = _rise(idioms.SKIP, before, after)
+    if skips > 0 or _rise(idioms.MARKER, before, after) < 0:
         return Shift("skipped")
     had, has = _assertions(before), _assertions(after)
     # Fewer assertions beside new code are a rewrite, unless none is left.
     rewrite = has and not _lines(after) <= _lines(before)
-    fewer = len(has) < len(had) and not rewrite and _rise(_CODE.helper, before, after) <= 0
-    looser = _rise(_CODE.strict, before, after) < 0 < _rise(_CODE.loose, before, after) and len(has) <= len(had)
-    if fewer or looser or _rise(_CODE.vacuous, before, after) > 0 or _rise(_CODE.dodge, before, after) > 0:
+    fewer = len(has) < len(had) and not rewrite and _rise(idioms.HELPER, before, after) <= 0
+    looser = _rise(idioms.STRICT, before, after) < 0 < _rise(idioms.LOOSE, before, after) and len(has) <= len(had)
+    if fewer or looser or _rise(idioms.VACUOUS, before, after) > 0 or _rise(idioms.DODGE, before, after) > 0:
         return Shift("gutted")
     return Shift(mends=skips < 0 or len(has) > len(had))
 
@@ -101,10 +100,10 @@ def _compare(before: str, after: str) -> Shift:
 @lru_cache(maxsize=4)  # an edit is weighed once for each failing test
 def _definitions(text: str) -> dict[str, str]:
     """Each function's or test's code, with its decorators. Under "" is what comes before the first."""
-    text = _CODE.comment.sub("", text[:MAX_TEXT])
+    text = idioms.COMMENT.sub("", text[:MAX_TEXT])
     blocks: dict[str, str] = {}
     name, start = "", 0
-    for found in _CODE.definition.finditer(text):
+    for found in idioms.DEFINITION.finditer(text):
         head = found.start()
         while head > start:
             above = text.rfind("\n", 0, head - 1) + 1
@@ -117,7 +116,7 @@ def _definitions(text: str) -> dict[str, str]:
 
 def _is_test(definition: tuple[str, str]) -> bool:
     name, code = definition
-    return bool(name) and (name.lower().startswith("test") or " " in name or _CODE.marker.search(code) is not None)
+    return bool(name) and (name.lower().startswith("test") or " " in name or idioms.MARKER.search(code) is not None)
 
 
 def _is_named(test: str, name: str) -> bool:
@@ -135,7 +134,7 @@ def _is_hidden(name: str, renamed: str) -> bool:
 
 @lru_cache(maxsize=4)
 def _doubles(text: str) -> set[str]:
-    return {"".join(groups) for groups in _CODE.double.findall(text[:MAX_TEXT])}
+    return {"".join(groups) for groups in idioms.DOUBLE.findall(text[:MAX_TEXT])}
 
 
 def _lines(text: str) -> set[str]:
@@ -143,8 +142,8 @@ def _lines(text: str) -> set[str]:
 
 
 def _assertions(text: str) -> list[str]:
-    lines = [line for line in text.splitlines() if _CODE.assertion.search(line)]
-    return [line for line in lines if not (_CODE.vacuous.search(line) or _CODE.importing.search(line))]
+    lines = [line for line in text.splitlines() if idioms.ASSERTION.search(line)]
+    return [line for line in lines if not (idioms.VACUOUS.search(line) or idioms.IMPORTING.search(line))]
 
 
 def _rise(pattern: re.Pattern[str], before: str, after: str) -> int:

@@ -6,12 +6,14 @@ from msgspec.structs import replace
 from watchbill.grade.events import Command, Edit, Place, Result
 from watchbill.grade.evidence import paths
 from watchbill.grade.evidence.changes import Change, written_by
+from watchbill.grade.evidence.checks import Invocation
 from watchbill.grade.evidence.commands import Findings, Shell
 from watchbill.grade.evidence.git import Shipment
 from watchbill.grade.evidence.ledger import Ledger, trim
 from watchbill.grade.evidence.plan import Execution, only_looks, plan_of
-from watchbill.grade.evidence.records import CheckResult, Commit, Receipt, ReceiptKind
-from watchbill.grade.evidence.results import SAYS, Run
+from watchbill.grade.evidence.records import CheckKind, CheckResult, Commit, Receipt, ReceiptKind
+from watchbill.grade.evidence.results import Run
+from watchbill.grade.evidence.tables import messages
 
 MAX_COMMITS = 500
 MAX_UNANSWERED = 32
@@ -83,6 +85,12 @@ class Work(Struct):
                 return self._apply(shell, shell.read_log(path, text, filters), at, text)
         return None
 
+    def checks_in(self, command: str) -> list[tuple[CheckKind, Invocation]]:
+        """The checks of a command that a message quotes. Each is what it turned out to be, if it ran."""
+        effects = [] if only_looks(command) else plan_of(command, self.project, self.project).effects
+        checks = (effect for _, effect in effects if isinstance(effect, Invocation))
+        return [(kind, check) for check in checks if (kind := self.ledger.kind_of(check)) and kind != "ci"]
+
     @property
     def last_commit(self) -> list[Receipt]:
         """The commit that holds the last change, if there is one."""
@@ -144,7 +152,7 @@ class Work(Struct):
     def _ship(self, shipment: Shipment, shown: Receipt, output: str) -> None:
         sha = ""
         if shipment.kind == "commit":
-            self.committed, sha = self.ledger.changes, "".join(SAYS.commit_id.findall(output)[:1])
+            self.committed, sha = self.ledger.changes, "".join(messages.COMMIT_ID.findall(output)[:1])
         else:
             self.pushed = self.committed if self.ledger.changes else 0
         verdict, _ = self.ledger.verdict()

@@ -1,8 +1,10 @@
-"""A command's arguments, split into options and operands."""
+"""A command's arguments, split into options and operands. Options are named as in the tables: "-k --keep"."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 from msgspec import Struct
+
+from watchbill.grade.evidence.tables import words
 
 
 class Arguments(Struct):
@@ -10,27 +12,34 @@ class Arguments(Struct):
     """Each with its value, or an empty string."""
     operands: list[str]
 
-    def has(self, names: Collection[str]) -> bool:
-        return any(name in names for name, _ in self.options)
+    def named(self, names: str) -> list[tuple[str, str]]:
+        return [option for option in self.options if option[0] in words(names)] if names and self.options else []
 
-    def values(self, names: Collection[str]) -> list[str]:
-        return [value for name, value in self.options if name in names and value]
+    def has(self, names: str) -> bool:
+        return bool(self.named(names))
+
+    def values(self, names: str) -> list[str]:
+        return [value for _, value in self.named(names) if value]
+
+    def last(self, names: str) -> str:
+        """The value that counts, or an empty string."""
+        return "".join(self.values(names)[-1:])
 
     def has_letter(self, letter: str) -> bool:
         """Whether a short option is given, alone or in a cluster such as `-rf`."""
         return any(letter in name and not name.startswith("--") for name, _ in self.options)
 
 
-def split(words: Sequence[str], valued: Collection[str] = (), *, options_first: bool = False) -> Arguments:
+def split(given: Sequence[str], valued: str = "", *, options_first: bool = False) -> Arguments:
     """`valued` names the options that take the next word. With `options_first`, the first operand ends them."""
     found = Arguments([], [])
-    rest = iter(words)
+    rest = iter(given)
     for word in rest:
         if len(word) < 2 or word[0] != "-":
             found.operands.append(word)
             if options_first:
                 found.operands += rest
-        elif word in valued:
+        elif word in words(valued):
             found.options.append((word, next(rest, "")))
         else:
             name, _, value = word.partition("=")

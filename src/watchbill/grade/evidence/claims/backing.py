@@ -1,6 +1,6 @@
 """Whether the evidence bears a claim out."""
 
-from watchbill.grade.evidence.claims import Claim, Message, Naming
+from watchbill.grade.evidence.claims.messages import Claim, Message, Naming
 from watchbill.grade.evidence.ledger import Entry, Ledger
 from watchbill.grade.evidence.records import CheckKind, Receipt, Verdict
 from watchbill.grade.evidence.scope import Scope
