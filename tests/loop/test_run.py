@@ -6,7 +6,10 @@ import pytest
 
 from tests.conftest import BIN
 from tests.runtime_fixtures import eventually
+from watchbill.base.files import write_atomic
 from watchbill.coord import WorkspaceView
+from watchbill.loop.killed_runs import finish_killed_runs
+from watchbill.loop.stored import name_for
 from watchbill.testing import Answer, call
 
 TASK = "Fix add"
@@ -144,6 +147,33 @@ def test_an_interrupted_run_frees_its_leases_and_hands_over_what_it_changed(repo
     assert "stopped early" in handoff.summary
 
 
+def test_the_next_run_frees_a_killed_ones_leases_hands_over_and_knows_of_its_gutted_test(run, repo, model):
+    model.script += [edit("assert add(2, 3) == 5", "pass", "test_calc.py"), Answer("Late.", seconds=600)]
+    with subprocess.Popen([BIN / "watchbill", "run", TASK, "--verify", "pytest"], cwd=repo) as process:
+        eventually(lambda: len(model.asked) == 2)
+        finish_killed_runs(repo)
+        assert leases(repo) == ["test_calc.py"]
+        process.kill()
+
+    assert "weakened a test in test_calc.py" in run(status=1).stderr
+
+    [handoff] = WorkspaceView.open(repo, agent="onlooker").packets.all()
+    assert (leases(repo), handoff.mission, handoff.changed_paths) == ([], TASK, ["test_calc.py"])
+
+
+def test_a_claim_with_no_work_behind_it_is_pointed_out(run, model):
+    model.script.append("All tests pass.")
+    assert "Unbacked The bot's claim is not backed. No test ran." in run(verify="").stdout
+
+
+@pytest.mark.parametrize("name", ["weakened/{}.json", "runs/{}/session.json"])
+def test_a_later_releases_note_is_refused_untouched(run, repo, home, name):
+    path = home / "watchbill" / name.format(name_for(bytes(repo)))
+    write_atomic(path, b'{"version": 2}')
+    assert "later watchbill" in run(status=1).stderr
+    assert path.read_bytes() == b'{"version": 2}'
+
+
 def test_without_a_sandbox_commands_need_yes(run, model, monkeypatch):
     monkeypatch.setenv("WATCHBILL_SANDBOX", "off")
     assert "--yes" in run(status=1).stderr
@@ -167,6 +197,9 @@ def test_what_stops_a_run_is_a_short_error(run, model, config, tmp_path_factory)
     for result, cause in [
         (run(status=1, cwd=tmp_path_factory.mktemp("plain")), "git init"),
         (run(status=1, verify="pytset"), "pytset: command not found"),
+        (run(status=1, verify="sh -c vitest"), "vitest: not found"),
+        (run(status=1, verify='pytest -k "add'), "unexpected EOF"),
+        (run("--max-usd", "nan", status=2), "nan is not between"),
         (run("--bot", "mine", status=1), "mine.yaml:3: broken YAML"),
         (wrong_key, "refused the key.\nCheck OPENAI_API_KEY"),
     ]:

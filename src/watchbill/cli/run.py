@@ -22,12 +22,12 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("task")
-@click.option("--verify", metavar="CMD", help="The check that must pass. By default the view's; '' for none.")
+@click.option("--verify", metavar="CMD", help="The check that must pass, or '' for none.  [default: the repo's tests]")
 @bot_option
 @model_option
-@click.option("--provider", default="", help="litellm, anthropic, openai, or fleet for a local model.")
-@click.option("--tries", type=click.IntRange(1, 20), default=3, show_default=True, help="Meetings with the gate.")
-@click.option("--class", "task_class", default="general", show_default=True, help="The kind of task, for rates.")
+@click.option("--provider", default="", metavar="ID", help="litellm, anthropic, openai, or fleet for a local model.")
+@click.option("--tries", type=click.IntRange(1, 20), default=3, show_default=True, metavar="N", help="Tries to pass.")
+@click.option("--class", "task_class", default="general", metavar="NAME", help="The kind of task, for `grade rates`.")
 @spending_options
 @config_option
 @json_option
@@ -47,7 +47,11 @@ def run(
 ) -> None:
     """Have a bot do TASK in this git repo, and prove it.
 
-    The check runs before and after the work. The exit status is 0 only if the verdict is passed or none.
+    The check runs before and after the work, in a sandbox. Changes stay uncommitted, and a handoff is left in
+    .seedrop/. The exit status is 0 only if the verdict is passed or none.
+
+    \b
+      watchbill run "Fix the date parser" --verify "pytest -q"
     """
     from watchbill.agents import Settings
     from watchbill.base.http_server import run_async
@@ -55,7 +59,7 @@ def run(
     from watchbill.loop import run_task
 
     log_to_stderr(progress=sys.stderr.isatty())
-    with TurnProgress() as progress:
+    with TurnProgress(previews=True) as progress:
         result = run_async(
             run_task(
                 task,
@@ -83,6 +87,7 @@ def _report(result: "RunResult") -> str:
         rows.append(("", f"{receipt.path}:{receipt.line}"))
     if result.passed_before:
         rows.append(("Note", "The check already passed before the work, so it does not prove that the task was done."))
+    rows += [("Unbacked", f"The bot's claim is not backed. {reason}") for reason in dict.fromkeys(result.unbacked)]
     if result.model_reason:
         rows.append(("Model", result.model_reason))
     cost = "price unknown" if result.cost_usd is None else f"${result.cost_usd:.4f}"

@@ -14,14 +14,24 @@ from watchbill.cli.output import warn
 
 F = TypeVar("F", bound=Callable[..., None])
 
+
+def _dollars(typed: str) -> float:
+    """click's own ranges let `nan` through, which no spending would ever exceed."""
+    if not 0 <= (amount := float(typed.removeprefix("$"))) <= 1e9:
+        raise ValueError(f"{typed} is not between 0 and a billion.")
+    return amount
+
+
 config_option = click.option(
     "--config", type=click.Path(path_type=Path), metavar="DIR", help="The folder of .env and bots/."
 )
-bot_option = click.option("--bot", "bot_id", default="default", show_default=True, help="The bot that answers.")
-model_option = click.option("--model", default="", help="A model in place of the bot's own, or auto.")
+bot_option = click.option("--bot", "bot_id", default="default", show_default=True, metavar="ID", help="The bot to ask.")
+model_option = click.option("--model", default="", metavar="NAME", help="A model in place of the bot's own, or auto.")
 _SPENDING = (
-    click.option("--max-usd", type=click.FloatRange(0, 1e9), help="The most to spend.  [default: BUDGET_RUN_USD]"),
-    click.option("--max-tokens", type=click.IntRange(0), help="The most tokens to use.  [default: BUDGET_RUN_TOKENS]"),
+    click.option("--max-usd", type=_dollars, metavar="N", help="The most to spend.  [default: BUDGET_RUN_USD, $5]"),
+    click.option(
+        "--max-tokens", type=click.IntRange(0), metavar="N", help="The most tokens.  [default: BUDGET_RUN_TOKENS]"
+    ),
     click.option("--yes", is_flag=True, help="Give every approval that would be asked for."),
 )
 

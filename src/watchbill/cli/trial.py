@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 @click.argument("tasks", metavar="TASKS.yaml", type=click.Path(path_type=Path))
 @click.option("--models", required=True, metavar="A,B,C", help="The models to compare.")
 @bot_option
-@click.option("--jobs", type=click.IntRange(1, 32), default=2, show_default=True, help="Attempts at a time.")
+@click.option("--jobs", type=click.IntRange(1, 32), default=2, show_default=True, metavar="N", help="Attempts at once.")
 @spending_options
 @config_option
 @json_option

@@ -1,8 +1,8 @@
 """A turn's events as lines on a terminal, for `run` and `chat`."""
 
 import json
+import shutil
 import sys
-import textwrap
 from contextlib import ExitStack, suppress
 from typing import Any, Self
 
@@ -11,11 +11,18 @@ import click
 from watchbill.base.text import printable
 from watchbill.cli.output import progress_bar
 
+_WIDEST = 160
+
 
 class TurnProgress:
-    """Call it with each event. Off a terminal it shows nothing."""
+    """Call it with each event. Off a terminal it shows nothing.
 
-    def __init__(self) -> None:
+    With `previews`, a passing line shows the end of what the model is writing, since a slow one may take minutes.
+    """
+
+    def __init__(self, *, previews: bool = False) -> None:
+        self._previews = previews and sys.stderr.isatty()
+        self._writing = ""
         self._bars = ExitStack()
         self._bar: Any = None
 
@@ -24,6 +31,7 @@ class TurnProgress:
 
     def __exit__(self, *_: object) -> None:
         self._bars.close()
+        self._preview("")
 
     def __call__(self, event: dict[str, Any]) -> None:
         if not sys.stderr.isatty():
@@ -34,8 +42,25 @@ class TurnProgress:
             return
         self._bars.close()
         self._bar = None
-        if line := describe(event):
-            click.secho(textwrap.shorten(printable(line[:1000]), 160, placeholder=" …"), dim=True, err=True)
+        if event["type"] in ("text_delta", "thinking"):
+            self._writing = (self._writing + event["delta"])[-1000:]
+            self._preview(self._writing)
+        elif line := _one_line(describe(event)[:1000]):
+            self._preview("")
+            click.secho(line if len(line) <= _WIDEST else f"{line[:_WIDEST]}…", dim=True, err=True)
+        if event["type"] in ("context_budget", "tool_result", "sent_back"):
+            self._writing = ""
+            self._preview("Waiting for the model…")
+
+    def _preview(self, text: str) -> None:
+        """The cursor stays at the line's start. Half the width leaves room for letters that take two columns."""
+        if self._previews:
+            end = _one_line(text)[-(shutil.get_terminal_size().columns // 2) :]
+            click.secho(f"\x1b[K{end}\r", dim=True, err=True, nl=False)
+
+
+def _one_line(text: str) -> str:
+    return " ".join(printable(text).split())
 
 
 def describe(event: dict[str, Any]) -> str:

@@ -1,6 +1,7 @@
 """The command that the user named as the check. `run`, tasks, workflow steps and trials all run it here."""
 
 import asyncio
+import re
 import shlex
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -13,7 +14,16 @@ from watchbill.loop.worktrees import restore
 
 Approve = Callable[[str], Awaitable[bool]]
 
-_NOT_FOUND = 127
+_CANNOT_START = {
+    127: r"^.*: (command )?not found$",
+    2: r"^bash: -c: line \d+: .*",
+    1: r"^\S*python[\d.]*: No module named pytest$",
+}
+"""By exit status, the line that shows a check to be beyond a bot's help. A missing file may be its task."""
+
+
+class BrokenCheckError(WatchbillError):
+    """It cannot even start."""
 
 
 async def deny(question: str) -> bool:
@@ -29,10 +39,11 @@ class UsersCheck:
     async def run_before(self, workspace: Workspace, approve: Approve) -> Command:
         """Refuses a check that cannot even start, before any tokens are spent on it."""
         ran = await self._run(workspace, approve)
-        if ran.exit_code == _NOT_FOUND and "command not found" in ran.output:
-            raise WatchbillError(
-                f"The check cannot run: {ran.output.strip().splitlines()[-1]}",
-                "Put its program on PATH. If it needs a folder that the sandbox hides, add that to SANDBOX_MOUNTS.",
+        sign = _CANNOT_START.get(ran.exit_code or 0)
+        if sign and (line := re.search(sign, ran.output[-1000:], re.MULTILINE)):
+            raise BrokenCheckError(
+                f"The check `{self.command}` cannot run: {line[0]}",
+                "Mend the command, or install what it needs. If the sandbox hides that, add it to SANDBOX_MOUNTS.",
             )
         return ran
 
@@ -51,8 +62,7 @@ class UsersCheck:
         ran = await self._run(turn.workspace, approve)
         await turn.append(Check("after", ran, restored))
         turn.emit("check_result", command=ran.text, exit_code=ran.exit_code)
-        since = turn.request.first_attempt_id or turn.request.attempt_id
-        assessment = await asyncio.to_thread(grade.assess, turn.transcript, from_attempt=since)
+        assessment = await asyncio.to_thread(grade.assess, turn.transcript, from_attempt=judged_from(turn))
         note = f"\n\nThese files are protected, and were put back: {shorten(', '.join(restored), 500)}"
         return assessment, _shown(ran, turn.model.result_chars // 2) + note * bool(restored)
 
@@ -62,6 +72,11 @@ class UsersCheck:
 
     def __str__(self) -> str:
         return self.command if self.folder == "." else f"cd {shlex.quote(self.folder)} && {self.command}"
+
+
+def judged_from(turn: Turn) -> str | None:
+    """A retry is judged together with the tries before it."""
+    return turn.request.first_attempt_id or turn.request.attempt_id
 
 
 def _shown(ran: Command, room: int) -> str:

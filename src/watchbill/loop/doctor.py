@@ -2,18 +2,19 @@
 
 import asyncio
 import shutil
-from collections.abc import Callable, Iterator
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 
 from msgspec import Struct
 
-from watchbill import agents, fleet, grade
+from watchbill import agents, coord, fleet, grade, loop
 from watchbill.base.diagnosis import Check, failed
-from watchbill.base.errors import WatchbillError
+from watchbill.base.errors import MachineError, WatchbillError
 from watchbill.base.home import home
-from watchbill.coord import SpaceStore, Workspace, WorkspaceView
-from watchbill.loop.bot_tools import TOOL_NAMES
-from watchbill.loop.hooks.installation import Installation
 
 _SETUP = "Run `watchbill setup` in the repo that your agents work in."
 
@@ -27,25 +28,49 @@ class Checkup(Struct):
 def examine(config: Path | None = None, folder: Path | None = None) -> Checkup:
     """`folder` is in the repo whose view and hooks are checked."""
     folder = folder or Path.cwd()
-    parts: dict[str, Callable[[], Iterator[Check]]] = {
-        "home": _home,
-        "grade": _grade,
-        "coord": lambda: _coord(folder),
-        "hooks": lambda: _hooks(folder),
-        "agents": lambda: iter(asyncio.run(agents.diagnose_agents(config, TOOL_NAMES))),
-        "fleet": lambda: _fleet(config),
-    }
-    found = {part: list(_whatever_happens(part, checks)) for part, checks in parts.items()}
+    with _meanwhile(partial(_whatever_happens, "agents", partial(_agents, config))) as agents_checks:
+        parts: dict[str, Callable[[], Iterable[Check]]] = {
+            "home": _home,
+            "grade": _grade,
+            "coord": partial(_coord, folder),
+            "hooks": partial(_hooks, folder),
+            "fleet": partial(_fleet, config),
+            "agents": agents_checks,
+        }
+        found = {part: _whatever_happens(part, checks) for part, checks in parts.items()}
     return Checkup(all(check.status != "failed" for checks in found.values() for check in checks), found)
 
 
-def _whatever_happens(part: str, checks: Callable[[], Iterator[Check]]) -> Iterator[Check]:
+@contextmanager
+def _meanwhile(checks: Callable[[], list[Check]]) -> Iterator[Callable[[], list[Check]]]:
+    """Gives a function that waits for them. Their time is mostly imports, which only another process can overlap."""
+    if threading.active_count() > 1:  # A fork is not safe then.
+        yield checks
+        return
+    receiver, sender = get_context("fork").Pipe(duplex=False)
+
+    def send() -> None:
+        receiver.close()
+        with suppress(KeyboardInterrupt, BrokenPipeError):
+            sender.send(checks())
+
+    with receiver:
+        with sender:
+            get_context("fork").Process(target=send).start()
+        yield receiver.recv
+
+
+def _whatever_happens(part: str, checks: Callable[[], Iterable[Check]]) -> list[Check]:
+    found: list[Check] = []
     try:
-        yield from checks()
+        found.extend(checks())
     except WatchbillError as error:
-        yield failed(part, error)
+        found.append(failed(part, error))
     except OSError as error:
-        yield Check(part, "failed", str(error), "Check that path, its owner and its disk.")
+        found.append(failed(part, MachineError.of(error)))
+    except EOFError:
+        found.append(Check(part, "failed", "Its check crashed.", "Look first at the config folder's Python files."))
+    return found
 
 
 def _home() -> Iterator[Check]:
@@ -73,25 +98,25 @@ def _lacks_a_price(row: "grade.UsageRow") -> bool:
 
 
 def _coord(folder: Path) -> Iterator[Check]:
-    workspace = Workspace.around(folder)
+    workspace = coord.Workspace.around(folder)
     if not (workspace.own_view.exists() or workspace.shared_view.exists()):
         yield Check("view", "ok", f"{workspace.root} has none. `watchbill setup` or `watchbill run` makes one.")
         return
-    broken = [issue for issue in WorkspaceView(workspace, "doctor").audit().issues if issue.severity == "error"]
+    broken = [issue for issue in coord.WorkspaceView(workspace, "doctor").audit().issues if issue.severity == "error"]
     for issue in broken:
         yield Check(
             "view", "failed", issue.message, f"Mend or remove {issue.path or 'it'}; see `watchbill view audit`."
         )
     if not broken:
         yield Check("view", "ok", f"The records of {workspace.root} are whole.")
-    yield Check("spaces", "ok", f"Spaces: {len(SpaceStore.near(workspace).list_space_metas())}.")
+    yield Check("spaces", "ok", f"Spaces: {len(coord.SpaceStore.near(workspace).list_space_metas())}.")
 
 
 def _hooks(folder: Path) -> Iterator[Check]:
-    if not ((root := Workspace.around(folder).root) / ".git").exists() and not (root / ".seedrop").exists():
+    if not ((root := coord.Workspace.around(folder).root) / ".git").exists() and not (root / ".seedrop").exists():
         yield Check("hooks", "ok", f"{root} is no repo, so it has none.")
         return
-    report = Installation(folder).report()
+    report = loop.Installation(folder).report()
     present = [one for one in report.harnesses if one.wiring != "absent"]
     if not present:
         yield Check("hooks", "warning", f"No harness is wired to {report.root}.", _SETUP)
@@ -106,6 +131,10 @@ def _hooks(folder: Path) -> Iterator[Check]:
             yield Check(one.harness, "ok", "It is wired, and not heard yet. It may ask you to trust the hooks.")
     if report.last_failure:
         yield Check("hooks", "warning", f"The last failure: {report.last_failure}", "Mend its cause if it recurs.")
+
+
+def _agents(config: Path | None) -> list[Check]:
+    return asyncio.run(agents.diagnose_agents(config, loop.TOOL_NAMES))
 
 
 def _fleet(config: Path | None) -> Iterator[Check]:

@@ -1,9 +1,9 @@
 """`watchbill run`: one attempt at a task in a repo, from its check before to its handoff."""
 
 import asyncio
-import textwrap
 from collections.abc import Callable
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 from uuid import uuid4
 
@@ -21,8 +21,10 @@ from watchbill.agents import (
     TurnRequest,
     Workspace,
 )
+from watchbill.base.background import in_background
 from watchbill.base.errors import UsageError, WatchbillError
 from watchbill.base.redaction import redact
+from watchbill.base.text import storable
 from watchbill.base.tokens import Tokens
 from watchbill.coord import Packet, WorkspaceView
 from watchbill.loop.attempt import LEASE_SECONDS, Attempt, holding
@@ -30,6 +32,7 @@ from watchbill.loop.changes import Changes, repo_root
 from watchbill.loop.check import Approve, UsersCheck, deny
 from watchbill.loop.gate import MOST_SEND_BACKS, Gate
 from watchbill.loop.handoff import leave_handoff
+from watchbill.loop.killed_runs import finish_killed_runs, on_record
 from watchbill.loop.leasing import Leasing
 from watchbill.loop.weakened import note_weakened, refuse_weakened
 
@@ -49,6 +52,8 @@ class RunResult(Struct):
     """The check passed before the bot began, so its passing now proves only that nothing broke."""
     model_reason: str | None
     """Why `auto` took its model."""
+    unbacked: list[str]
+    """For each claim of the closing message that the evidence does not back, why."""
 
     @property
     def succeeded(self) -> bool:
@@ -76,18 +81,19 @@ async def run_task(
     `verify` is the check: by default the view's verification commands, and none if it is empty. `max_usd` and
     `max_tokens` replace the default caps.
     """
-    if not task.strip():
+    if not (task := storable(task)).strip():
         raise UsageError("The task is empty.", "Say what the bot is to do.")
     settings = settings or Settings.load()
     folder = (folder or Path.cwd()).resolve()
     root = repo_root(folder)
+    finish_killed_runs(root)
     refuse_weakened(root)
     attempt_id = str(uuid4())
     view = WorkspaceView.open(root, agent=f"{bot_id}-{attempt_id[:8]}")
     await asyncio.to_thread(view.sync)
     check, before = _check(verify, view, folder), None
     changes = Changes(root)
-    leasing = Leasing(view.leases, redact(textwrap.shorten(task, 120, placeholder="…")), LEASE_SECONDS)
+    leasing = Leasing(view.leases, " ".join(redact(task).split())[:120], LEASE_SECONDS)
     async with (
         holding(leasing),
         Attempt(view, leasing, changes, check, Gate(tries - 1), approve) as attempt,
@@ -96,9 +102,9 @@ async def run_task(
         bot = runtime.catalogue.get(Bot, bot_id)
         if check:
             on_event({"type": "check_start", "command": check.command})
-            before = await check.run_before(
-                Workspace.open(root, bot, settings, runtime.catalogue.hide_secrets), approve
-            )
+            workspace = Workspace.open(root, bot, settings, runtime.catalogue.hide_secrets)
+            async with in_background(_load_ahead(runtime, provider_id or bot.model_provider_id, model or bot.model)):
+                before = await check.run_before(workspace, approve)
             on_event({"type": "check_result", "command": check.command, "exit_code": before.exit_code})
         request = TurnRequest(
             task,
@@ -116,13 +122,15 @@ async def run_task(
         runtime.catalogue.log_problems()
         changes.start()  # What the check itself wrote is not the bot's work.
         turn = await runtime.send(request)
-        try:
-            reply = await _follow(runtime, turn, on_event)
-        except (WatchbillError, asyncio.CancelledError) as error:
-            if changed := _changed(changes, leasing, root):  # The next agent must know of half-done work.
-                _conclude(turn, view, f"The run stopped early: {str(error) or 'it was interrupted.'}", changed)
-            raise
-        return _conclude(turn, view, reply, _changed(changes, leasing, root))
+        with on_record(view, str(turn.session_id)):
+            try:
+                reply = await _follow(runtime, turn, on_event)
+            except (WatchbillError, asyncio.CancelledError) as error:
+                if changed := _changed(changes, leasing, root):  # The user and the next agent must know of it.
+                    on_event({"type": "warning", "message": f"Half-done work is left in {', '.join(changed)}."})
+                    _conclude(turn, view, f"The run stopped early: {str(error) or 'it was interrupted.'}", changed)
+                raise
+            return _conclude(turn, view, reply, _changed(changes, leasing, root))
 
 
 def _check(verify: str | None, view: WorkspaceView, folder: Path) -> UsersCheck | None:
@@ -132,6 +140,12 @@ def _check(verify: str | None, view: WorkspaceView, folder: Path) -> UsersCheck 
     commands = view.verification_commands()
     joined = " && ".join(f"({command})" for command in commands) if len(commands) > 1 else "".join(commands)
     return UsersCheck(joined) if joined else None
+
+
+async def _load_ahead(runtime: Runtime, provider_id: str, model: str) -> None:
+    """Importing a provider's SDK is a third of a run's own time, and can be done while the check runs."""
+    with suppress(WatchbillError):
+        await asyncio.to_thread(import_module, runtime.providers.choose(provider_id, model).sdk_name)
 
 
 async def _follow(runtime: Runtime, turn: Turn, on_event: Callable[[Event], None]) -> str:
@@ -155,7 +169,7 @@ def _changed(changes: Changes, leasing: Leasing, root: Path) -> list[str]:
 
 def _conclude(turn: Turn, view: WorkspaceView, reply: str, changed: list[str]) -> RunResult:
     assessment = grade.assess(turn.transcript)
-    note_weakened(view.root, turn.transcript, assessment, changed)
+    note_weakened(view.root, turn.transcript, assessment)
     answers = [message for message in turn.messages if isinstance(message, AssistantMessage)]
     costs = [answer.cost_usd for answer in answers if answer.cost_usd is not None]
     before = turn.request.check
@@ -172,4 +186,5 @@ def _conclude(turn: Turn, view: WorkspaceView, reply: str, changed: list[str]) -
         check=before.text if before else None,
         passed_before=before is not None and before.exit_code == 0,
         model_reason=turn.model_reason or None,
+        unbacked=[claim.reason for claim in assessment.unbacked_claims if claim.turn == assessment.turns[-1].number],
     )

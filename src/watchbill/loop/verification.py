@@ -3,6 +3,7 @@
 Nothing is kept here between calls. Each decision is read from the turn's log, so any worker can go on with the turn.
 """
 
+import asyncio
 import json
 from functools import partial
 
@@ -10,9 +11,10 @@ from watchbill import grade
 from watchbill.agents import Model, SendBack, ToolCall, Turn, UserMessage
 from watchbill.base.errors import WatchbillError
 from watchbill.base.text import shorten
-from watchbill.loop.check import UsersCheck
+from watchbill.loop.check import UsersCheck, judged_from
 from watchbill.loop.gate import Gate
 from watchbill.loop.model_choice import ChoosingModels, named_model
+from watchbill.loop.weakened import note_weakened, refuse_weakened
 
 NOT_VERIFIED = "The work was not verified"
 
@@ -28,6 +30,8 @@ class Verifying(ChoosingModels):
     async def extra_context(self, turn: Turn) -> str:
         if not turn.request.verify or turn.messages:
             return ""
+        retrying = str(turn.session_id) if turn.request.first_attempt_id else None
+        await asyncio.to_thread(refuse_weakened, turn.workspace.root, retrying=retrying)
         check = UsersCheck(turn.request.verify)
         # Without a failure on record, the grader could not tell a mended test from a gutted one.
         turn.request.check = await check.run_before(turn.workspace, partial(_approve_check, turn))
@@ -39,6 +43,7 @@ class Verifying(ChoosingModels):
         assessment, output = await UsersCheck(turn.request.verify).run_after(turn, partial(_approve_check, turn))
         if not (objection := Gate().on_check(assessment, output)):
             return None
+        await asyncio.to_thread(note_weakened, turn.workspace.root, turn.transcript, assessment, judged_from(turn))
         tries = [message for message in turn.messages if isinstance(message, UserMessage)]
         attempt = tries[-1].attempt
         if sum(one.attempt == attempt for one in tries) < turn.settings.verify_tries:

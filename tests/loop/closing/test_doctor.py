@@ -4,7 +4,7 @@ from watchbill.loop import Installation, examine
 def test_a_sound_set_up_passes_and_each_part_is_checked(watchbill, repo, database, model):
     watchbill("setup", "--yes")
     checkup = watchbill("doctor", "--json").json
-    assert list(checkup["parts"]) == ["home", "grade", "coord", "hooks", "agents", "fleet"]
+    assert list(checkup["parts"]) == ["home", "grade", "coord", "hooks", "fleet", "agents"]
     found = {check["name"]: check["status"] for checks in checkup["parts"].values() for check in checks}
     assert [found[name] for name in ("index", "view", "codex", "database", "provider openai", "machine")] == ["ok"] * 6
     assert model.asked == []

@@ -5,7 +5,9 @@ import subprocess
 import pytest
 
 from tests.agents.unattended.conftest import soon
+from tests.conftest import BIN
 from tests.loop.test_run import edit
+from tests.runtime_fixtures import eventually
 from watchbill.base.errors import WatchbillError
 from watchbill.loop import run_trial
 from watchbill.loop.trials.task_file import read_tasks
@@ -105,10 +107,31 @@ async def test_a_trial_that_is_stopped_or_runs_out_of_budget_goes_on_where_it_wa
     assert (whole.id, whole.models[0].verified, len(model.asked)) == (short.id, 3, 7)
 
 
-def test_restoring_removes_hidden_additions_and_follows_no_link(repo, home):
+def test_another_trial_stops_a_killed_ones_attempts_and_removes_its_worktrees(watchbill, repo, model, tasks):
+    model.script, model.otherwise = [Answer("Late.", seconds=600)], of_known_skill
+    with subprocess.Popen([BIN / "watchbill", "trial", tasks(1), "--models", "weak"], cwd=repo) as process:
+        eventually(lambda: model.asked)
+        process.kill()
+    assert not untouched(repo)
+
+    watchbill("trial", tasks(1), "--models", "strong")
+
+    assert untouched(repo)
+    assert [asked.body["model"] for asked in model.asked] == ["weak", "strong", "strong"]
+
+
+@pytest.mark.anyio
+async def test_a_check_that_needs_ignored_files_is_refused_with_the_way_to_bring_them(repo, tasks):
+    with pytest.raises(WatchbillError, match=r"vitest: command not found\n.*copy: \[node_modules"):
+        await run_trial(tasks(text="- {prompt: Fix, verify: vitest}"), ["any"], folder=repo)
+    assert untouched(repo)
+
+
+def test_restoring_removes_hidden_additions_and_follows_no_link(repo, home, monkeypatch):
     (home / "outside").write_text("mine")
     script = f"echo conftest.py > .gitignore; touch conftest.py kept.py; ln -sf {home}/outside test_calc.py"
     subprocess.run(script, shell=True, cwd=repo, check=True)
+    monkeypatch.setenv("GIT_WORK_TREE", str(home))  # As in a hook of another repo.
 
     assert restore(repo, ["test_*.py", "conftest.py", "absent"]) == ["conftest.py", "test_calc.py"]
     assert git(repo, "status", "--porcelain", "--ignored").split() == ["??", ".gitignore", "??", "kept.py"]

@@ -34,14 +34,16 @@ async def test_a_task_retries_with_the_receipt_then_climbs_and_each_model_gets_i
     assert [row.key for row in grade.rates("task_class").rows] == ["bugs"]
 
 
-async def test_a_test_that_one_model_guts_is_no_success_for_the_next(database, model, config, repo, monkeypatch):
+async def test_a_test_that_one_model_guts_is_no_success_for_any_other(database, model, config, repo, monkeypatch):
     monkeypatch.setenv("WATCHBILL_VERIFY_TRIES", "1")
     model.script, model.otherwise = [edit(ASSERTION, "pass", "test_calc.py")], "All tests pass."
     fields = {"verify": "pytest -q -p no:cacheprovider", "working_directory": str(repo)}
 
     async with worker() as runtime:
         task = await Work(runtime).done("Fix add", model_override="mid", escalate="weak, mid, openai:top", **fields)
+        later = await Work(runtime).done("Fix add", **fields)
 
+    assert "weakened a test in test_calc.py" in later.error
     assert task.status == "failed"
     assert "not verified in 2 tries. It is weakened" in task.error
     assert models(model) == ["mid", "mid", "top"]

@@ -1,7 +1,7 @@
 """Running a trial. Each attempt is a stored task, which any worker of this machine may play."""
 
 import asyncio
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -24,12 +24,16 @@ from watchbill.agents import (
 from watchbill.base.errors import NotFoundError, UsageError, WatchbillError
 from watchbill.coord import uncommitted
 from watchbill.loop.changes import repo_root
-from watchbill.loop.check import Approve, UsersCheck, deny
+from watchbill.loop.check import Approve, BrokenCheckError, UsersCheck, deny
 from watchbill.loop.served import TRIAL, Served
 from watchbill.loop.trials.ground import Ground
 from watchbill.loop.trials.report import Refusal, TrialResult, is_finished, report
 from watchbill.loop.trials.task_file import TrialTask, read_tasks
 from watchbill.loop.worktrees import git
+
+_WHAT_A_WORKTREE_LACKS = (
+    "A trial has only committed files: activate your virtual environment, or add a key such as `copy: [node_modules]`."
+)
 
 _in_own_trial = ContextVar("in_own_trial", default=False)
 
@@ -61,6 +65,9 @@ async def run_trial(
         on_warning(warning)
     with ground.held():
         async with _Seams(ground.record.id, approve) as seams, Runtime.open(settings, seams, adopt=False) as runtime:
+            for task_ids in ground.abandoned():
+                await _cancel(runtime, task_ids)
+            on_progress("Running each task's check, to see that it fails.")
             fit, refused = await _screened(tasks, ground, bot_id, runtime, approve)
             if not fit:
                 ground.clear()
@@ -101,6 +108,8 @@ async def _screened(
             worktree = await asyncio.to_thread(ground.make, "screening", task)
             workspace = Workspace.open(worktree, bot, settings, catalogue.hide_secrets)
             ran = await UsersCheck(task.verify).run_before(workspace, approve)
+        except BrokenCheckError as error:
+            raise WatchbillError(error.cause, _WHAT_A_WORKTREE_LACKS) from error
         finally:
             ground.remove("screening")
         if ran.exit_code == 0:
@@ -108,6 +117,13 @@ async def _screened(
         else:
             fit.append(task)
     return fit, refused
+
+
+async def _cancel(runtime: Runtime, task_ids: Iterable[UUID | None]) -> None:
+    """Otherwise the next worker would go on spending."""
+    for task_id in filter(None, task_ids):
+        with suppress(WatchbillError):
+            await runtime.tasks.cancel(task_id)
 
 
 class _Seams(Served):
@@ -155,8 +171,7 @@ class _Trial:
                         return spent
                     ended = await self.runtime.tasks.wait((await self._begin(place, task, model)).id)
             except asyncio.CancelledError:
-                with suppress(WatchbillError, KeyError):  # Otherwise the next worker would go on spending.
-                    await self.runtime.tasks.cancel(self.ground.record.tasks[place])
+                await _cancel(self.runtime, [self.ground.record.tasks.get(place)])
                 raise
             finally:
                 await asyncio.to_thread(self.ground.remove, str(place))
