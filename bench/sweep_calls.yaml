@@ -197,7 +197,7 @@ server:
   - 'PUT /api/v1/admin/channels/$new/heartbeat {"prompt": "Look around."}'
   - POST /api/v1/admin/channels/$new/heartbeat/toggle {}
   - POST /api/v1/admin/channels/$new/heartbeat/fire {}
-  - POST /channels/$new/files path=b.md&content=Notes&stamp=
+  - POST /channels/$new/files path=$n.md&content=Notes
   - POST /channels/$new/settings name=Again&bot_id=default
   - DELETE /api/v1/channels/$new
   - 'POST /chat {"message": "See", "client_id": "f$n", "file_metadata": [{"filename": "a.txt", "mime_type": "text/plain", "file_data": "aGk="}]} -> filed=session_id'

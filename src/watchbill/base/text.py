@@ -56,6 +56,12 @@ def argument_lines(arguments: dict[str, Any]) -> str:
     return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], lines)
 
 
+def one_line(text: str, limit: int | None = None) -> str:
+    """With each run of white space as one space, and cut to `limit` characters."""
+    line = " ".join(text.split())
+    return line if limit is None or len(line) <= limit else f"{line[: limit - 1]}…"
+
+
 def shorten(text: str, limit: int) -> str:
     """At most about `limit` characters: the start and, since summaries come last, more of the end."""
     if len(text) <= limit:
