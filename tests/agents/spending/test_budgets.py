@@ -1,8 +1,10 @@
 import asyncio
+from contextlib import nullcontext
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from tests.agents.conftest import Talk
 from watchbill.agents import BudgetError, ModelError, RunBudget, Runtime, Settings, TurnRequest
 from watchbill.base.errors import WatchbillError
 from watchbill.testing import Answer, call
@@ -42,45 +44,48 @@ async def test_a_limit_counts_what_was_spent_before_it_and_binds_only_its_own_bo
     assert await talk.say("Again.", model=PRICED) == "Hello."
 
 
-async def test_a_run_is_stopped_between_calls_and_its_turns_share_one_budget(talk, model):
-    model.script, model.otherwise = [LOOK], "Done."
-    run = RunBudget("one", tokens=10)
-    with pytest.raises(BudgetError, match=r"This run's budget is spent: [\d,]+ of 10 tokens"):
+async def one_call(talk):
+    """A cap in tokens with room for one short call and its estimate, and not for a second."""
+    await Talk(talk.runtime, "measure").say("Go.")
+    return (await talk.runtime.reports.usage()).total.tokens["total"] * 3 // 2 + 500
+
+
+async def test_no_call_is_made_that_would_cross_a_cap_and_a_runs_turns_share_one(talk, model):
+    model.script, model.otherwise = ["Done.", LOOK], "Done."
+    run = RunBudget("one", tokens=await one_call(talk))
+    with pytest.raises(BudgetError, match=r"This run's budget has too little left .* [\d,]+ of [\d,]+ tokens"):
         await talk.say("Go.", budget=run)
     with pytest.raises(BudgetError):
         await talk.say("Go on.", budget=run)
-    assert len(model.asked) == 1
-    assert await talk.say("Go.", budget=RunBudget("two", tokens=10)) == "Done."
+    assert len(model.asked) == 2
+    assert 0 < (await status(talk.runtime, "run", run)).share < 1
+    assert await Talk(talk.runtime, "another").say("Go.", budget=RunBudget("two", tokens=run.tokens)) == "Done."
 
 
 async def test_the_default_cap_holds_for_an_unknown_price_and_spares_attended_turns(
     database, model, config, monkeypatch
 ):
-    monkeypatch.setenv("WATCHBILL_BUDGET_DAY_USD", "0.0001")
+    monkeypatch.setenv("WATCHBILL_BUDGET_DAY_USD", "0.02")
     model.otherwise = "Done."
     async with Runtime.open(Settings.load()) as runtime:
-
-        async def say(**fields):
-            return (await (await runtime.send(TurnRequest("Go.", model="home-made", **fields))).reply()).text
-
-        assert await say(unattended=True) == "Done."
-        with pytest.raises(BudgetError, match=r"(?s)unattended work is spent.*unknown price.*BUDGET_DAY_USD"):
-            await say(unattended=True)
-        assert await say() == "Done."
+        with pytest.raises(BudgetError, match=r"(?s)unattended work has too little.*unknown price.*BUDGET_DAY_USD"):
+            for _ in range(100):
+                await Talk(runtime).say("Go.", model="home-made", unattended=True)
+        assert await Talk(runtime).say("Go.", model="home-made") == "Done."
         day = await status(runtime, "unattended")
     assert (day.spent_usd, day.unpriced_tokens) == (0, day.spent_tokens)
-    assert day.share > 1
+    assert 0.5 < day.share <= 1
 
 
 async def test_workers_see_each_others_calls_in_flight(talk, model):
-    model.otherwise = Answer("Done.", seconds=0.3)
-    request = TurnRequest("Go.", budget=RunBudget("shared", tokens=10))
+    model.script, model.otherwise = ["Done."], Answer("Done.", seconds=0.3)
+    request = TurnRequest("Go.", budget=RunBudget("shared", tokens=await one_call(talk)))
     async with Runtime.open(Settings.load()) as other:
         turns = await asyncio.gather(*(runtime.send(request) for runtime in [talk.runtime, other] * 4))
         outcomes = await asyncio.gather(*(turn.reply() for turn in turns), return_exceptions=True)
     assert sum(isinstance(outcome, BudgetError) for outcome in outcomes) == 7
     [answered] = [turn for turn in turns if len(turn.messages) == 3]
-    assert len(model.asked) == 1
+    assert len(model.asked) == 2
     assert (await status(talk.runtime, "run", request.budget)).spent_tokens == answered.messages[1].usage.total
 
 
@@ -98,13 +103,12 @@ async def test_a_new_day_starts_afresh_but_not_a_new_month(talk, model, files, m
 
     monkeypatch.setattr("watchbill.agents.spending.budgets.datetime", Clock)
     model.otherwise = "Done."
-    files({"limits/cap.yaml": "scope_type: Model\nscope_value: m\nlimit_tokens: 1"})
-    await talk.say("Go.", model="m")
-    with pytest.raises(BudgetError, match=r"cap\.yaml"):
-        await talk.say("Go.", model="m")
-    Clock.time += timedelta(days=1)
-    assert await talk.say("Go.", model="m") == "Done."
-    Clock.time += timedelta(days=1)
+    files({"limits/cap.yaml": f"scope_type: Model\nscope_value: m\nlimit_tokens: {await one_call(talk)}"})
+    for days, allowed in [(0, True), (0, False), (1, True), (-1, False)]:
+        Clock.time += timedelta(days=days)
+        with nullcontext() if allowed else pytest.raises(BudgetError, match=r"cap\.yaml"):
+            await talk.say("Go.", model="m")
+    Clock.time += timedelta(days=2)
     files({"limits/cap.yaml": "scope_type: all\nperiod: monthly\nlimit_tokens: 1"})
     with pytest.raises(BudgetError, match="This month's"):
         await talk.say("Go.", model="m")

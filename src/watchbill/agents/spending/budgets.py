@@ -48,7 +48,7 @@ class Budgets:
     async def spend(
         self, turn: "Turn", model: Model, prompt_tokens: int, call: Callable[[], Awaitable[AssistantMessage]]
     ) -> AssistantMessage:
-        """Make the call, unless one of its budgets is spent."""
+        """Make the call, unless it would take one of its budgets past the cap."""
         run = turn.request.budget or RunBudget(turn.run_id)
         span = self._spans(run.id)
         scopes = [("all", ""), ("bot", turn.request.bot_id), ("model", model.name)]
@@ -63,7 +63,7 @@ class Budgets:
         totals = await self.ledger.add(capped, held)
         try:
             for cap in caps:
-                self._refuse_if_spent(cap, totals[cap.account] - held)
+                self._refuse_unaffordable(cap, totals[cap.account] - held, held)
             answer = await call()
             charge = _priced(model, answer.usage or Tokens(prompt_tokens, estimate_tokens(answer)), answer.cost_usd)
         except (BudgetError, ModelError):
@@ -76,19 +76,18 @@ class Budgets:
                 await self.ledger.flush()
         return answer
 
-    def _refuse_if_spent(self, cap: Cap, spent: Spend) -> None:
-        if BudgetStatus.of(cap, spent, self._settings).share < 1:
+    def _refuse_unaffordable(self, cap: Cap, spent: Spend, estimate: Spend) -> None:
+        before, after = (BudgetStatus.of(cap, total, self._settings).share for total in (spent, spent + estimate))
+        if before < 1 and after <= 1:
             return
-        if cap.tokens is not None and spent.tokens >= cap.tokens:
-            used = f"{spent.tokens:,} of {cap.tokens:,} tokens"
-        elif spent.unpriced_tokens:
-            used = (
-                f"its ${cap.usd:g} went on ${spent.usd:.2f} and {spent.unpriced_tokens:,} tokens of unknown price,"
-                f" which count as ${self._settings.budget_unknown_price:g} a million"
-            )
+        price, unpriced = self._settings.budget_unknown_price, spent.unpriced_tokens + estimate.unpriced_tokens
+        if cap.tokens is not None and spent.tokens + estimate.tokens >= cap.tokens:
+            used, needed = f"{spent.tokens:,} of {cap.tokens:,} tokens", f"{estimate.tokens:,} tokens"
         else:
-            used = f"${round(spent.usd, 4):g} of ${cap.usd:g}"
-        raise BudgetError(f"{cap.title} is spent: {used}.", cap.remedy)
+            used, needed = f"${spent.charged(price):.4g} of ${cap.usd:g}", f"${estimate.charged(price):.2g}"
+            used += f", with tokens of unknown price counted as ${price:g} a million" if unpriced else ""
+        state = "is spent" if before >= 1 else f"has too little left for the next call, of about {needed}"
+        raise BudgetError(f"{cap.title} {state}. Used: {used}.", cap.remedy)
 
     def _limits(self) -> list[Limit]:
         return [limit for limit in self._runtime.catalogue.all(Limit).values() if limit.enabled]

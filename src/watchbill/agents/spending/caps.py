@@ -43,8 +43,7 @@ class BudgetStatus(Struct):
 
     @classmethod
     def of(cls, cap: Cap, spent: Spend, settings: BudgetSettings) -> "BudgetStatus":
-        usd = round(spent.usd + spent.unpriced_tokens * settings.budget_unknown_price / 1e6, 9)
-        pairs = [(usd, cap.usd), (spent.tokens, cap.tokens)]
+        pairs = [(spent.charged(settings.budget_unknown_price), cap.usd), (spent.tokens, cap.tokens)]
         share = max(used / most if most else 1.0 for used, most in pairs if most is not None)
         scope, name, _ = cap.account
         amounts = (cap.usd, cap.tokens, round(spent.usd, 9), spent.tokens, spent.unpriced_tokens)
@@ -69,5 +68,5 @@ def unattended_cap(settings: BudgetSettings, span: dict[Period, str]) -> Cap:
 def run_cap(run: RunBudget, settings: BudgetSettings, span: dict[Period, str]) -> Cap:
     usd = settings.budget_run_usd if run.usd is None else run.usd
     tokens = settings.budget_run_tokens if run.tokens is None else run.tokens
-    remedy = "Give the run a higher cap, or raise the default: BUDGET_RUN_USD or BUDGET_RUN_TOKENS."
+    remedy = "Raise its own cap (--max-usd, --max-tokens or `budget`), or BUDGET_RUN_USD or BUDGET_RUN_TOKENS."
     return Cap("run", Account("all", "", span["run"]), "run", usd, tokens, remedy)

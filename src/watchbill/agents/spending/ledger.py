@@ -50,6 +50,10 @@ class Spend(msgspec.Struct, frozen=True):
     def of(cls, tokens: int, usd: float | None) -> "Spend":
         return cls(0, tokens, tokens) if usd is None else cls(usd, tokens)
 
+    def charged(self, unknown_price: float) -> float:
+        """What it counts as against a cap in money, given the price of a million unpriced tokens."""
+        return round(self.usd + self.unpriced_tokens * unknown_price / 1e6, 9)
+
     def __add__(self, other: "Spend") -> "Spend":
         return Spend(self.usd + other.usd, self.tokens + other.tokens, self.unpriced_tokens + other.unpriced_tokens)
 
