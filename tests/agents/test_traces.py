@@ -1,9 +1,12 @@
+from datetime import UTC, datetime, timedelta
+from itertools import combinations
 from uuid import uuid4
 
 import pytest
 
 from tests.agents.conftest import Talk
 from watchbill.agents import ModelError, Runtime, Settings
+from watchbill.agents.traces.reports import TraceFilter
 from watchbill.testing import Answer, call
 
 pytestmark = pytest.mark.anyio
@@ -65,6 +68,27 @@ async def test_traces_outlive_their_process_but_not_their_bounds(database, model
             await runtime.database.rows("UPDATE trace_events SET created_at = created_at - interval '50 days'")
             return len(kept)
 
-    assert [await turns_kept_after_one_more() for _ in range(3)] == [1, 2, 2]
+    assert [await turns_kept_after_one_more() for _ in range(4)] == [1, 2, 3, 3]  # Ages count from the turn before.
     monkeypatch.setenv("WATCHBILL_TRACE_MAX_EVENTS", "1")
     assert await turns_kept_after_one_more() == 1
+
+
+async def test_usage_between_any_two_times_is_that_of_the_calls_between_them(talk, model):
+    model.otherwise = "Yes."
+    await talk.say("Hello", model="claude-sonnet-4-6")
+    one = (await talk.runtime.reports.usage()).total
+    times = [datetime(2021, 3, 1, tzinfo=UTC) + timedelta(hours=6 * n) for n in range(16)]
+    await talk.runtime.database.rows(
+        """INSERT INTO trace_events (correlation_id, session_id, channel_id, bot_id, event_type, data, created_at)
+        SELECT gen_random_uuid(), session_id, channel_id, 'old', event_type, data, time
+        FROM trace_events, unnest(%(times)s) time WHERE event_type = 'token_usage'""",
+        {"times": times},
+    )
+    for after, before in combinations(times[::3], 2):
+        for among in ({"bot_id": "old"}, {"session_id": talk.turn.session_id}):
+            total = (await talk.runtime.reports.usage(TraceFilter(after=after, before=before, **among))).total
+            calls = sum(after <= time < before for time in times)
+            assert (total.calls, total.tokens["total"]) == (calls, calls * one.tokens["total"])
+            assert total.cost_usd == pytest.approx(calls * one.cost_usd)
+    await talk.runtime.database.rows("DELETE FROM trace_events")
+    assert [day.calls for day in (await talk.runtime.reports.usage()).by_day.values()] == [4, 4, 4, 4, 1]

@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 import psycopg
-from pydantic import PositiveInt
+from pydantic import Field, PositiveInt
 
-from watchbill.agents.database.connection import DatabaseError
 from watchbill.agents.messages import AssistantMessage, ToolResult, TurnEnd
 from watchbill.agents.settings import Section
 from watchbill.base.background import in_background
+from watchbill.base.errors import WatchbillError
 from watchbill.base.redaction import redact
 from watchbill.base.text import storable
 from watchbill.base.tokens import Tokens
@@ -44,16 +44,21 @@ _INSERT = f"""
 INSERT INTO trace_events ({COLUMNS}) SELECT {COLUMNS} FROM jsonb_populate_recordset(NULL::trace_events, %(rows)s::jsonb)
 """
 
+# As with tasks, ages count from the newest turn that is a day old, so that a wrong clock deletes nothing.
 _PRUNE = """
+WITH ends AS NOT MATERIALIZED (SELECT id, created_at FROM trace_events WHERE event_type = 'turn'), first_kept AS (
+    SELECT id FROM ends WHERE created_at > (
+        SELECT max(created_at) - %(days)s * interval '1 day' FROM ends WHERE created_at < now() - interval '1 day'
+    ) ORDER BY created_at LIMIT 1
+)
 DELETE FROM trace_events WHERE id <= greatest(
-    (SELECT max(id) FROM trace_events) - %(most)s,
-    (SELECT max(id) FROM trace_events WHERE event_type = 'turn' AND created_at < now() - %(days)s * interval '1 day')
+    (SELECT max(id) FROM trace_events) - %(most)s, (SELECT max(id) FROM ends WHERE id < (SELECT id FROM first_kept))
 )
 """
 
 
 class TraceSettings(Section, frozen=True):
-    trace_retention_days: PositiveInt = 90
+    trace_retention_days: int = Field(default=90, ge=1, le=36_500)
     trace_max_events: PositiveInt = 2_000_000
 
 
@@ -129,7 +134,7 @@ class Recorder:
                 if rows := [origin | self._row(when, event) for origin, events in waiting for when, event in events]:
                     await self._database.rows(_INSERT, {"rows": msgspec.json.encode(rows, enc_hook=str).decode()})
                     await self._prune()
-            except (DatabaseError, psycopg.DataError, RecursionError) as error:
+            except (WatchbillError, psycopg.DataError, RecursionError) as error:
                 log.warning("Some traces were not stored. %s", error)
 
     async def _write_as_they_come(self) -> None:

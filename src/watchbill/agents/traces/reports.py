@@ -107,9 +107,8 @@ AND created_at < coalesce(%(before)s::timestamptz, 'infinity')
 """
 
 _SUMS = """
-count(*), count(*) - count(data ->> 'response_cost'), sum((data ->> 'response_cost')::numeric),
-sum((data -> 'prompt_tokens')::bigint), sum((data -> 'completion_tokens')::bigint),
-sum((data -> 'cached_tokens')::bigint), sum((data -> 'cache_write_tokens')::bigint)
+sum(calls), sum(priced_calls), sum(cost), sum(prompt_tokens), sum(completion_tokens), sum(cached_tokens),
+sum(cache_write_tokens)
 """
 
 _TURNS = f"""
@@ -118,7 +117,8 @@ SELECT correlation_id, session_id, channel_id, bot_id, data ->> 'status', (data 
 FROM (
     SELECT * FROM trace_events WHERE event_type = 'turn' AND {_FILTER} ORDER BY created_at DESC LIMIT %(limit)s
 ) turn, LATERAL (
-    SELECT {_SUMS} FROM trace_events WHERE correlation_id = turn.correlation_id AND event_type = 'token_usage'
+    SELECT {_SUMS} FROM trace_events event, usage_of(event.created_at, event.bot_id, event.data)
+    WHERE correlation_id = turn.correlation_id AND event_type = 'token_usage'
 ) usage ORDER BY created_at DESC
 """
 
@@ -130,11 +130,21 @@ WHERE event_type = 'tool_call' AND (%(tool)s::text IS NULL OR event_name = %(too
 ORDER BY created_at DESC LIMIT %(limit)s
 """
 
+# Whole days come from their sums, and the hours before and after them from the events. The sums know no conversations.
+_FIRST_DAY = """CASE WHEN coalesce(%(channel_id)s::uuid, %(session_id)s::uuid, %(correlation_id)s::uuid) IS NULL
+    THEN coalesce(date_trunc('day', %(after)s::timestamptz + '23:59:59.999999'), '-infinity') ELSE 'infinity' END"""
+_END_DAY = "coalesce(date_trunc('day', %(before)s::timestamptz), 'infinity')"
+
 _SUMMARY = f"""
-SELECT model, provider, bot_id, day, {_SUMS} FROM (
-    SELECT data, data ->> 'model' AS model, data ->> 'provider_id' AS provider, bot_id, created_at::date::text AS day
-    FROM trace_events WHERE event_type = 'token_usage' AND {_FILTER}
-) calls GROUP BY GROUPING SETS ((), model, provider, bot_id, day) ORDER BY model, provider, bot_id, day
+SELECT model, provider, bot_id, day::text, {_SUMS} FROM (
+    SELECT * FROM usage_days
+    WHERE day >= {_FIRST_DAY} AND day < {_END_DAY} AND (%(bot_id)s::text IS NULL OR bot_id = %(bot_id)s)
+    UNION ALL
+    SELECT usage.* FROM (
+        SELECT * FROM trace_events
+        WHERE event_type = 'token_usage' AND {_FILTER} AND (created_at < {_FIRST_DAY} OR created_at >= {_END_DAY})
+    ) event, usage_of(created_at, event.bot_id, data) usage
+) parts GROUP BY GROUPING SETS ((), model, provider, bot_id, day) ORDER BY model, provider, bot_id, day
 """
 
 
@@ -176,7 +186,6 @@ class TraceReports:
 
 
 def _usage(sums: Row) -> Usage:
-    calls, unpriced, cost, *counts = sums
-    prompt, output, read, written = (int(count or 0) for count in counts)
+    calls, priced, _, prompt, output, read, written = (int(number or 0) for number in sums)
     tokens = {"input": prompt - read - written, "output": output, "cache_read": read, "cache_write": written}
-    return Usage(calls, unpriced, tokens | {"total": prompt + output}, None if cost is None else float(cost))
+    return Usage(calls, calls - priced, tokens | {"total": prompt + output}, float(sums[2]) if priced else None)
