@@ -9,6 +9,7 @@ from contextlib import closing
 import psycopg
 import pytest
 
+from tests.agents.conftest import Talk
 from tests.runtime_fixtures import eventually
 from watchbill.agents import Runtime, Settings, TurnRequest, back_up, restore
 from watchbill.agents.turns.once import KnownTurn
@@ -109,9 +110,40 @@ async def test_what_is_no_whole_backup_of_a_known_version_changes_nothing(home, 
         tmp_path / "text": "not a whole",
         archive_of(tmp_path / "other", {"a": "a"}): "no manifest",
         archive_of(tmp_path / "climbing", manifest() | {"../climbed": "a"}): "outside",
-        archive_of(tmp_path / "newer", manifest(version=2)): "newer release",
-        archive_of(tmp_path / "migrated", manifest(schema=9999)): "newer release",
+        archive_of(tmp_path / "newer", manifest(version=2)): "later watchbill",
+        archive_of(tmp_path / "migrated", manifest(schema=9999)): "later watchbill",
+        archive_of(tmp_path / "empty", manifest()): "no database",
+        archive_of(tmp_path / "header", manifest() | {"n" * 2**21: ""}): "header is too long",
     }.items():
         with pytest.raises(WatchbillError, match=cause):
             await restore(path)
-    assert list((home / "watchbill").iterdir()) == []
+    assert os.listdir(home / "watchbill") == ["backup.lock"]
+
+
+@pytest.mark.anyio
+async def test_a_restore_that_was_cut_off_is_finished_by_the_next_and_not_used_meanwhile(
+    database, model, workspace, tmp_path, monkeypatch
+):
+    model.otherwise = "Hi."
+    for name in "abc":
+        (workspace.parent / name).write_text(name)
+    async with Runtime.open(Settings.load()) as runtime:
+        await Talk(runtime).say("One")
+        for name in ("backup", "other"):
+            await back_up(runtime.settings, tmp_path / name)
+    with psycopg.connect(database) as connection:
+        connection.execute("DROP SCHEMA watchbill CASCADE")
+    monkeypatch.setenv("WATCHBILL_HOME", str(new := tmp_path / "new"))
+    (new / "workspaces").mkdir(parents=True)
+    (in_the_way := new / "workspaces/.watchbill-scratch-move").touch()
+
+    with pytest.raises(FileExistsError):
+        await restore(tmp_path / "backup")
+    for use in (Runtime.open(Settings.load()).__aenter__(), restore(tmp_path / "other")):
+        with pytest.raises(WatchbillError, match="has not finished"):
+            await use
+    in_the_way.unlink()
+    await restore(tmp_path / "backup")
+    async with Runtime.open(Settings.load()) as runtime:
+        await Talk(runtime).say("Two")
+    assert (len(model.asked[-1].messages), sorted(os.listdir(new / "workspaces"))) == (3, [*"abc", "default"])

@@ -5,9 +5,9 @@ import signal
 import psutil
 import psycopg
 import pytest
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from tests.agents.conftest import Talk
-from tests.runtime_fixtures import eventually
 from watchbill.agents import Runtime, Settings
 from watchbill.base.errors import WatchbillError
 
@@ -41,13 +41,19 @@ async def test_what_was_answered_survives_a_killed_server(model, home):
     async with Runtime.open(Settings.load()) as runtime:
         await Talk(runtime).say("One")
         server = postmaster(home / "watchbill")
-        workers = server.children()
         os.kill(server.pid, signal.SIGKILL)
         server.wait()
-        eventually(lambda: not any(worker.is_running() and worker.status() != "zombie" for worker in workers))
-    async with Runtime.open(Settings.load()) as runtime:
-        await Talk(runtime).say("Two")
-    assert len(model.asked[-1].messages) == 3
+    data = home / "watchbill/postgres/data"
+    for left_by_a_crash in ("", f"{os.getpid()}\n{data}\n"):
+        (data / "postmaster.pid").write_text(left_by_a_crash)
+        async with Runtime.open(Settings.load()) as runtime:
+            await Talk(runtime).say("Again")
+    assert len(model.asked[-1].messages) == 5
+
+    (data / "PG_VERSION").write_text("99\n")
+    with pytest.raises(WatchbillError, match="needs PostgreSQL 99, was written by a later"):
+        async with Runtime.open(Settings.load()):
+            pass
 
 
 async def test_a_server_that_is_killed_in_use_is_started_again(model, home):
@@ -71,7 +77,7 @@ async def test_the_schema_is_our_own_and_a_newer_one_is_refused(database):
         assert connection.execute("SELECT '[3,4]'::public.vector <-> '[0,0]'").fetchone() == (5,)
         assert connection.execute("SELECT count(*) FROM pg_tables WHERE schemaname = 'public'").fetchone() == (0,)
         connection.execute("INSERT INTO watchbill.migrations (version) VALUES (999)")
-    with pytest.raises(WatchbillError, match=r"version 999.*\nUpgrade watchbill"):
+    with pytest.raises(WatchbillError, match=r"version 999, was written by a later"):
         async with Runtime.open(Settings.load()):
             pass
 
@@ -80,6 +86,7 @@ async def test_the_schema_is_our_own_and_a_newer_one_is_refused(database):
     ("url", "cause"),
     [
         ("postgresql+asyncpg://me:hunter2@/x?host={tmp}", "cannot be used"),
+        ("postgresql://me:a@/hunter2@/x?host={tmp}", "cannot be used"),
         ("mysql://me:hunter2@/x", "not a PostgreSQL"),
     ],
 )
@@ -90,3 +97,26 @@ async def test_a_wrong_url_is_explained_without_its_password(monkeypatch, tmp_pa
             pass
     assert "DATABASE_URL" in str(raised.value)
     assert "hunter2" not in str(raised.value)
+
+
+async def test_a_database_of_the_users_own_is_told_what_it_lacks(database, model, monkeypatch):
+    async def refusal(**parts):
+        monkeypatch.setenv("WATCHBILL_DATABASE_URL", make_conninfo(database, **parts))
+        with pytest.raises(WatchbillError) as raised:
+            async with Runtime.open(Settings.load()):
+                pass
+        return str(raised.value)
+
+    model.otherwise, name = "Hi.", conninfo_to_dict(database)["dbname"]
+    with psycopg.connect(database, autocommit=True) as admin:
+        admin.execute(f"CREATE ROLE {name} LOGIN")
+        admin.execute(
+            f"CREATE DATABASE {name}_ascii ENCODING SQL_ASCII LOCALE 'C' LOCALE_PROVIDER libc TEMPLATE template0"
+        )
+        assert "--encoding=UTF8" in await refusal(dbname=f"{name}_ascii")
+        assert "superuser run `CREATE EXTENSION vector`" in await refusal(user=name)
+        admin.execute("CREATE SCHEMA extensions; CREATE EXTENSION vector SCHEMA extensions")
+        assert "the database's owner" in await refusal(user=name)
+        admin.execute(f"ALTER DATABASE {name} OWNER TO {name}; GRANT USAGE ON SCHEMA extensions TO {name}")
+    async with Runtime.open(Settings.load()) as runtime:
+        assert await Talk(runtime).say("Hello") == "Hi."

@@ -1,11 +1,14 @@
 import asyncio
+from contextlib import contextmanager
 
 import psycopg
 import pytest
+from psycopg.conninfo import conninfo_to_dict
 
 from tests.agents.conftest import Talk
 from tests.runtime_fixtures import eventually
 from watchbill.agents import Runtime, Seams, SendBack, Settings, Tool, ToolResult, ToolSchema, TurnEnd
+from watchbill.agents.transcript import mend_transcripts
 from watchbill.base.errors import WatchbillError
 from watchbill.testing import Answer, call
 
@@ -174,3 +177,77 @@ async def test_history_is_paged_from_its_end(talk, model):
     for before, page in {None: [6, 7, 8, 9], 6: [2, 3, 4, 5], 2: [1], 1: [], 99: [6, 7, 8, 9]}.items():
         entries = await talk.runtime.channels.history(talk.turn.session_id, limit=4, before=before)
         assert [entry.seq for entry in entries] == page
+
+
+@contextmanager
+def outage(database):
+    name = conninfo_to_dict(database)["dbname"]
+    with psycopg.connect(database, dbname="postgres", autocommit=True) as server:
+        server.execute(f"ALTER DATABASE {name} ALLOW_CONNECTIONS false")
+        server.execute("SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity WHERE datname = %s", [name])
+        yield
+        server.execute(f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
+
+
+@pytest.mark.parametrize("long", [False, True])
+async def test_a_calls_result_outlasts_an_outage_and_no_peer_takes_the_turn(database, model, caplog, monkeypatch, long):
+    running, away = asyncio.Event(), asyncio.Event()
+
+    async def depth(turn, arguments):
+        running.set()
+        await away.wait()
+        return ToolResult("3.2")
+
+    class Harbour(Seams):
+        def extra_tools(self, turn):
+            return [Tool(ToolSchema("depth", "Depth in metres.", {"type": "object"}), depth)]
+
+    model.script += [call("depth"), echo]
+    if long:
+        monkeypatch.setattr("watchbill.agents.database.connection._LONG_OUTAGE_SECONDS", 0)
+    async with Runtime.open(Settings.load()), Runtime.open(Settings.load(), Harbour()) as runtime:
+        talk = Talk(runtime)
+        turn = await talk.send("How deep?")
+        await running.wait()
+        await runtime.database.rows("SELECT")
+        with outage(database):
+            away.set()
+            await until(lambda: "database cannot be used" in caplog.text)
+            if long:
+                with pytest.raises(WatchbillError, match="turn then goes on"):
+                    await turn.reply()
+        if not long:
+            assert (await turn.reply()).text == "re 3.2"
+        await until(lambda: talk.transcript()[-1]["type"] == "turn_end")
+    assert (talk.transcript()[-2]["text"], len(model.asked)) == ("re 3.2", 2)
+
+
+async def test_an_append_whose_answer_was_lost_can_be_made_again(talk, model):
+    model.script.append("Hi.")
+    await talk.say("Hello")
+    before = talk.transcript()
+    *_, end = await talk.runtime.channels.history(talk.turn.session_id)
+    await talk.turn.log.append(end.seq - 1, end.time, [end.message])
+    assert talk.transcript() == before
+
+
+async def test_a_transcript_that_cannot_be_written_stops_no_turn_and_is_mended(talk, model, caplog):
+    model.otherwise = "Hi."
+    await talk.say("One")
+    path, later = talk.turn.transcript, b'{"type":"session","format":"watchbill-transcript","version":2}\n'
+    whole = path.read_bytes()
+    path.write_bytes(later)
+    assert await talk.say("Two") == "Hi."
+    await mend_transcripts(talk.runtime.database)
+    assert (path.read_bytes(), "later watchbill" in caplog.text) == (later, True)
+
+    path.unlink()
+    path.mkdir()
+    assert await talk.say("Three") == "Hi."
+    with pytest.raises(WatchbillError, match="Is a directory"):  # No verdict may rest on it.
+        _ = talk.turn.transcript
+
+    path.rmdir()
+    path.write_bytes(whole[:-5])
+    await mend_transcripts(talk.runtime.database)
+    assert path.read_bytes().startswith(whole) and path.read_bytes().count(b"turn_end") == 3

@@ -15,12 +15,13 @@ async def provision(name: str, packages: list[str]) -> Path:
     """The `bin` folder of these packages. An install that was cut off is made again."""
     programs = cache() / "programs"
     prefix = programs / name
-    async with exclusively(programs / "install.lock"):
-        if not (prefix / ".complete").exists():
-            log.info("Downloading %s (first use only)", name)
-            shutil.rmtree(prefix, ignore_errors=True)
-            await _install(name, packages, prefix, programs / "downloads")
-            (prefix / ".complete").touch()
+    if not (complete := prefix / ".complete").exists():  # So a cache that has it may be read-only.
+        async with exclusively(programs / "install.lock"):
+            if not complete.exists():
+                log.info("Downloading %s (first use only)", name)
+                shutil.rmtree(prefix, ignore_errors=True)
+                await _install(name, packages, prefix, programs / "downloads")
+                complete.touch()
     return prefix / "bin"
 
 

@@ -8,6 +8,7 @@ from uuid import UUID, uuid4
 
 import msgspec
 
+from watchbill.agents.backup.archive import refuse_half_restored
 from watchbill.agents.catalogue.bot import Bot
 from watchbill.agents.catalogue.catalogue import Catalogue
 from watchbill.agents.channel_config import ChannelConfig
@@ -72,6 +73,7 @@ class Runtime:
 
         With `adopt`, this process is a server: it goes on with dead processes' turns, and logs broken definitions.
         """
+        refuse_half_restored()
         async with AsyncExitStack() as stack:
             database = await stack.enter_async_context(open_database(settings.database_url))
             runtime = cls(settings, database, seams or Seams())

@@ -1,11 +1,15 @@
 """A session's transcript: its log as JSON lines, for the grader and for people.
 
-The log is the truth, so nothing here is synced to disk. Each line ends with its `seq`, which shows at a glance whether
-the file is whole, and a file that is not is written again from the log.
+The log is the truth, so a file that cannot be written stops no turn. Each line ends with its `seq`, which shows at a
+glance whether the file is whole, and a file that is not is written again from the log.
 """
 
+import asyncio
+import logging
 import os
+import re
 from collections.abc import Iterable
+from contextlib import suppress
 
 import msgspec
 
@@ -13,14 +17,25 @@ from watchbill.agents.channels import Session
 from watchbill.agents.database.connection import Database
 from watchbill.agents.messages import Entry, Message
 from watchbill.agents.turns.request import TurnRequest
+from watchbill.base.errors import LaterReleaseError, MachineError, WatchbillError
 from watchbill.base.files import write_atomic
 from watchbill.base.home import transcripts
 
+log = logging.getLogger(__name__)
+
 VERSION = 1
+
+_STATED_VERSION = re.compile(rb'"version": ?(\d+)')
 
 _WHOLE_LOG = """
 SELECT seq, turn_id, messages.created_at, body::text, (request - '{text,check}'::text[] || '{"text": ""}')::text
 FROM messages JOIN turns ON turns.id = turn_id WHERE messages.session_id = %(session)s ORDER BY seq
+"""
+
+_LATEST_IDLE_SESSIONS = """
+SELECT session_id, channel_id, (SELECT max(seq) FROM messages WHERE session_id = latest.session_id)
+FROM (SELECT session_id, channel_id, status FROM turns ORDER BY position DESC LIMIT 1000) latest
+GROUP BY session_id, channel_id HAVING bool_and(status NOT IN ('queued', 'running'))
 """
 
 _decode_message = msgspec.json.Decoder(Message).decode
@@ -31,30 +46,60 @@ class Transcript:
         self._database = database
         self._session = session
         self.path = transcripts() / f"{session.id}.jsonl"
+        self.problem: WatchbillError | None = None
+        """Why the file is behind the log, if it is."""
 
     async def extend(self, entries: list[Entry], request: TurnRequest) -> None:
         """Add entries that are already in the log."""
-        if self._ends_at(entries[0].seq - 1):
-            with self.path.open("ab") as file:
-                file.write(_lines((entry, request) for entry in entries))
+        lines = _lines((entry, request) for entry in entries)
+        if entries[0].seq == 1 and not self.path.exists():
+            await self._catch_up(self._header(entries[0], request) + lines)
         else:
-            await self._rebuild()
+            await self._catch_up(lines if self.ends_at(entries[0].seq - 1) else b"")
 
-    def _ends_at(self, seq: int) -> bool:
+    async def rebuild(self) -> None:
+        await self._catch_up(b"")
+
+    def ends_at(self, seq: int) -> bool:
         ending = b',"seq":%d}\n' % seq
-        try:
-            with self.path.open("rb", buffering=0) as file:
-                file.seek(-len(ending), os.SEEK_END)
-                return file.read() == ending
-        except OSError:
-            return False
+        with suppress(OSError), self.path.open("rb", buffering=0) as file:
+            file.seek(-len(ending), os.SEEK_END)
+            return file.read() == ending
+        return False
 
-    async def _rebuild(self) -> None:
-        log = [
+    async def _catch_up(self, missing: bytes) -> None:
+        """Append what is missing or, where that is not known, write the whole file again."""
+        try:
+            self._append(missing)
+            if not missing:
+                write_atomic(self.path, await self._whole(), mode=0o600)
+            self.problem = None
+        except LaterReleaseError as error:
+            self._fall_behind(error)
+        except OSError as error:
+            self._fall_behind(MachineError.of(OSError(error.errno, error.strerror, self.path.parent)))
+
+    def _append(self, lines: bytes) -> None:
+        """Even with nothing to add, or no room for it, this leaves a file, which shows that there is one to mend."""
+        self.path.parent.mkdir(exist_ok=True)
+        with open(os.open(self.path, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600), "ab") as file:
+            stated = _STATED_VERSION.search(os.pread(file.fileno(), 100, 0))
+            if stated and int(stated[1]) > VERSION:
+                raise LaterReleaseError(self.path)
+            file.write(lines)
+
+    def _fall_behind(self, problem: WatchbillError) -> None:
+        self.problem = problem
+        log.warning("A transcript is behind its conversation, which is safe in the database. %s", problem)
+
+    async def _whole(self) -> bytes:
+        stored = [
             (Entry(seq, turn, time, _decode_message(body)), msgspec.json.decode(request, type=TurnRequest))
             for seq, turn, time, body, request in await self._database.rows(_WHOLE_LOG, {"session": self._session.id})
         ]
-        first, request = log[0]
+        return self._header(*stored[0]) + _lines(stored) if stored else b""
+
+    def _header(self, first: Entry, request: TurnRequest) -> bytes:
         header = {
             "type": "session",
             "format": "watchbill-transcript",
@@ -65,10 +110,19 @@ class Transcript:
             "channel": self._session.channel_id,
             "time": first.time,
         }
-        write_atomic(self.path, msgspec.json.encode(header) + b"\n" + _lines(log), mode=0o600)
+        return msgspec.json.encode(header) + b"\n"
 
 
-def _lines(log: Iterable[tuple[Entry, TurnRequest]]) -> bytes:
+async def mend_transcripts(database: Database) -> None:
+    """Finish the files that a crash or a full disk left short. One that is absent was deleted, or is elsewhere."""
+    for session_id, channel_id, last in await database.rows(_LATEST_IDLE_SESSIONS):
+        transcript = Transcript(database, Session(session_id, channel_id))
+        if last and transcript.path.exists() and not transcript.ends_at(last):
+            await transcript.rebuild()
+        await asyncio.sleep(0)
+
+
+def _lines(stored: Iterable[tuple[Entry, TurnRequest]]) -> bytes:
     return b"".join(
         msgspec.json.encode(
             msgspec.to_builtins(entry.message, order="deterministic")
@@ -81,5 +135,5 @@ def _lines(log: Iterable[tuple[Entry, TurnRequest]]) -> bytes:
             }
         )
         + b"\n"
-        for entry, request in log
+        for entry, request in stored
     )

@@ -37,7 +37,8 @@ class Work:
     async def idle(self):
         """Wait until no job is waiting or running, but for timers, and no turn is open."""
         busy = """SELECT FROM outbox UNION ALL SELECT FROM turns WHERE status IN ('queued', 'running') UNION ALL
-            SELECT FROM dbos.workflow_status WHERE status IN ('ENQUEUED', 'PENDING') AND queue_name = 'work'"""
+            SELECT FROM watchbill_queue.workflow_status
+            WHERE status IN ('ENQUEUED', 'PENDING') AND queue_name = 'work'"""
         while (await self.runtime.database.rows(f"SELECT EXISTS ({busy})"))[0][0]:
             await asyncio.sleep(0.01)
 

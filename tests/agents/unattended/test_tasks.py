@@ -259,15 +259,35 @@ async def test_only_work_that_ended_long_ago_is_forgotten(desk, files):
     old, recent, waiting = [await desk.add("Later.", scheduled_at="+1d") for _ in range(3)]
     await desk.tasks.cancel(old.id)
     _, gated = await desk.run("empty"), await desk.run("gate")
-    rows, long_ago = desk.runtime.database.rows, "now() - interval '91 days'"
-    await rows(f"UPDATE tasks SET created_at = {long_ago}, completed_at = completed_at - interval '91 days'")
+    rows, long_ago = desk.runtime.database.rows, "now() - interval '93 days'"
+    await rows(f"UPDATE tasks SET created_at = {long_ago}, completed_at = completed_at - interval '93 days'")
     await rows(f"UPDATE workflow_runs SET created_at = {long_ago}")
     ending = f"jsonb_build_object('completed_at', {long_ago})"
     await rows(f"UPDATE workflow_runs SET body = body || {ending} WHERE status = 'complete'")
     await desk.tasks.cancel(recent.id)
+    await desk.tasks.store.prune(90)
+    assert (await desk.tasks.find())[1] == 3  # Nothing bears the clock out: it may have jumped.
 
+    await rows(f"UPDATE tasks SET created_at = now() - interval '25 hours' WHERE id = '{waiting.id}'")
     async with working(desk.runtime):
         await soon(lambda: rows("SELECT 1 WHERE (SELECT count(*) FROM tasks) < 3"))
 
     assert {task.id for task in (await desk.tasks.find())[0]} == {recent.id, waiting.id}
     assert [run.id for run in await desk.workflows.runs()] == [gated.id]
+
+
+async def test_work_goes_on_when_a_clock_that_was_ahead_is_set_right(desk, model):
+    model.otherwise, channel = "Done.", await desk.channel()
+    schedule, queued, retried = await desk.add("Hourly.", recurrence="+1h"), await desk.add("A."), await desk.add("B.")
+    await desk.tasks.add(schedule.offspring(UUID(int=1), schedule_id=schedule.id))
+    await desk.heartbeats.configure(channel, {"enabled": True})
+    rows, ahead = desk.runtime.database.rows, "+ interval '9 years'"
+    await rows(f"UPDATE heartbeats SET next_run_at = next_run_at {ahead}")
+    await rows(f"UPDATE tasks SET scheduled_at = scheduled_at {ahead}")
+    await rows(f"UPDATE tasks SET created_at = created_at {ahead} WHERE id <> '{retried.id}'")
+    await rows(f"UPDATE tasks SET scheduled_at = now() + '1.5 s' WHERE id = '{retried.id}'")
+
+    async with working(desk.runtime):
+        assert [(await desk.tasks.wait(task.id)).result for task in (queued, retried)] == ["Done."] * 2
+        await soon(lambda: rows("SELECT FROM heartbeats WHERE next_run_at <= now() + '1 hour'"))
+        await soon(lambda: rows("SELECT FROM tasks WHERE status = 'active' AND scheduled_at <= now() + '1 hour'"))

@@ -142,7 +142,7 @@ async def test_a_secret_reaches_only_its_steps_tool(work, model, files, api, wor
 
     rows = work.runtime.database.rows
     tables = await rows(
-        "SELECT schemaname || '.' || tablename FROM pg_tables WHERE schemaname IN ('watchbill', 'dbos')"
+        "SELECT schemaname || '.' || tablename FROM pg_tables WHERE schemaname IN ('watchbill', 'watchbill_queue')"
     )
     stored = [await rows(f"SELECT whole::text FROM {table} whole") for (table,) in tables]
     transcripts = [path.read_text() for path in home.glob("watchbill/transcripts/*")]

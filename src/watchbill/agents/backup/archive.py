@@ -1,17 +1,23 @@
 """The archive's format: a gzipped tar of a manifest, a dump, and one folder for each of `roots`."""
 
+import shutil
+import zlib
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from datetime import datetime
 from pathlib import Path
 
 from msgspec import Struct
 
 from watchbill.agents.settings import Settings
+from watchbill.base.errors import ConflictError
 from watchbill.base.home import home
+from watchbill.base.shared_service import exclusively
 
 FORMAT = "watchbill-backup"
 VERSION = 1
 MANIFEST = "manifest.json"
-DUMP = "database.dump"
+DUMP = "database.sql"
 
 
 class Manifest(Struct):
@@ -30,3 +36,29 @@ class Manifest(Struct):
 def roots(settings: Settings) -> dict[str, Path]:
     """One may lie within another, and is then left out of the outer."""
     return {"home": home().resolve(), "config": settings.config, "workspaces": settings.workspaces}
+
+
+def restore_mark() -> Path:
+    """It holds the backup's manifest from a restore's first change to its last."""
+    return home() / "restore.unfinished"
+
+
+def refuse_half_restored() -> None:
+    """Used as it is, such a home would get new keys, and run schedules without their files."""
+    if restore_mark().exists():
+        raise ConflictError(
+            f"A restore into {home()} has not finished.", "Run `watchbill restore` again, with the same backup."
+        )
+
+
+@asynccontextmanager
+async def scratch_folder(within: Path) -> AsyncIterator[Path]:
+    """A private folder, for one process of this home at a time. Its name is fixed, so what a kill left is found."""
+    folder = within / f".watchbill-scratch-{zlib.crc32(bytes(home().resolve())):x}"
+    async with exclusively(home() / "backup.lock"):
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(mode=0o700, exist_ok=True)
+        try:
+            yield folder
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)

@@ -1,23 +1,21 @@
-"""Restoring a backup. Everything is checked before anything is changed, and nothing is ever overwritten."""
+"""Restoring a backup. All is checked before anything is changed, nothing is overwritten, and it can be begun again."""
 
-import asyncio
-import gzip
+import filecmp
 import os
 import shutil
-import tarfile
-import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import msgspec
 
 from watchbill.agents.backup import dump
-from watchbill.agents.backup.archive import DUMP, FORMAT, MANIFEST, VERSION, Manifest, roots
-from watchbill.agents.database.connection import open_database
-from watchbill.agents.database.schema import migrate, newest_version
+from watchbill.agents.backup.archive import DUMP, Manifest, refuse_half_restored, restore_mark, roots, scratch_folder
+from watchbill.agents.backup.unpacking import unpack
+from watchbill.agents.database.connection import Database, open_database
+from watchbill.agents.database.schema import make_fit, migrate
 from watchbill.agents.settings import Settings
 from watchbill.base.errors import ConflictError, WatchbillError
+from watchbill.base.files import write_atomic
 from watchbill.base.home import default_config, home
 
 _ELSEWHERE = "Restore into an empty home: set WATCHBILL_HOME to a new folder."
@@ -29,74 +27,58 @@ WHERE status IN ('queued', 'running') AND starts_with(request ->> 'cwd', %(old)s
 """
 
 
-class _Versioned(msgspec.Struct):
-    format: str
-    version: int
-
-
 async def restore(path: Path, config: Path | None = None) -> Manifest:
     """A `.env` that is already in the config folder stays, so that it can name a new database."""
-    with TemporaryDirectory(prefix=".restore-", dir=home()) as name:
-        staged = Path(name)
-        manifest = await asyncio.to_thread(_unpack, path, staged)
+    async with scratch_folder(home()) as staged:
+        manifest = await unpack(path, staged)
+        mark, identity = restore_mark(), msgspec.json.encode(manifest)
+        if not (resuming := mark.exists() and mark.read_bytes() == identity):
+            refuse_half_restored()
         settings = _settings(staged / "config", (config or default_config()).resolve())
-        moves = _moves(staged, roots(settings))
+        moves = _moves(staged, roots(settings), resuming=resuming)
         async with open_database(settings.database_url, migrated=False) as database:
-            if not await dump.is_empty(database):
+            if await dump.is_empty(database):
+                await _load(database, staged / DUMP, identity)
+            elif not resuming:
                 advice = "Set DATABASE_URL to an empty database." if settings.database_url else _ELSEWHERE
                 raise ConflictError("The database has been used, and would be lost.", advice)
-            if await dump.major_version(database) < manifest.postgres:
-                raise WatchbillError(f"This backup needs PostgreSQL {manifest.postgres} or later.", "Use a newer one.")
-            await dump.load(database, staged / DUMP)
             for target, source in moves.items():
-                shutil.move(source, target)
+                _move(source, target)
             async with await database.connect() as connection:
                 await migrate(connection)
-            await database.rows(
-                _FOLLOW_WORKSPACES, {"old": f"{manifest.workspaces}/", "new": f"{settings.workspaces}/"}
-            )
+            folders = {"old": f"{manifest.workspaces}/", "new": f"{settings.workspaces}/"}
+            await database.rows(_FOLLOW_WORKSPACES, folders)
+        os.sync()
+        mark.unlink()
     return manifest
 
 
-def _unpack(path: Path, folder: Path) -> Manifest:
+async def _load(database: Database, path: Path, identity: bytes) -> None:
+    async with await database.connect() as connection:
+        await make_fit(connection)
+    write_atomic(restore_mark(), identity)
     try:
-        with gzip.open(path) as stream, tarfile.open(fileobj=stream, mode="r|") as archive:
-            first = archive.next()
-            file = archive.extractfile(first) if first and first.name == MANIFEST else None
-            manifest = _manifest(path, file.read() if file else b"")
-            # The stricter filter would refuse a virtual environment's links. This one keeps every write in the folder.
-            archive.extractall(folder, iter(archive.next, None), filter=_as_ours)
-            stream.read()  # The checksum comes last.
-    except (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError, msgspec.MsgspecError) as error:
-        raise WatchbillError(f"{path} is not a whole watchbill backup: {error}.", "Nothing was changed.") from error
-    return manifest
-
-
-def _manifest(path: Path, data: bytes) -> Manifest:
-    header = msgspec.json.decode(data, type=_Versioned) if data else None
-    if not header or header.format != FORMAT:
-        raise tarfile.ReadError("it has no manifest")
-    if header.version > VERSION or (manifest := msgspec.json.decode(data, type=Manifest)).schema > newest_version():
-        raise WatchbillError(f"{path} is from a newer release.", "Upgrade watchbill. Nothing was changed.")
-    return manifest
-
-
-def _as_ours(member: tarfile.TarInfo, folder: str) -> tarfile.TarInfo:
-    owner = {"uid": os.getuid(), "gid": os.getgid(), "uname": "", "gname": ""}
-    return tarfile.tar_filter(member, folder).replace(**owner)  # type: ignore[arg-type]
+        await dump.load(database, path)
+    except WatchbillError as error:
+        if await dump.is_empty(database):  # The loader of a restore that was killed may have got there first.
+            restore_mark().unlink()
+        raise WatchbillError(f"The database did not take the backup: {error.cause}", "Nothing was changed.") from error
 
 
 def _settings(staged: Path, config: Path) -> Settings:
     """As they will be once the files are in place."""
     staged.mkdir(exist_ok=True)
-    if not (config / ".env").exists():
+    own, restored = config / ".env", staged / ".env"
+    if not own.exists():
         return Settings.load(staged).model_copy(update={"config": config})
-    if (staged / ".env").exists():
-        (staged / ".env").rename(staged / ".env.restored")
+    if restored.exists() and filecmp.cmp(own, restored, shallow=False):
+        restored.unlink()
+    elif restored.exists():
+        restored.rename(staged / ".env.restored")
     return Settings.load(config)
 
 
-def _moves(staged: Path, folders: dict[str, Path]) -> dict[Path, Path]:
+def _moves(staged: Path, folders: dict[str, Path], *, resuming: bool) -> dict[Path, Path]:
     """What goes to each place. The roots are made first, so that one within another is merged with it."""
     for folder in folders.values():
         folder.mkdir(parents=True, exist_ok=True)
@@ -104,11 +86,21 @@ def _moves(staged: Path, folders: dict[str, Path]) -> dict[Path, Path]:
     for part, folder in folders.items():
         for source, target in _pairs(staged / part, folder):
             if os.path.lexists(target):
-                raise ConflictError(f"{target} exists, and would be lost.", _ELSEWHERE)
-            if moves.setdefault(target, source) != source:
+                if not resuming:
+                    raise ConflictError(f"{target} exists, and would be lost.", _ELSEWHERE)
+            elif moves.setdefault(target, source) != source:
                 advice = "Give --config and WORKSPACE_BASE_DIR folders outside the home, as they were."
                 raise ConflictError(f"The backup has two files for {target}.", advice)
     return moves
+
+
+def _move(source: Path, target: Path) -> None:
+    """To another disk this is a copy, so the target appears only once that is whole."""
+    landing = target.with_name(".watchbill-scratch-move")
+    shutil.rmtree(landing, ignore_errors=True)
+    landing.mkdir()
+    Path(shutil.move(source, landing)).rename(target)
+    landing.rmdir()
 
 
 def _pairs(source: Path, target: Path) -> Iterator[tuple[Path, Path]]:

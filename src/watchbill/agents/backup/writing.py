@@ -1,72 +1,87 @@
 """Making a backup, whether or not a server is running."""
 
 import asyncio
-import os
 import sqlite3
 import tarfile
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from typing import BinaryIO
 
 import msgspec
 
 from watchbill import __version__
-from watchbill.agents.backup.archive import DUMP, FORMAT, MANIFEST, VERSION, Manifest, roots
+from watchbill.agents.backup.archive import (
+    DUMP,
+    FORMAT,
+    MANIFEST,
+    VERSION,
+    Manifest,
+    refuse_half_restored,
+    roots,
+    scratch_folder,
+)
 from watchbill.agents.backup.dump import dump, major_version
 from watchbill.agents.database.connection import open_database
-from watchbill.agents.database.schema import newest_version
+from watchbill.agents.database.schema import migrate, stored_version
 from watchbill.agents.settings import Settings
-from watchbill.base.errors import ConflictError, NotFoundError
-from watchbill.base.files import sync_folder
+from watchbill.base.errors import ConflictError, NotFoundError, WatchbillError
+from watchbill.base.files import replacing
 from watchbill.base.home import cache
 
 _OF_PROCESSES = ("postgres", "servers", "sandboxes", "logs", "fleet/running")
 _BESIDE_FILES = (".lock", "-wal", "-shm")
+_UNFINISHED = (".watchbill-draft-", ".watchbill-scratch-")
 _QUICK_COMPRESSION = 3
 
 
 async def back_up(settings: Settings, path: Path) -> Manifest:
     """The archive holds keys, and so is readable by its owner alone. It appears only when it is whole."""
+    refuse_half_restored()
     path = path.resolve()
-    if path.exists():
-        raise ConflictError(f"{path} already exists.", "Name a new file.")
     if not path.parent.is_dir():
         raise NotFoundError(f"The folder {path.parent} does not exist.", "Create it, or name another.")
-    with TemporaryDirectory(prefix=".backup-", dir=path.parent) as name:
-        scratch = Path(name)
-        async with open_database(settings.database_url) as database:
-            versions = (VERSION, __version__, newest_version(), await major_version(database))
-            manifest = Manifest(FORMAT, *versions, datetime.now(UTC), str(settings.workspaces))
-            await dump(database, scratch / DUMP)
-        (scratch / MANIFEST).write_bytes(msgspec.json.encode(manifest))
-        (await asyncio.to_thread(_pack, scratch, roots(settings))).rename(path)
-    sync_folder(path.parent)
+    async with scratch_folder(path.parent) as scratch:
+        if path.exists():
+            raise ConflictError(f"{path} already exists.", "Name a new file.")
+        manifest = await _snapshot(settings, scratch)
+        with replacing(path, mode=0o600) as file:
+            await _pack(file, scratch, roots(settings))
     return manifest
 
 
-def _pack(scratch: Path, folders: dict[str, Path]) -> Path:
-    draft = scratch / "draft"
-    left_out = {scratch, cache().resolve(), *folders.values(), *(folders["home"] / name for name in _OF_PROCESSES)}
-    draft.touch(0o600)
-    with draft.open("wb") as file:
-        with tarfile.open(fileobj=file, mode="w:gz", compresslevel=_QUICK_COMPRESSION) as archive:
-            for name in (MANIFEST, DUMP):
-                archive.add(scratch / name, name)
-            for part, folder in folders.items():
-                for path in _walk(folder, left_out):
-                    if source := _as_kept(path, scratch) if part == "home" else path:
-                        _add(archive, source, f"{part}/{path.relative_to(folder)}")
-        file.flush()
-        os.fsync(file.fileno())
-    return draft
+async def _snapshot(settings: Settings, scratch: Path) -> Manifest:
+    """A database is not migrated for this: a backup is what one makes before an upgrade, while the old server runs."""
+    async with open_database(settings.database_url, migrated=False) as database, await database.connect() as connection:
+        if not await stored_version(connection):
+            await migrate(connection)
+        versions = (VERSION, __version__, await stored_version(connection), await major_version(database))
+        await dump(database, scratch / DUMP)
+    manifest = Manifest(FORMAT, *versions, datetime.now(UTC), str(settings.workspaces))
+    (scratch / MANIFEST).write_bytes(msgspec.json.encode(manifest))
+    return manifest
+
+
+async def _pack(file: BinaryIO, scratch: Path, folders: dict[str, Path]) -> None:
+    """No thread does this, since none could be stopped by Ctrl-C."""
+    left_out = {cache().resolve(), *folders.values(), *(folders["home"] / name for name in _OF_PROCESSES)}
+    with tarfile.open(fileobj=file, mode="w:gz", compresslevel=_QUICK_COMPRESSION) as archive:
+        for name in (MANIFEST, DUMP):
+            archive.add(scratch / name, name)
+        for part, folder in folders.items():
+            for path in _walk(folder, left_out):
+                if source := _as_kept(path, scratch) if part == "home" else path:
+                    _add(archive, source, f"{part}/{path.relative_to(folder)}")
+                await asyncio.sleep(0)
 
 
 def _walk(folder: Path, left_out: set[Path]) -> Iterator[Path]:
     """Links are kept as links. What goes while we look is no part of the backup."""
     with suppress(FileNotFoundError):
         for path in sorted(set(folder.iterdir()) - left_out):
+            if path.name.startswith(_UNFINISHED):
+                continue
             yield path
             if path.is_dir() and not path.is_symlink():
                 yield from _walk(path, left_out)
@@ -82,6 +97,8 @@ def _as_kept(path: Path, scratch: Path) -> Path | None:
     try:
         with closing(sqlite3.connect(path)) as live, closing(sqlite3.connect(copy)) as still:
             live.backup(still)
+    except sqlite3.OperationalError as error:
+        raise WatchbillError(f"{path} could not be copied to {scratch.parent}: {error}.") from error
     except sqlite3.DatabaseError:  # It is damaged, or only named like one.
         return path
     return copy

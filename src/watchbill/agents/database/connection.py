@@ -3,31 +3,62 @@
 import asyncio
 import logging
 import re
-from collections.abc import AsyncIterator, Mapping
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
-from typing import Any, LiteralString
+from typing import Any, LiteralString, TypeVar
+from urllib.parse import quote, unquote
 
 import psycopg
-from psycopg_pool import AsyncConnectionPool
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
+from psycopg_pool import AsyncConnectionPool, PoolTimeout
 
 from watchbill.agents.database.embedded import embedded_postgres
+from watchbill.agents.database.schema import Connection as Connection
 from watchbill.agents.database.schema import migrate
 from watchbill.base.errors import WatchbillError
 
+log = logging.getLogger(__name__)
 logging.getLogger("psycopg.pool").setLevel(logging.ERROR)  # It warns of each try, and we of the outage.
 
+T = TypeVar("T")
 Row = tuple[Any, ...]
-Connection = psycopg.AsyncConnection[Row]
+
+RETRY_SECONDS = 0.5
+_LONG_OUTAGE_SECONDS = 60
+
+# Left alone, either end takes hours to notice that the other's machine is gone, and holds its locks meanwhile.
+_WATCHFUL = {"connect_timeout": 10, "keepalives_idle": 10, "keepalives_interval": 5, "tcp_user_timeout": 25_000}
+_SESSION = """
+SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3;
+SET client_encoding = utf8; SET timezone = utc;
+SELECT set_config('search_path', concat_ws(
+    ', ', 'watchbill, public', (SELECT extnamespace::regnamespace FROM pg_extension WHERE extname = 'vector')
+), false)
+"""
+
+_REFUSALS = (psycopg.OperationalError, psycopg.errors.ReadOnlySqlTransaction)
+_TOO_LARGE = "54"  # The one class of operational errors that is the statement's own fault, and so never passes.
+_PREAMBLE = re.compile(r"^connection (failed|is bad): ")
+_REMEDIES = {
+    "No space left": "Free some space on its disk.",
+    "authentication failed|no password supplied|does not exist": "Correct the setting DATABASE_URL.",
+    "pg_hba.conf": "Let this machine and user in, in the server's pg_hba.conf.",
+    "permission denied for": "Make the user of DATABASE_URL the database's owner.",
+    "too many|connection slots": "Raise its max_connections, or run fewer workers.",
+    "": "Check that it is running and can be reached, and that the setting DATABASE_URL is right or unset.",
+}
 
 
 class DatabaseError(WatchbillError):
+    """The database is away or cannot write. That may pass."""
+
     http_status = 503
 
     def __init__(self, error: psycopg.Error) -> None:
-        super().__init__(
-            f"The database cannot be used: {str(error).strip().splitlines()[0].rstrip('.')}.",
-            "Check that it is running and has pgvector, and that the setting DATABASE_URL is right or unset.",
-        )
+        text = " ".join(_PREAMBLE.sub("", str(error)).partition("\n")[0].split())
+        remedy = next(remedy for sign, remedy in _REMEDIES.items() if re.search(sign, text))
+        super().__init__(f"The database cannot be used: {text.rstrip('.')}.", remedy)
 
 
 class Database:
@@ -40,7 +71,7 @@ class Database:
 
     async def connect(self) -> Connection:
         """A connection outside the pool, for what belongs to one: LISTEN, advisory locks, migration."""
-        connection = await psycopg.AsyncConnection.connect(self.conninfo, connect_timeout=10)
+        connection = await psycopg.AsyncConnection.connect(self.conninfo)
         await _configure(connection)
         return connection
 
@@ -58,8 +89,8 @@ class Database:
                 return await cursor.fetchall() if cursor.rownumber is not None else []
             finally:
                 await self.pool.putconn(connection)
-        except psycopg.OperationalError as error:
-            raise DatabaseError(error) from error
+        except _REFUSALS as error:
+            raise await self._explained(error) from error
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[Connection]:
@@ -67,34 +98,65 @@ class Database:
         try:
             async with self.pool.connection() as connection, connection.transaction():
                 yield connection
-        except psycopg.OperationalError as error:
-            raise DatabaseError(error) from error
+        except _REFUSALS as error:
+            raise await self._explained(error) from error
+
+    async def _explained(self, error: psycopg.Error) -> WatchbillError:
+        if (error.sqlstate or "").startswith(_TOO_LARGE):
+            return WatchbillError(f"That is more than the database can store: {error.diag.message_primary}.")
+        if isinstance(error, PoolTimeout):  # The pool does not say why it has no connection.
+            try:
+                await (await self.connect()).close()
+            except psycopg.OperationalError as reason:
+                return DatabaseError(reason)
+        return DatabaseError(error)
+
+
+async def despite_outages(
+    work: Callable[[], Awaitable[T]], overdue: Callable[[DatabaseError], None] = lambda _: None
+) -> T:
+    """Begin the work again until the database lets it end. `overdue` hears of each failure after the first minute."""
+    first_failure = 0.0
+    while True:
+        try:
+            return await work()
+        except DatabaseError as error:
+            log.warning("%s", error)
+            first_failure = first_failure or time.monotonic()
+            if time.monotonic() - first_failure >= _LONG_OUTAGE_SECONDS:
+                overdue(error)
+        await asyncio.sleep(RETRY_SECONDS)
 
 
 @asynccontextmanager
 async def open_database(url: str, *, migrated: bool = True) -> AsyncIterator[Database]:
     """The database at this URL, or the embedded one if it is empty."""
     async with AsyncExitStack() as stack:
-        # SQLAlchemy's URLs name a driver after the scheme.
-        conninfo = re.sub(r"^(\w+)\+\w+:", r"\1:", url) or await stack.enter_async_context(embedded_postgres())
-        database = Database(conninfo)
+        database = Database(_conninfo(url or await stack.enter_async_context(embedded_postgres())))
         try:
             async with await database.connect() as connection:
                 if migrated:
                     await migrate(connection)
-        except psycopg.ProgrammingError as error:
-            if error.sqlstate is None:  # Its text quotes the URL, password and all.
-                raise WatchbillError(
-                    "The setting DATABASE_URL is not a PostgreSQL address.",
-                    "Write it as postgresql://user:password@host/database.",
-                ) from None
-            raise DatabaseError(error) from error
         except psycopg.Error as error:
             raise DatabaseError(error) from error
         await stack.enter_async_context(database.pool)
         yield database
 
 
+def _conninfo(url: str) -> str:
+    """SQLAlchemy's URLs name a driver after the scheme, and people paste passwords that hold `@` or `/`."""
+    url = re.sub(r"^(\w+)\+\w+:", r"\1:", url)
+    if parts := re.match(r"(\w+://[^:/@]*:)([^?]*)(@.*)", url):
+        url = parts[1] + quote(unquote(parts[2]), safe="") + parts[3]
+    try:
+        return make_conninfo("", **_WATCHFUL | conninfo_to_dict(url))
+    except (psycopg.ProgrammingError, UnicodeError):  # Its text quotes the URL, password and all.
+        raise WatchbillError(
+            "The setting DATABASE_URL is not a PostgreSQL address.",
+            "Write it as postgresql://user:password@host/database.",
+        ) from None
+
+
 async def _configure(connection: Connection) -> None:
     await connection.set_autocommit(True)
-    await connection.execute("SET search_path = watchbill, public; SET client_encoding = utf8; SET timezone = utc")
+    await connection.execute(_SESSION)

@@ -1,8 +1,9 @@
 """One connection for each process, which hears what others announce, and whose lock shows that the process lives."""
 
 import asyncio
-import logging
+import math
 import secrets
+import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
@@ -10,12 +11,17 @@ from typing import LiteralString, TypeVar
 
 import psycopg
 
-from watchbill.agents.database.connection import Connection, Database, DatabaseError
+from watchbill.agents.database.connection import RETRY_SECONDS, Connection, Database, DatabaseError, despite_outages
 from watchbill.base.background import in_background, wait_at_most
 
-log = logging.getLogger(__name__)
-
 T = TypeVar("T")
+
+BEAT_SECONDS = 3
+"""How often a process renews what it owns, and looks for what others have dropped."""
+EXPIRY = "now() + interval '30 seconds'"
+
+_LONGEST_GAP_SECONDS = 20
+_GRACE_SECONDS = BEAT_SECONDS + 1
 
 
 def notify(topic: LiteralString, detail: LiteralString = "''") -> LiteralString:
@@ -29,6 +35,8 @@ class Notices:
         self._listeners: dict[str, list[Callable[[str], None]]] = defaultdict(list)
         self.owner = secrets.randbits(63)
         """The key of this process's advisory lock. Whoever can take it knows that the process is gone."""
+        self._last_asked = time.time()
+        self._steady_from = 0.0
 
     @asynccontextmanager
     async def listening(self) -> AsyncIterator[None]:
@@ -38,6 +46,16 @@ class Notices:
             raise DatabaseError(error) from error
         async with in_background(self._listen(connection)):
             yield
+
+    def is_steady(self) -> bool:
+        """Whether a process that has lost its lock, or let its rows expire, may be taken for dead. Ask on each beat.
+
+        An outage, a suspended machine and a jump of the clock do that to the living too, so they get a beat to recover.
+        """
+        previous, self._last_asked = self._last_asked, time.time()
+        if self._last_asked - previous > _LONGEST_GAP_SECONDS:
+            self._steady_from = max(self._steady_from, time.monotonic() + _GRACE_SECONDS)
+        return time.monotonic() >= self._steady_from
 
     def on(self, topic: str, listener: Callable[[str], None]) -> Callable[[], None]:
         """Call back with each notice's detail, and with "" when notices may have been missed. Gives the way to stop."""
@@ -51,7 +69,7 @@ class Notices:
         news = asyncio.Event()
         stop = self.on(topic, lambda heard: news.set() if heard in (detail, "") else None)
         try:
-            while (found := await probe()) is None:
+            while (found := await despite_outages(probe)) is None:
                 await wait_at_most(news, every)
                 news.clear()
             return found
@@ -66,10 +84,7 @@ class Notices:
         async def follow() -> None:
             while await stale.wait():
                 stale.clear()
-                try:
-                    await load()
-                except DatabaseError as error:
-                    log.warning("%s", error)
+                await despite_outages(load)
 
         stop = self.on(topic, lambda _: stale.set())
         try:
@@ -89,8 +104,10 @@ class Notices:
         while True:
             with suppress(psycopg.OperationalError):
                 if connection.closed:
-                    await asyncio.sleep(0.5)
+                    self._steady_from = math.inf
+                    await asyncio.sleep(RETRY_SECONDS)
                     connection = await self._connect()
+                    self._steady_from = time.monotonic() + _GRACE_SECONDS
                     await self._database.pool.check()  # Whatever broke this connection broke the pool's too.
                     for topic in list(self._listeners):
                         self._tell(topic, "")

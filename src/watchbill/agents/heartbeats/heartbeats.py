@@ -71,7 +71,7 @@ class Heartbeats:
         stored, due = rows[0] if rows else ({}, None)
         config, history = HeartbeatConfig.model_validate(stored), await self.history(channel_id)
         failures = len(list(takewhile(lambda beat: beat.status == "failed", history)))
-        if due and failures:
+        if due and failures and history[0].run_at < datetime.now(UTC):  # Or the clock was ahead then.
             due = max(due, Timetable(config, self._runtime.settings).after_failures(history[0].run_at, failures))
         return Heartbeat(channel_id, config, due, failures, history)
 
@@ -128,6 +128,13 @@ class Heartbeats:
 
     async def move_on(self, channel_id: UUID, was: datetime, next: datetime) -> None:
         await self._rows(_MOVE_ON, {"id": channel_id, "was": was, "next": next})
+
+    async def follow_clock_back(self) -> None:
+        """A timer that was set while the clock was ahead would otherwise wait for that time to come again."""
+        statement = "SELECT channel_id, config, next_run_at, now() FROM heartbeats WHERE next_run_at > now()"
+        for channel_id, config, was, now in await self._rows(statement):
+            if (due := Timetable(HeartbeatConfig.model_validate(config), self._runtime.settings).next_run(now)) < was:
+                await self.move_on(channel_id, was, due)
 
     async def _task(self, heartbeat: Heartbeat, channel: Channel, run_id: UUID) -> Task:
         config, settings = heartbeat.config, self._runtime.settings.section(HeartbeatSettings)

@@ -5,8 +5,10 @@ DBOS runs on threads of its own, and each job's handler runs on the runtime's ev
 
 import asyncio
 import concurrent.futures
+import getpass
 import logging
 import math
+import time
 from collections.abc import Callable, Coroutine
 from functools import partial
 from uuid import UUID
@@ -17,8 +19,9 @@ from psycopg.conninfo import conninfo_to_dict
 from sqlalchemy import URL
 from sqlalchemy.exc import DBAPIError
 
-from watchbill.agents.database.connection import Database, DatabaseError
+from watchbill.agents.database.connection import RETRY_SECONDS, Database, DatabaseError
 from watchbill.agents.database.notices import notify
+from watchbill.agents.database.schema import QUEUE_SCHEMA
 from watchbill.base.errors import WatchbillError
 
 log = logging.getLogger(__name__)
@@ -37,7 +40,7 @@ _PATIENCE_SECONDS = 10
 # DBOS looks at delays once a second, and at queues once a second. A timer is let out early, and waits out the rest.
 _HAND_OVER = f"""
 WITH taken AS (DELETE FROM outbox WHERE id IN (SELECT id FROM outbox FOR UPDATE SKIP LOCKED) RETURNING *)
-SELECT dbos.enqueue_workflow(
+SELECT {QUEUE_SCHEMA}.enqueue_workflow(
     'job', CASE WHEN due IS NULL THEN '{_WORK}' ELSE '{_TIMERS}' END,
     ARRAY[to_json(kind), to_json(subject), coalesce(to_json(extract(epoch FROM due)), 'null')],
     workflow_id => lpad(id::text, 15, '0') || '-' || gen_random_uuid(), app_version => '{_VERSION}',
@@ -47,7 +50,7 @@ SELECT dbos.enqueue_workflow(
 FROM taken
 """
 
-_BUSY = "SELECT DISTINCT executor_id::bigint FROM dbos.workflow_status WHERE status = 'PENDING'"
+_BUSY = f"SELECT DISTINCT executor_id::bigint FROM {QUEUE_SCHEMA}.workflow_status WHERE status = 'PENDING'"
 
 
 class Engine:
@@ -57,7 +60,7 @@ class Engine:
         self._perform = perform
         self._loop = asyncio.get_running_loop()
         self._running: set[concurrent.futures.Future[None]] = set()
-        self._leaving = False
+        self._draining = self._left = False
 
     async def launch(self, concurrency: int) -> None:
         """DBOS is a singleton, so a process has one engine at a time."""
@@ -67,9 +70,10 @@ class Engine:
         """Take no more jobs, and leave those that outlast the drain for another worker."""
         if self._running:
             log.info("Letting %d running jobs end, for %g seconds at most.", len(self._running), drain_seconds)
+        self._draining = True
         seconds = math.ceil(drain_seconds) if self._running else 0
         await _in_thread(partial(DBOS.destroy, destroy_registry=True, workflow_completion_timeout_sec=seconds))
-        self._leaving = True
+        self._left = True
         for job in list(self._running):
             job.cancel()
 
@@ -100,8 +104,13 @@ class Engine:
         logging.getLogger("dbos").disabled = True  # It logs a traceback for each try while the database is away.
         DBOS.destroy(destroy_registry=True)  # What a launch that failed has left.
         url = _url(self._database.conninfo)
-        DBOS.migrate(url)
-        client = DBOSClient(system_database_url=url, application_name=_NAME)
+        DBOS.migrate(url, schema=QUEUE_SCHEMA)
+        client = DBOSClient(
+            system_database_url=url,
+            dbos_system_schema=QUEUE_SCHEMA,
+            application_name=_NAME,
+            retry_connection_errors=False,
+        )
         try:  # Queues that are registered after the launch are served only a second later.
             client.register_queue(_WORK, worker_concurrency=concurrency, partition_concurrency=1)
             client.register_queue(_TIMERS, worker_concurrency=_TIMERS_AT_ONCE)
@@ -111,6 +120,8 @@ class Engine:
             config={
                 "name": _NAME,
                 "system_database_url": url,
+                "dbos_system_schema": QUEUE_SCHEMA,
+                "db_engine_kwargs": {"creator": self._connect},
                 "run_migrations": False,
                 "executor_id": str(self._owner),
                 "application_version": _VERSION,
@@ -126,8 +137,18 @@ class Engine:
         self.wake()
         self.wake("timer")
 
+    def _connect(self) -> psycopg.Connection:
+        """DBOS doubles its wait after each failure, up to a minute, and never gives up. So the waiting is done here."""
+        while True:
+            try:
+                return psycopg.connect(self._database.conninfo)
+            except psycopg.OperationalError as error:
+                if self._draining:
+                    raise DatabaseError(error) from error
+                time.sleep(RETRY_SECONDS)
+
     def _run(self, kind: str, subject: str, due: float | None) -> None:
-        if self._leaving:
+        if self._left:
             raise asyncio.CancelledError
         job = asyncio.run_coroutine_threadsafe(self._perform(kind, UUID(subject), due), self._loop)
         self._running.add(job)
@@ -150,12 +171,12 @@ async def _in_thread(call: Callable[[], object]) -> None:
     except DBAPIError as error:
         if isinstance(error.orig, psycopg.OperationalError):
             raise DatabaseError(error.orig) from error
-        cause = f"The queue cannot be used: {str(error.orig).splitlines()[0]}"
-        raise WatchbillError(cause, "The database's user must be able to create and use the schema dbos.") from error
+        cause = f"The queue cannot be used: {str(error.orig).splitlines()[0]}."
+        raise WatchbillError(cause, f"The database's user must own the schema {QUEUE_SCHEMA}.") from error
 
 
 def _url(conninfo: str) -> str:
     parts = {name: str(value) for name, value in conninfo_to_dict(conninfo).items()}
-    name = parts.pop("dbname", "") or parts.get("user", "postgres")
+    name = parts.pop("dbname", "") or parts.get("user") or getpass.getuser()
     url = URL.create("postgresql", parts.pop("user", None), parts.pop("password", None), database=name, query=parts)
     return url.render_as_string(hide_password=False)

@@ -9,8 +9,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 from uuid import UUID
 
-from watchbill.agents.database.connection import DatabaseError
+from watchbill.agents.database.connection import despite_outages
+from watchbill.agents.database.notices import BEAT_SECONDS, EXPIRY
 from watchbill.agents.jobs.settings import WorkSettings
+from watchbill.agents.transcript import mend_transcripts
 from watchbill.base.background import in_background, wait_at_most
 from watchbill.base.errors import NotFoundError, WatchbillError
 
@@ -25,24 +27,15 @@ Handler = Callable[["Runtime", UUID], Awaitable[None]]
 _MODULES = ["tasks.running", "tasks.follow_up", "heartbeats.running", "workflows.running"]
 """Each has a map `JOBS`, from a kind of job to its handler."""
 
-_BEAT_SECONDS = 3
+_MINUTE, _HOUR = 60, 3600
 
-_BEAT = """
+_BEAT = f"""
 WITH lapsed AS (DELETE FROM workers WHERE expires_at < now() - interval '1 day' AND owner <> %(owner)s)
-INSERT INTO workers VALUES (%(owner)s, now() + interval '30 seconds')
-ON CONFLICT (owner) DO UPDATE SET expires_at = excluded.expires_at
+INSERT INTO workers VALUES (%(owner)s, {EXPIRY}) ON CONFLICT (owner) DO UPDATE SET expires_at = excluded.expires_at
 """
 
 # As with turns: a killed worker's advisory lock is free at once, and a hung one's row expires.
 _LIVE = "SELECT owner FROM workers WHERE expires_at > now() AND NOT pg_try_advisory_xact_lock_shared(owner)"
-
-_PRUNE = """
-WITH old AS (SELECT now() - make_interval(days => %(days)s) AS cutoff), runs AS (
-    DELETE FROM workflow_runs USING old WHERE created_at < cutoff AND (body ->> 'completed_at')::timestamptz < cutoff
-)
-DELETE FROM tasks USING old WHERE status IN ('complete', 'failed', 'cancelled')
-    AND created_at < cutoff AND coalesce(completed_at, created_at) < cutoff
-"""
 
 _SECONDS_UNTIL = "SELECT %(due)s - extract(epoch FROM clock_timestamp())::float"
 
@@ -57,19 +50,25 @@ async def working(runtime: "Runtime") -> AsyncIterator[None]:
     module = await asyncio.to_thread(import_module, "watchbill.agents.jobs.engine")  # DBOS is slow to import.
     worker, settings = _Worker(runtime, module.Engine), runtime.settings.section(WorkSettings)
     engine = worker.engine
+    chores: dict[Callable[[], Awaitable[None]], int] = {
+        worker.reap: BEAT_SECONDS,
+        engine.forget_finished: _MINUTE,
+        runtime.tasks.follow_clock_back: _MINUTE,
+        runtime.heartbeats.follow_clock_back: _MINUTE,
+        partial(runtime.tasks.store.prune, settings.task_retention_days): _HOUR,
+        partial(mend_transcripts, runtime.database): _HOUR,
+    }
     async with AsyncExitStack() as stack:
         # It shows life until its drain is over, or other workers would take its jobs.
-        await _despite_outages(worker.show_life)
-        await stack.enter_async_context(in_background(_every_beat(worker.show_life)))
+        await despite_outages(worker.show_life)
+        await stack.enter_async_context(in_background(_repeat(worker.show_life, BEAT_SECONDS)))
         stack.push_async_callback(engine.stop, settings.worker_drain_seconds)
-        await _despite_outages(partial(engine.launch, settings.worker_concurrency))
+        await despite_outages(partial(engine.launch, settings.worker_concurrency))
         stack.callback(runtime.notices.on(module.QUEUED, engine.wake))
-        await stack.enter_async_context(
-            runtime.notices.following("outbox", partial(_despite_outages, engine.hand_over))
-        )
-        tidying = _every_beat(engine.forget_finished, beats=20), _every_beat(worker.prune, beats=1200)
-        for chore in (_every_beat(worker.reap), worker.refill(), *tidying):
-            await stack.enter_async_context(in_background(chore))
+        await stack.enter_async_context(runtime.notices.following("outbox", partial(despite_outages, engine.hand_over)))
+        await stack.enter_async_context(in_background(worker.refill()))
+        for chore, seconds in chores.items():
+            await stack.enter_async_context(in_background(_repeat(chore, seconds)))
         yield
 
 
@@ -86,14 +85,10 @@ class _Worker:
 
     async def reap(self) -> None:
         busy = await self.engine.busy_owners() - {self._runtime.notices.owner}
-        if dead := busy and busy - await live_workers(self._runtime):
+        dead = busy and busy - await live_workers(self._runtime)
+        if self._runtime.notices.is_steady() and dead:
             await self.engine.take_from(dead)
         await self.engine.hand_over()  # In case the worker that took it up died.
-
-    async def prune(self) -> None:
-        """Forget the tasks and runs that ended long ago. Their messages stay."""
-        days = self._runtime.settings.section(WorkSettings).task_retention_days
-        await self._runtime.database.rows(_PRUNE, {"days": days})
 
     async def refill(self) -> None:
         """A job's place is free only once DBOS has stored its end, which it does not announce. So ask twice."""
@@ -105,12 +100,12 @@ class _Worker:
                 self.engine.wake()
 
     async def _sleep_until(self, due: float) -> None:
-        """By the database's clock, which is the one that all machines share."""
+        """By the database's clock, which is the one that all machines share, and which may be set meanwhile."""
         while True:
             ((seconds,),) = await self._runtime.database.rows(_SECONDS_UNTIL, {"due": due})
             if seconds < 0:
                 return
-            await asyncio.sleep(seconds + 0.001)
+            await asyncio.sleep(min(seconds + 0.001, BEAT_SECONDS))
 
     async def _perform(self, kind: str, subject: UUID, due: float | None) -> None:
         async def handle() -> None:
@@ -120,26 +115,18 @@ class _Worker:
 
         try:
             with suppress(NotFoundError):  # Its subject was deleted.
-                await _despite_outages(handle)
+                await despite_outages(handle)
         except Exception:
             log.exception("The job %s of %s failed unexpectedly.", kind, subject)
         self._finished.set()
 
 
-async def _despite_outages(work: Callable[[], Awaitable[None]]) -> None:
-    """All that a worker does can be begun again, so that is its answer to a database that is away."""
+async def _repeat(chore: Callable[[], Awaitable[None]], seconds: float) -> None:
     while True:
         try:
-            return await work()
-        except DatabaseError as error:
-            log.warning("%s", error)
-            await asyncio.sleep(0.5)
-
-
-async def _every_beat(chore: Callable[[], Awaitable[None]], beats: int = 1) -> None:
-    while True:
-        try:
-            await _despite_outages(chore)
+            await despite_outages(chore)
         except WatchbillError as error:
             log.warning("%s", error)
-        await asyncio.sleep(_BEAT_SECONDS * beats)
+        except Exception:
+            log.exception("A worker's chore failed unexpectedly.")
+        await asyncio.sleep(seconds)

@@ -9,7 +9,6 @@ from watchbill.agents.catalogue.bot import Bot
 from watchbill.agents.catalogue.carapace import Delegate
 from watchbill.agents.jobs.settings import WorkSettings
 from watchbill.agents.tasks.task import Budget, Execution, Task
-from watchbill.agents.tasks.times import next_time
 from watchbill.agents.turns.turn import Turn
 from watchbill.base.errors import WatchbillError
 
@@ -98,6 +97,6 @@ class Lineage:
 
 
 def refuse_rapid(schedule: Task) -> None:
-    first = next_time(schedule.recurrence, schedule.timezone, schedule.scheduled_at, schedule.scheduled_at)
-    if next_time(schedule.recurrence, schedule.timezone, first, first) - first < _SHORTEST_RECURRENCE:
+    first = schedule.next_run(schedule.scheduled_at)
+    if schedule.next_run(first) - first < _SHORTEST_RECURRENCE:
         raise WatchbillError("A bot's schedule may recur at most once a minute.")

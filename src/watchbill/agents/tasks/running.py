@@ -14,7 +14,6 @@ from watchbill.agents.jobs.settings import WorkSettings
 from watchbill.agents.messages import ToolCall
 from watchbill.agents.tasks.follow_up import tell_hooks
 from watchbill.agents.tasks.task import Status, Task
-from watchbill.agents.tasks.times import next_time
 from watchbill.agents.turns.log import request_cancel
 from watchbill.agents.turns.once import KnownTurn, Outcome
 from watchbill.agents.turns.player import explained
@@ -35,15 +34,14 @@ async def _when_due(runtime: "Runtime", task_id: UUID) -> None:
     elif task and task.status == "active":
         run_id = uuid5(task.id, task.scheduled_at.astimezone(UTC).isoformat())
         run = await store.add(task.offspring(run_id, schedule_id=task.id, root_id=run_id))
-        after = max(datetime.now(UTC), task.scheduled_at)
-        following = next_time(task.recurrence, task.timezone, task.counted_from or after, after)
-        await store.move_on(task, following, runs=1 if run else 0)
+        await store.move_on(task, task.next_run(max(datetime.now(UTC), task.scheduled_at)), runs=1 if run else 0)
 
 
 async def _play(runtime: "Runtime", task_id: UUID) -> None:
     store = runtime.tasks.store
     if not (started := await store.start(task_id)):
         await _stop_if_unwanted(runtime, task_id)
+        await store.release(await store.get(task_id))  # The clock may have been set back since it was queued.
         return
     task, seconds_gone = started
     try:

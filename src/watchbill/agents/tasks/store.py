@@ -22,7 +22,7 @@ _COLUMNS = {
     *("result", "error", "dispatch_error", "scheduled_at", "run_at", "completed_at", "created_at"),
 }
 _TASK = "(work || to_jsonb(tasks) - 'work')::text"
-_DUE = "scheduled_at <= now()"
+_DUE = "scheduled_at <= greatest(now(), created_at)"  # What is to run at once does not wait for a slower clock.
 _WAKE = f"""CASE WHEN status = 'pending' AND {_DUE} THEN enqueue('task', id, %(lane)s)
     ELSE enqueue('task_due', id, NULL, scheduled_at) END"""
 
@@ -39,11 +39,15 @@ UPDATE tasks SET (work, status, scheduled_at, channel_id) =
 WHERE id = %(id)s AND status IN ('pending', 'active') RETURNING {_TASK}, {_WAKE}
 """
 
-_RELEASE = f"SELECT {_TASK}, {_WAKE} FROM tasks WHERE id = %(id)s AND status = 'pending' AND {_DUE}"
+_RELEASE = f"SELECT {_TASK}, {_WAKE} FROM tasks WHERE id = %(id)s AND status = 'pending'"
 
 _MOVE_ON = f"""
 UPDATE tasks SET scheduled_at = %(next)s, run_count = run_count + %(runs)s
 WHERE id = %(id)s AND status = 'active' AND scheduled_at = %(was)s RETURNING {_TASK}, {_WAKE}
+"""
+
+_RAN_IN_THE_FUTURE = f"""
+SELECT {_TASK} FROM tasks WHERE status = 'active' AND id IN (SELECT schedule_id FROM tasks WHERE created_at > now())
 """
 
 _EARLIER_SESSION = """
@@ -57,7 +61,7 @@ UPDATE tasks SET status = 'running', run_at = coalesce(run_at, now()), session_i
     CASE WHEN (work -> 'isolated')::bool THEN correlation_id END, (work ->> 'in_session')::uuid,
     (SELECT active_session_id FROM channels WHERE channels.id = channel_id)
 ) WHERE id = %(id)s AND (status = 'running' OR status = 'pending' AND {_DUE})
-RETURNING {_TASK}, extract(epoch FROM now() - run_at)::float
+RETURNING {_TASK}, greatest(0, extract(epoch FROM now() - run_at))::float
 """
 
 _FIRST_TRY = "SELECT turn_id FROM messages WHERE session_id = %(in)s AND turn_id = ANY(%(tries)s) ORDER BY seq LIMIT 1"
@@ -89,6 +93,18 @@ SELECT count(*) FILTER (WHERE work ->> 'made_in' = %(turn)s::text), count(*), (
 ) FROM tasks WHERE root_id = %(root)s AND work ? 'made_in'
 """
 
+# Ages count from the newest task that is a day old, so that a clock which runs years ahead for a while deletes nothing.
+_PRUNE = """
+WITH old AS (
+    SELECT max(created_at) - make_interval(days => %(days)s) AS cutoff
+    FROM tasks WHERE created_at < now() - interval '1 day'
+), runs AS (
+    DELETE FROM workflow_runs USING old WHERE created_at < cutoff AND (body ->> 'completed_at')::timestamptz < cutoff
+)
+DELETE FROM tasks USING old WHERE status IN ('complete', 'failed', 'cancelled')
+    AND created_at < cutoff AND coalesce(completed_at, created_at) < cutoff
+"""
+
 # A chat message that is answered in the background is given out as a task too, though it is only a turn.
 _OF_TURN = """
 SELECT json_build_object(
@@ -117,6 +133,10 @@ class TaskStore:
 
     async def due(self, task_id: UUID) -> Task | None:
         return await self._one(f"SELECT {_TASK} FROM tasks WHERE id = %(id)s AND {_DUE}", {"id": task_id})
+
+    async def ahead_of_the_clock(self) -> list[Task]:
+        """The schedules that have a run from the future."""
+        return [Task.model_validate_json(task) for (task,) in await self._rows(_RAN_IN_THE_FUTURE)]
 
     async def find(
         self,
@@ -158,7 +178,7 @@ class TaskStore:
         return await self._one(_REPLACE, {"id": task.id, "row": _row(task), "lane": task.lane})
 
     async def release(self, task: Task) -> None:
-        """Queue a task whose time has come."""
+        """Queue a pending task or, if its time has not come, set its timer."""
         await self._rows(_RELEASE, {"id": task.id, "lane": task.lane})
 
     async def move_on(self, schedule: Task, next: datetime, *, runs: int) -> None:
@@ -192,6 +212,10 @@ class TaskStore:
 
     async def delete(self, task_id: UUID) -> None:
         await self._rows("DELETE FROM tasks WHERE id = %(id)s", {"id": task_id})
+
+    async def prune(self, days: int) -> None:
+        """Forget the tasks and workflow runs that ended long ago. Their messages stay."""
+        await self._rows(_PRUNE, {"days": days})
 
     async def _one(self, statement: LiteralString, values: Mapping[str, object]) -> Task | None:
         rows = await self._rows(statement, values)

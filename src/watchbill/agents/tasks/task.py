@@ -9,7 +9,7 @@ from pydantic import Field
 
 from watchbill.agents.catalogue.item import Typed
 from watchbill.agents.catalogue.values import Fallbacks, Names
-from watchbill.agents.tasks.times import Zone
+from watchbill.agents.tasks.times import Zone, next_time
 from watchbill.agents.turns.request import MAX_MESSAGE_CHARS
 
 Status = Literal["pending", "running", "complete", "failed", "cancelled", "active"]
@@ -142,6 +142,10 @@ class Task(Work, frozen=True):
         """Empty if its result goes nowhere."""
         wanted = self.dispatch_type != "none" or self.post_result or self.callback or self.trigger_rag_loop
         return self.then or ("task_ended" if wanted else "")
+
+    def next_run(self, after: datetime) -> datetime:
+        """Of a schedule."""
+        return next_time(self.recurrence, self.timezone, self.counted_from or after, after)
 
     def offspring(self, id: UUID, **fields: object) -> "Task":
         """A new task, due now, that is otherwise like this one."""

@@ -112,6 +112,13 @@ class Tasks:
         """The task once it has ended."""
         return await self._runtime.notices.until(ENDED, str(task_id), lambda: self._if_ended(task_id))
 
+    async def follow_clock_back(self) -> None:
+        """A schedule that ran while the clock was ahead would otherwise wait for that time to come again."""
+        now = datetime.now(UTC)
+        for schedule in await self.store.ahead_of_the_clock():
+            if (due := schedule.next_run(now)) < schedule.scheduled_at:
+                await self.store.move_on(schedule, due, runs=0)
+
     async def _if_ended(self, task_id: UUID) -> Task | None:
         task = await self.get(task_id)
         return None if task.status in OPEN else task

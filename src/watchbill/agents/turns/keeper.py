@@ -9,6 +9,7 @@ from uuid import UUID
 
 from watchbill.agents.channels import Session
 from watchbill.agents.database.connection import DatabaseError
+from watchbill.agents.database.notices import BEAT_SECONDS
 from watchbill.agents.turns.log import CANCELLED, ENDED, TurnLog, renew
 from watchbill.agents.turns.player import Hold, play
 from watchbill.agents.turns.request import TurnRequest
@@ -19,8 +20,6 @@ if TYPE_CHECKING:
     from watchbill.agents.runtime import Runtime
 
 log = logging.getLogger(__name__)
-
-_BEAT_SECONDS = 3
 
 
 class Keeper:
@@ -77,12 +76,12 @@ class Keeper:
             self._beat_now.clear()
             try:
                 await self._renew()
-                if adopt:
+                if adopt and self._runtime.notices.is_steady():
                     for orphan in await TurnLog.adopt_orphans(self._database, self._owner, list(self.holds)):
                         self._hold(orphan)
             except DatabaseError as error:
                 log.warning("%s", error)
-            await wait_at_most(self._beat_now, _BEAT_SECONDS)
+            await wait_at_most(self._beat_now, BEAT_SECONDS)
 
     async def _renew(self) -> None:
         holds = dict(self.holds)

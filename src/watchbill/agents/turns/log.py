@@ -13,7 +13,7 @@ from psycopg.errors import UniqueViolation
 
 from watchbill.agents.channels import CHANNEL_COLUMNS, Channel, Session
 from watchbill.agents.database.connection import Database, Row
-from watchbill.agents.database.notices import notify
+from watchbill.agents.database.notices import EXPIRY, notify
 from watchbill.agents.messages import Entry, Message, TurnEnd
 from watchbill.agents.transcript import Transcript
 from watchbill.agents.turns.request import TurnRequest
@@ -25,18 +25,17 @@ Record = TypeVar("Record", bound=msgspec.Struct)
 ENDED = "turn_ended"
 CANCELLED = "turn_cancelled"
 
-_EXPIRY = "now() + interval '30 seconds'"
 _OPEN = "status IN ('queued', 'running')"
 
 _ENQUEUE = f"""
 WITH channel AS (UPDATE channels SET updated_at = now() WHERE id = %(channel)s RETURNING id)
 INSERT INTO turns (id, channel_id, session_id, request, owner, expires_at)
-SELECT %(id)s, id, %(session)s, %(request)s::jsonb, %(owner)s, {_EXPIRY} FROM channel
+SELECT %(id)s, id, %(session)s, %(request)s::jsonb, %(owner)s, {EXPIRY} FROM channel
 """
 
 # An owner's advisory lock goes with its connection, so a killed owner is noticed at once, and a hung one by expiry.
 _ORPHANED = "(turns.expires_at < now() OR pg_try_advisory_xact_lock_shared(turns.owner))"
-_TAKE = f"SET owner = %(owner)s, epoch = turns.epoch + 1, expires_at = {_EXPIRY} WHERE turns.{_OPEN}"
+_TAKE = f"SET owner = %(owner)s, epoch = turns.epoch + 1, expires_at = {EXPIRY} WHERE turns.{_OPEN}"
 _TAKEN = "RETURNING id, session_id, channel_id, request::text, epoch"
 
 _CLAIM = f"{_ENQUEUE} ON CONFLICT (id) DO UPDATE {_TAKE} AND (turns.owner = %(owner)s OR {_ORPHANED}) {_TAKEN}"
@@ -64,8 +63,13 @@ WITH turn AS (
 SELECT CASE WHEN %(status)s <> 'running' THEN {notify(ENDED, "channel_id")} END FROM turn
 """
 
+_APPENDED = """
+SELECT FROM messages
+WHERE session_id = %(session)s AND seq = %(after)s + 1 AND turn_id = %(id)s AND created_at = %(time)s
+"""
+
 _RENEW = f"""
-UPDATE turns SET expires_at = {_EXPIRY} WHERE owner = %(owner)s AND id = ANY(%(ids)s) AND {_OPEN}
+UPDATE turns SET expires_at = {EXPIRY} WHERE owner = %(owner)s AND id = ANY(%(ids)s) AND {_OPEN}
 RETURNING id, cancel_requested
 """
 
@@ -128,11 +132,18 @@ class TurnLog:
             return None
         return Channel.from_row(rows[0]) if rows else None
 
-    async def append(self, after: int, messages: list[Message]) -> None:
-        """Add messages after this `seq`, all or none. A `TurnEnd` among them ends the turn."""
-        time = datetime.now(UTC)
+    async def append(self, after: int, time: datetime, messages: list[Message]) -> None:
+        """Add messages after this `seq`, all or none. A `TurnEnd` among them ends the turn.
+
+        A commit's answer can be lost, so the same call may be made again.
+        """
         status = next((message.status for message in messages if isinstance(message, TurnEnd)), "running")
-        await self._write(status, after, time, messages)
+        try:
+            await self._write(status, after, time, messages)
+        except (UniqueViolation, TurnLostError):
+            values = {"id": self.id, "session": self.session.id, "after": after, "time": time}
+            if not await self._database.rows(_APPENDED, values):
+                raise
         entries = [Entry(after + n, self.id, time, message) for n, message in enumerate(messages, 1)]
         await self.transcript.extend(entries, self.request)
 
@@ -148,7 +159,7 @@ class TurnLog:
 
 async def renew(database: Database, owner: int, playing: list[UUID]) -> dict[UUID, bool]:
     """Put off the expiry of these turns. Gives those that are still the owner's, and whether each is to stop."""
-    return {id: stop for id, stop in await database.rows(_RENEW, {"owner": owner, "ids": playing})}  # noqa: C416
+    return dict(await database.rows(_RENEW, {"owner": owner, "ids": playing}))
 
 
 async def open_turns(database: Database, channel_id: UUID) -> list[str]:

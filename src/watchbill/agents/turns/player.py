@@ -3,11 +3,11 @@
 import asyncio
 import logging
 from dataclasses import dataclass, field
+from functools import partial
 
 from watchbill.agents.catalogue.bot import Bot
 from watchbill.agents.catalogue.secret import values_of
 from watchbill.agents.context import compaction
-from watchbill.agents.database.connection import DatabaseError
 from watchbill.agents.folders import Folders
 from watchbill.agents.messages import Status, TurnEnd
 from watchbill.agents.providers.hearing import listen
@@ -17,7 +17,7 @@ from watchbill.agents.tools.dispatch import abandon_calls, recover_calls
 from watchbill.agents.tools.workspace import Workspace
 from watchbill.agents.turns import single_call, tool_loop
 from watchbill.agents.turns.turn import Reply, Turn, TurnCancelledError
-from watchbill.base.errors import ConflictError, WatchbillError
+from watchbill.base.errors import ConflictError, MachineError, WatchbillError
 
 log = logging.getLogger(__name__)
 
@@ -83,21 +83,25 @@ async def prepare(turn: Turn) -> None:
 async def _play_to_end(hold: Hold) -> Reply | WatchbillError:
     turn = hold.turn
     try:
-        await _wait_for_channel(hold)
-        turn.load(await turn.runtime.channels.window(turn.session_id))
-        reply = await _answer(turn)
-        await turn.append(TurnEnd("done"))
+        return await turn.despite_outages(partial(_go_on, hold))
     except asyncio.CancelledError:
         if not hold.cancelled:
             raise
-        await _break_off(turn, "cancelled")
+        await turn.despite_outages(partial(_break_off, turn, "cancelled"))
         return TurnCancelledError()
     except Exception as error:
-        if isinstance(error, DatabaseError) and turn.request.unattended:
-            raise  # Nobody is there to ask again, so it stays open, and goes on when the database is back.
         failure = explained(error)
-        await _break_off(turn, "failed", str(failure))
+        await turn.despite_outages(partial(_break_off, turn, "failed", str(failure)))
         return failure
+
+
+async def _go_on(hold: Hold) -> Reply:
+    """From the end of the log, as a new owner would."""
+    turn = hold.turn
+    await _wait_for_channel(hold)
+    turn.load(await turn.runtime.channels.window(turn.session_id))
+    reply = await _answer(turn)
+    await turn.append(TurnEnd("done"))
     return reply
 
 
@@ -154,8 +158,9 @@ async def _afterwards(turn: Turn, outcome: Reply | WatchbillError) -> None:
 def explained(error: Exception) -> WatchbillError:
     if isinstance(error, WatchbillError):
         return error
-    if not isinstance(error, OSError):
-        log.error("A turn failed unexpectedly.", exc_info=error)
+    if isinstance(error, OSError):
+        return MachineError.of(error)
+    log.error("A turn failed unexpectedly.", exc_info=error)
     return UnexpectedError(f"The turn failed: {error}")
 
 

@@ -58,7 +58,6 @@ def _reading(result: ToolResult) -> tuple[str, str]:
         return ("", whole) if result.error else (whole, "")
     if result.name == "exec_command" and "exit_code" in fields:
         status, said = fields["exit_code"], shorten((fields["stderr"] or fields["stdout"]).strip(), 500)
-        return fields[
-            "stdout"
-        ].strip(), "" if status == 0 else f"The command exited with status {status}. {said}".strip()
+        problem = "" if status == 0 else f"The command exited with status {status}. {said}"
+        return fields["stdout"].strip(), problem.strip()
     return ("", str(fields.get("error") or whole)) if result.error else (whole, "")

@@ -2,14 +2,17 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 from uuid import UUID
 
 from watchbill.agents.catalogue.bot import Bot
 from watchbill.agents.channels import Channel
+from watchbill.agents.database.connection import DatabaseError, despite_outages
 from watchbill.agents.folders import Folders
 from watchbill.agents.messages import AssistantMessage, Message, ToolCall, ToolResult, TurnEnd, UserMessage
 from watchbill.agents.providers.model import Model
@@ -23,6 +26,8 @@ from watchbill.base.errors import ConflictError, WatchbillError
 if TYPE_CHECKING:
     from watchbill.agents.context.draft import Draft
     from watchbill.agents.runtime import Runtime
+
+T = TypeVar("T")
 
 Event = dict[str, Any]
 """One line of the chat stream: a `type`, the `session_id`, and that type's fields."""
@@ -102,6 +107,9 @@ class Turn:
 
     @property
     def transcript(self) -> Path:
+        """Raises if the file could not be kept up with the log, since a verdict on it might then be wrong."""
+        if problem := self.log.transcript.problem:
+            raise problem
         return self.log.transcript.path
 
     @property
@@ -114,12 +122,23 @@ class Turn:
         self.last_seq = window.entries[-1].seq if window.entries else window.watermark - 1
 
     async def append(self, *messages: Message) -> None:
-        """Store messages. They are in the log and the transcript when this returns."""
+        """Store messages. They may be a paid answer or a call's only result, so they outwait an outage."""
         stored = [storable_copy(message) for message in messages]
         self.ended = isinstance(stored[-1], TurnEnd)
-        await self.log.append(self.last_seq, stored)
+        await self.despite_outages(partial(self.log.append, self.last_seq, datetime.now(UTC), stored))
         self.messages += stored
         self.last_seq += len(stored)
+
+    async def despite_outages(self, work: Callable[[], Awaitable[T]]) -> T:
+        """The turn waits for as long as it takes, but whoever watches it is let go when that is long."""
+
+        def let_go(error: DatabaseError) -> None:
+            if not self.finished:
+                error.next_step += " The turn then goes on, in the channel's history."
+                self.emit("error", code="turn_error", message=str(error))
+                self.finish(error)
+
+        return await despite_outages(work, let_go)
 
     def unanswered_calls(self) -> list[ToolCall]:
         answered = 0

@@ -1,5 +1,3 @@
-CREATE EXTENSION IF NOT EXISTS vector WITH SCHEMA public;
-
 CREATE TABLE channels (
     id uuid PRIMARY KEY,
     client_id text UNIQUE,
