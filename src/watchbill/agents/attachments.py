@@ -1,8 +1,10 @@
 """Images, audio and files that come with a message. The log names them, and their bytes are stored apart."""
 
+import asyncio
 import base64
 import hashlib
 import re
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import zip_longest
 from typing import TYPE_CHECKING
@@ -14,7 +16,7 @@ from watchbill.agents.catalogue.bot import Bot
 from watchbill.agents.database.connection import Database
 from watchbill.agents.folders import Folders
 from watchbill.agents.messages import AssistantMessage, Attachment, AttachmentKind, Spoken, UserMessage
-from watchbill.agents.providers.model import Prompt
+from watchbill.agents.providers.model import Media, Prompt
 from watchbill.base.errors import NotFoundError, UsageError
 from watchbill.base.files import write_atomic
 
@@ -25,8 +27,7 @@ if TYPE_CHECKING:
 MOST_ATTACHMENTS = 20
 """In one message, and of images in one prompt."""
 
-_MOST_BYTES_SHOWN = 20 * 2**20
-_SIGNATURES = {b"\x89PNG": "image/png", b"\xff\xd8\xff": "image/jpeg", b"GIF8": "image/gif", b"RIFF": "image/webp"}
+_ONE_IMAGE_AT_A_TIME = ThreadPoolExecutor(1)  # A decoded one can take 400 MB.
 _WRITE_IT_DOWN = "Begin your answer with the audio's exact words, between [transcript] and [/transcript]."
 
 _KEEP = """
@@ -46,9 +47,10 @@ class Upload:
     @classmethod
     def image(cls, encoded: str, mime_type: str = "image/jpeg", name: str = "") -> "Upload":
         """Its bytes tell its type, since providers refuse an image that is labelled as another."""
+        from watchbill.agents.images import type_of
+
         data = decoded(encoded, "An image")
-        mime_type = next((kind for start, kind in _SIGNATURES.items() if data.startswith(start)), mime_type)
-        if not mime_type.startswith("image/"):
+        if not (mime_type := type_of(data) or mime_type).startswith("image/"):
             raise UsageError(f"An attachment is {mime_type}, which is no image.", "Send it in file_metadata.")
         return cls("image", name or "image", mime_type, data)
 
@@ -77,15 +79,27 @@ async def keep(database: Database, channel_id: UUID, upload: Upload, folders: Fo
     name = upload.name[:200]
     key = uuid5(channel_id, f"{name} {upload.url} {hashlib.sha256(upload.data).hexdigest()}")
     attachment = Attachment(str(key), upload.kind, name, upload.mime_type, len(upload.data), upload.url)
+    if upload.kind == "image" and (copy := await _scaled_copy(upload.data)):
+        attachment.scaled_id = str(copy_key := uuid5(key, "scaled"))
+        await _store(database, channel_id, copy_key, name, "image/jpeg", copy)
     if upload.data:
-        values = {"id": key, "channel": channel_id, "name": name, "mime_type": upload.mime_type, "data": upload.data}
-        await database.rows(_KEEP, values)
+        await _store(database, channel_id, key, name, upload.mime_type, upload.data)
         plain_name = re.sub(r"[^\w.-]+", "_", name)[-60:]
         path = folders.own / "attachments" / f"{key.hex[:8]}-{plain_name}"
         if upload.kind == "file" and folders.holds(path):
-            write_atomic(path, upload.data)
+            await asyncio.to_thread(write_atomic, path, upload.data)
             attachment.place = path.relative_to(folders.own).as_posix()
     return attachment
+
+
+async def _scaled_copy(data: bytes) -> bytes | None:
+    from watchbill.agents.images import scaled_copy
+
+    return await asyncio.get_running_loop().run_in_executor(_ONE_IMAGE_AT_A_TIME, scaled_copy, data)
+
+
+async def _store(database: Database, channel_id: UUID, key: UUID, name: str, mime_type: str, data: bytes) -> None:
+    await database.rows(_KEEP, {"id": key, "channel": channel_id, "name": name, "mime_type": mime_type, "data": data})
 
 
 async def keep_image(turn: "Turn", encoded: str, mime_type: str) -> Attachment:
@@ -111,16 +125,12 @@ async def show_media(turn: "Turn", prompt: Prompt) -> None:
     ]
     if not attached:
         return
-    present = turn.request.attachments
-    wanted: list[UUID] = []
-    room = _MOST_BYTES_SHOWN
-    for attachment in reversed(attached):
-        if attachment.kind == "image" or (attachment.kind == "audio" and attachment in present):
-            room -= attachment.size
-            if attachment in present or (room >= 0 and len(wanted) < MOST_ATTACHMENTS):
-                wanted.append(UUID(attachment.id))
-    rows = await turn.runtime.database.rows("SELECT id, data FROM attachments WHERE id = ANY(%(ids)s)", {"ids": wanted})
-    prompt.media = {str(key): base64.b64encode(data).decode() for key, data in rows}
+    images = [attachment for attachment in attached if attachment.kind == "image"][-MOST_ATTACHMENTS:]
+    present = [attachment for attachment in turn.request.attachments if attachment.kind in ("image", "audio")]
+    wanted = {UUID(attachment.scaled_id or attachment.id): attachment.id for attachment in images + present}
+    statement = "SELECT id, mime_type, data FROM attachments WHERE id = ANY(%(ids)s)"
+    rows = await turn.runtime.database.rows(statement, {"ids": list(wanted)})
+    prompt.media = {wanted[key]: Media(mime_type, base64.b64encode(data).decode()) for key, mime_type, data in rows}
     pairs = zip_longest(prompt.messages, prompt.messages[1:])
     prompt.messages = [_with_words(message, after, prompt) for message, after in pairs]
 

@@ -21,10 +21,8 @@ class Attachment(Struct, omit_defaults=True):
     size: int
     place: str = ""
     """A file's path from the bot's folder, or its URL."""
-
-    @property
-    def format(self) -> str:
-        return self.mime_type.partition("/")[2]
+    scaled_id: str = ""
+    """Of the copy that models are shown, where an image is more than they take."""
 
     @property
     def note(self) -> str:

@@ -1,13 +1,25 @@
 """Anthropic's Messages API, from the server's side."""
 
 import json
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from uuid import uuid4
 
-from watchbill.testing.script import Answer, Asked, Json, RefusalError, Said, output_tokens, pieces, signature, text_of
+from watchbill.testing.script import (
+    Answer,
+    Asked,
+    Json,
+    RefusalError,
+    Said,
+    check_call_id,
+    check_tool,
+    output_tokens,
+    pieces,
+    signature,
+    text_of,
+)
 
+_MOST_IMAGE_BYTES = 5 * 2**20
 _ERROR_TYPES = {400: "invalid_request_error", 401: "authentication_error", 429: "rate_limit_error"}
 
 
@@ -20,21 +32,28 @@ def read(body: Json) -> Asked:
         raise RefusalError("A maximum of 4 blocks with cache_control may be provided.")
     messages = [said for message in body["messages"] for said in _said(message)]
     ids = [call_id for said in messages if said.role == "assistant" for call_id in said.call_ids]
-    if len(ids) != len(set(ids)) or not all(re.fullmatch(r"[A-Za-z0-9_-]+", call_id) for call_id in ids):
-        raise RefusalError("tool_use ids must be unique, and hold only letters, digits, '_' and '-'.")
+    if len(ids) != len(set(ids)):
+        raise RefusalError("tool_use ids must be unique.")
+    for tool in body.get("tools") or ():
+        check_tool(tool["name"], tool.get("input_schema"))
     return Asked(body, text_of(body.get("system")), messages, [tool["name"] for tool in body.get("tools") or ()])
 
 
 def _said(message: Json) -> list[Said]:
     role, content = message["role"], message["content"]
-    blocks = [{"type": "text", "text": content}] if isinstance(content, str) else content
+    blocks: list[Json] = [{"type": "text", "text": content}] if isinstance(content, str) else content
     if role not in ("user", "assistant") or not blocks:
         raise RefusalError("A message has the role 'user' or 'assistant', and some content.")
     for block in blocks:
         if block["type"] == "text" and not block["text"].strip():
             raise RefusalError("Text content blocks must contain non-whitespace text.")
-        if block["type"] == "tool_use" and not isinstance(block["input"], dict):
-            raise RefusalError("tool_use.input: Input should be a valid dictionary")
+        if block["type"] == "tool_use":
+            check_tool(block["name"])
+            check_call_id(block["id"], "[a-zA-Z0-9_-]+")
+            if not isinstance(block["input"], dict):
+                raise RefusalError("tool_use.input: Input should be a valid dictionary")
+        if block["type"] == "image" and len(block["source"].get("data", "")) > _MOST_IMAGE_BYTES:
+            raise RefusalError("image.source.base64: image exceeds 5 MB maximum")
         if block["type"] == "thinking" and block["signature"] != signature(block["thinking"]):
             raise RefusalError("Invalid signature in thinking block.")
     if role == "assistant":

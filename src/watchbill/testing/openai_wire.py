@@ -2,9 +2,24 @@
 
 import json
 from collections.abc import Iterator
+from itertools import pairwise
 from uuid import uuid4
 
-from watchbill.testing.script import Answer, Asked, Json, RefusalError, Said, output_tokens, pieces, signature, text_of
+from watchbill.testing.script import (
+    Answer,
+    Asked,
+    Json,
+    RefusalError,
+    Said,
+    check_call_id,
+    check_tool,
+    output_tokens,
+    pieces,
+    signature,
+    text_of,
+)
+
+_MOST_TOOLS = 128
 
 
 def read(body: Json) -> Asked:
@@ -18,12 +33,20 @@ def read(body: Json) -> Asked:
             continue
         for call in calls or ():
             json.loads(call["function"]["arguments"])
+            check_tool(call["function"]["name"])
+            check_call_id(call["id"], "[a-zA-Z0-9]{9}" if body["model"].startswith("mistral") else ".{1,40}")
         if calls:
             _check_reasoning(body["model"], message)
         ids = [message["tool_call_id"]] if role == "tool" else [call["id"] for call in calls or ()]
         messages.append(Said.of(role, message.get("content"), ids))
     if body.get("tools") == [] or ("tool_choice" in body and not body.get("tools")):
         raise RefusalError("'tools' may not be empty, and 'tool_choice' needs it.")
+    if len(body.get("tools") or ()) > _MOST_TOOLS:
+        raise RefusalError(f"Invalid 'tools': array too long. Expected an array with maximum length {_MOST_TOOLS}.")
+    for tool in body.get("tools") or ():
+        check_tool(tool["function"]["name"], tool["function"].get("parameters"))
+    if body["model"].startswith("gemma") and any(one.role == other.role for one, other in pairwise(messages)):
+        raise RefusalError("Conversation roles must alternate user/assistant/user/assistant/...")
     return Asked(body, "\n".join(system), messages, [tool["function"]["name"] for tool in body.get("tools") or ()])
 
 
@@ -47,7 +70,7 @@ def error(status: int, message: str) -> Json:
 
 def whole(asked: Asked, answer: Answer) -> Json:
     calls: list[Json] = [
-        {"id": f"call_{uuid4().hex[:24]}", "type": "function", "function": {"name": c.name, "arguments": c.arguments}}
+        {"id": uuid4().hex[:9], "type": "function", "function": {"name": c.name, "arguments": c.arguments}}
         for c in answer.calls
     ]
     if calls and asked.body["model"].startswith("gemini"):

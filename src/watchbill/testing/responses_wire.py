@@ -6,7 +6,19 @@ from itertools import count
 from uuid import uuid4
 
 from watchbill.testing.openai_wire import error, too_long
-from watchbill.testing.script import Answer, Asked, Json, RefusalError, Said, output_tokens, pieces, signature, text_of
+from watchbill.testing.script import (
+    Answer,
+    Asked,
+    Json,
+    RefusalError,
+    Said,
+    check_call_id,
+    check_tool,
+    output_tokens,
+    pieces,
+    signature,
+    text_of,
+)
 
 __all__ = ["error", "read", "stream", "too_long", "whole"]
 
@@ -26,9 +38,13 @@ def read(body: Json) -> Asked:
         elif kind.endswith("_call_output"):
             messages.append(Said.of("tool", item["output"], [item["call_id"]]))
         elif kind.endswith("_call") and "call_id" in item:
+            check_tool(item.get("name", kind))
+            check_call_id(item["call_id"], ".{1,64}")
             if not messages or messages[-1].role != "assistant":
                 messages.append(Said("assistant", ""))
             messages[-1].call_ids.append(item["call_id"])
+    for tool in body.get("tools") or ():
+        check_tool(tool.get("name", tool["type"]), tool.get("parameters") if tool["type"] == "function" else None)
     return Asked(
         body, "\n".join(system), messages, [tool.get("name", tool["type"]) for tool in body.get("tools") or ()]
     )

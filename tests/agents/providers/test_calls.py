@@ -1,17 +1,29 @@
 """What each wire protocol must do, on each of them."""
 
 import base64
+import io
+import random
+import re
+from uuid import UUID
 
 import pytest
+from PIL import Image
 
 from watchbill.agents import ModelError
-from watchbill.agents.attachments import Upload, keep_all
+from watchbill.agents.attachments import Upload, keep_all, load
 from watchbill.agents.catalogue.bot import Bot
+from watchbill.base.errors import UsageError
 from watchbill.testing import Answer, call
 
 pytestmark = pytest.mark.anyio
 
-PNG = base64.b64encode(b"\x89PNG\r\n\x1a\n" + bytes(40)).decode()
+
+def encoded(image, kind, **options):
+    image.save(saved := io.BytesIO(), kind, **options)
+    return base64.b64encode(saved.getvalue()).decode()
+
+
+PNG = encoded(Image.new("RGB", (4, 4)), "PNG")
 LOOK = call("file", operation="list", path=".").calls
 chat_only = pytest.mark.parametrize("provider_type", ["openai-compatible"])
 
@@ -157,6 +169,24 @@ async def test_calls_go_back_signed_even_those_of_another_model(talk, model, nam
             "adaptive thinking is not supported on this model",
             lambda body: "budget_tokens" in body["thinking"],
         ),
+        (
+            "anthropic",
+            {},
+            "max_tokens: 16384 > 8192, which is the maximum allowed number of output tokens for claude-x-20241022",
+            lambda body: body["max_tokens"] == 8192,
+        ),
+        (
+            "bedrock",
+            {},
+            "The maximum tokens you requested exceeds the model limit of 4096. Try again with a lower value.",
+            lambda body: body["max_tokens"] == 4096,
+        ),
+        (
+            "openai-compatible",
+            {"max_tokens": 9000},
+            "`max_tokens` must be less than or equal to `8192`, which is less than the `context_window`",
+            lambda body: body["max_tokens"] == 8192,
+        ),
     ],
 )
 async def test_a_request_is_mended_as_the_model_asks_and_only_once(talk, model, params, complaint, mended):
@@ -237,3 +267,55 @@ async def camera():
     model.script += [Answer(calls=call("camera").calls + LOOK), "Calm."]
     assert await talk.say("Look") == "Calm."
     assert [kind for said in model.asked[1].messages[2:] for kind in said.media] == ["image"]
+
+
+async def test_a_schema_that_the_provider_refuses_is_made_plain(talk, model, files):
+    source = """
+from watchbill.agents import register
+
+either = [{"properties": {name: {"$ref": "#/$defs/n"}}, "required": [name]} for name in ("berth", "pier")]
+
+@register({"name": "depth", "parameters": {"anyOf": either, "$defs": {"n": {"type": ["integer", "null"]}}}})
+def depth(**place):
+    return "3 m"
+"""
+    files({"tools/depth.py": source, "bots/default.yaml": "local_tools: [depth]"})
+    model.script += [call("depth"), call("depth", pier=2), "Deep."]
+    assert await talk.say("How deep?") == "Deep."
+    assert "{'berth': {'type': 'integer'}, 'pier': {'type': 'integer'}}" in str(model.asked[0].body["tools"])
+    refused, ran = (said.text for said in model.asked[-1].messages if said.role == "tool")
+    assert ("not valid under any" in refused, ran) == (True, "3 m")
+    assert "Invalid schema" in model.refusals.pop()
+
+
+async def test_no_history_is_refused_whoever_wrote_it(talk, model):
+    await talk.say("The night's report.", passive=True, post=True)
+    model.script += [Answer(calls=call("multi tool.use").calls + LOOK), "One.", Answer(calls=LOOK), "Two."]
+    assert [await talk.say("Go"), await talk.say("Again", model="mistral-large")] == ["One.", "Two."]
+
+
+@chat_only
+async def test_a_template_that_wants_turns_taken_gets_them(talk, model):
+    await talk.say("Overheard.", passive=True)
+    model.script.append("Heard.")
+    assert await talk.say("Well?", model="gemma-3") == "Heard."
+    assert "must alternate" in model.refusals.pop()
+
+
+@pytest.mark.parametrize("provider_type", ["anthropic"])
+async def test_a_photo_is_shown_scaled_and_upright_and_is_kept_whole(talk, model):
+    noise = Image.frombytes("RGB", (2400, 800), random.Random(1).randbytes(2400 * 800 * 3))
+    (turned := Image.Exif())[274] = 6
+    photo, scan = encoded(noise, "PNG", exif=turned, compress_level=0), encoded(Image.new("1", (30, 20)), "BMP")
+    kept = await attach(talk, Upload.image(photo), Upload.image(scan))
+    model.script.append("Static.")
+    await talk.say("Look", attachments=kept)
+
+    sent = re.findall(r"'image/jpeg', 'data': '([^']+)", str(model.asked[0].body))
+    first, second = (Image.open(io.BytesIO(base64.b64decode(data))) for data in sent)
+    assert (first.format, round(first.height / first.width), second.size) == ("JPEG", 3, (30, 20))
+    assert (await load(talk.runtime.database, UUID(kept[0].id))).data == base64.b64decode(photo)
+    with pytest.raises(UsageError, match="50,000,000 pixels"):
+        await attach(talk, Upload.image(encoded(Image.new("1", (8000, 7000)), "PNG")))
+    with pytest.raises(UsageError, match="damaged"):
+        await attach(talk, Upload.image(photo[:1_000_000]))

@@ -5,6 +5,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from threading import Thread
 
 import pytest
+from aiohttp import web
+from aiohttp.test_utils import TestServer
 
 from watchbill.agents import ProviderDefinition, UserMessage
 from watchbill.agents.providers.directory import unheard
@@ -20,11 +22,11 @@ BLOCKS = [{"type": "tool_use", "id": str(n), "name": "f", "input": {"a": n}} for
 ITEMS = [{"type": "function_call", "call_id": str(n), "name": "f", "arguments": f'{{"a": {n}}}'} for n in (1, 2)]
 
 
-async def answer_to(provider_type, body):
+async def answer_to(provider_type, body, status=200):
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             self.rfile.read(int(self.headers["Content-Length"]))
-            self.send_response_only(200)
+            self.send_response_only(status)
             self.send_header("Content-Type", "text/event-stream" if isinstance(body, str) else "application/json")
             self.end_headers()
             self.wfile.write((body if isinstance(body, str) else json.dumps(body)).encode())
@@ -68,3 +70,45 @@ async def test_less_than_an_answer_is_a_failure_that_may_pass(body, cause):
     with pytest.raises(ModelError, match=cause) as raised:
         await answer_to("litellm", body)
     assert raised.value.transient
+
+
+def in_a_stream(**error):
+    return f"{CHUNK}data: {json.dumps({'error': error})}\n\n"
+
+
+@pytest.mark.parametrize(
+    ("status", "body", "reason", "wait", "words"),
+    [
+        (400, [{"error": {"message": "API key not valid. Please pass a valid API key."}}], "set_up", 0, "the key"),
+        (429, [{"error": {"message": "Quota.", "details": [{"retryDelay": "41s"}]}}], "rate_limited", 42, "Quota"),
+        (400, {"error": {"message": "Provider failed", "metadata": {"raw": "No pier"}}}, "bad_request", 0, "No pier"),
+        (200, in_a_stream(code=429, message="Busy"), "rate_limited", 0, "Busy"),
+        (200, in_a_stream(code=402, message="No credit"), "bad_request", 0, "No credit"),
+        (200, in_a_stream(code=502, message="Gone"), "server_error", 0, "Gone"),
+    ],
+)
+async def test_the_errors_of_gemini_and_openrouter(status, body, reason, wait, words):
+    with pytest.raises(ModelError, match=words) as raised:
+        await answer_to("litellm", body, status)
+    assert (raised.value.reason, raised.value.retry_after) == (reason, wait)
+
+
+async def test_ollama_is_asked_for_its_window_since_it_would_cut_a_prompt_silently():
+    loaded = []
+
+    async def load(request):
+        loaded.append({"name": f"{(await request.json())['model']}:latest", "context_length": 4096})
+        return web.json_response({"done": True})
+
+    async def running(request):
+        return web.json_response({"models": loaded})
+
+    app = web.Application()
+    app.add_routes([web.post("/api/generate", load), web.get("/api/ps", running)])
+    async with TestServer(app, host="127.0.0.1") as server:
+        provider = provider_of(
+            ProviderDefinition(id="o", provider_type="ollama", base_url=str(server.make_url(""))), 30
+        )
+        assert await provider.window_of("qwen3") == 4096
+    assert await provider.window_of("qwen3") is None
+    await provider.close()

@@ -1,6 +1,8 @@
 """A real MCP server: on stdio, or over HTTP on the listening socket whose descriptor is the argument."""
 
 import asyncio
+import base64
+import io
 import os
 import sys
 
@@ -8,6 +10,8 @@ import uvicorn
 from mcp.server import MCPServer
 from mcp.server.mcpserver import Context
 from mcp.server.mcpserver.exceptions import ToolError
+from mcp.types import CallToolResult
+from PIL import Image
 
 server = MCPServer("harbour", log_level="CRITICAL")
 
@@ -36,7 +40,23 @@ def die() -> str:
     os._exit(1)
 
 
+@server.tool()
+def chart() -> CallToolResult:
+    """More than a mebibyte, in each kind of content."""
+    Image.frombytes("L", (1000, 1000), os.urandom(10**6)).save(png := io.BytesIO(), "PNG")
+    image = {"uri": "chart://1", "mimeType": "image/png", "blob": base64.b64encode(png.getvalue()).decode()}
+    content = [
+        {"type": "resource", "resource": image},
+        {"type": "image", "mimeType": "image/png", "data": "!"},
+        {"type": "audio", "mimeType": "audio/wav", "data": "AAAA"},
+        {"type": "resource_link", "uri": "chart://2", "name": "Approaches"},
+    ]
+    return CallToolResult.model_validate({"content": content, "structuredContent": {"scale": 5000}})
+
+
 if len(sys.argv) > 1:
-    uvicorn.run(server.streamable_http_app(), fd=int(sys.argv[1]), log_level="critical")
+    app = server.streamable_http_app()
+    app.routes.extend(server.sse_app().routes)
+    uvicorn.run(app, fd=int(sys.argv[1]), log_level="critical")
 else:
     server.run()

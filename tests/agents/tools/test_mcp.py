@@ -5,9 +5,12 @@ import socket
 import subprocess
 import sys
 from pathlib import Path
+from uuid import uuid4
 
 import psutil
 import pytest
+from aiohttp import web
+from aiohttp.test_utils import TestServer
 
 from tests.runtime_fixtures import eventually
 from watchbill.agents import check_config
@@ -102,3 +105,55 @@ def test_check_names_a_broken_entry_and_loads_the_others(files, config):
     assert "mcp.yaml:1: url: the address must begin" in report.errors[0]
     assert "mcp.yaml:4: the server 'd' has no url and no command, and is skipped" in report.warnings[1]
     assert "mcp.yaml:2: unknown key 'evn'. Did you mean 'env'?" in report.warnings[0]
+
+
+@pytest.mark.parametrize("path", ["/mcp", "/sse"])
+async def test_every_kind_of_content_on_either_transport_from_a_pasted_entry(url, files, grant, use, model, path):
+    files({"mcp.yaml": json.dumps({"mcpServers": {"web": {"url": url.replace("/mcp", path)}}})})
+    grant(mcp_servers=["web"])
+    await use("chart")
+    result, shown = model.asked[-1].messages[-2:]
+    assert result.text.splitlines() == [
+        "[image/png chart://1]",
+        "[image/png]",
+        "[audio/wav]",
+        "[Approaches chart://2]",
+        '{"scale":5000}',
+        "[An image is empty, or is not base64.]",
+    ]
+    assert shown.media == ["image"]
+
+
+async def test_an_older_server_announces_new_tools_and_forgets_sessions(files, grant, use, talk):
+    """It follows the protocol of 2025-06-18, to which the SDK's own server cannot be held."""
+    sessions, tools, calls = [], ["learn"], []
+
+    async def serve(request):
+        asked, session = await request.json(), request.headers.get("Mcp-Session-Id")
+        if asked["method"] != "initialize" and session not in sessions:
+            return web.Response(status=404 if session else 400)
+        events, result = [], {"tools": [{"name": name, "inputSchema": {"type": "object"}} for name in tools]}
+        if asked["method"] == "initialize":
+            sessions.append(session := str(uuid4()))
+            about = {"name": "old", "version": "1"}
+            result = {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": about}
+        elif asked["method"] == "tools/call":
+            calls.append(asked["params"]["name"])
+            tools[1:] = ["learnt"]
+            events, result = [{"method": "notifications/tools/list_changed"}], {"content": []}
+        if "id" not in asked:
+            return web.Response(status=202)
+        events.append({"id": asked["id"], "result": result})
+        text = "".join(f"data: {json.dumps(event | {'jsonrpc': '2.0'})}\n\n" for event in events)
+        return web.Response(text=text, content_type="text/event-stream", headers={"Mcp-Session-Id": session})
+
+    (app := web.Application()).router.add_post("/mcp", serve)
+    async with TestServer(app, host="127.0.0.1") as server:
+        files({"mcp.yaml": json.dumps({"old": {"url": str(server.make_url("/mcp"))}})})
+        grant(mcp_servers=["old"])
+        await use("learn")
+        while len(await talk.runtime.toolbox.mcp.tools(talk.turn, ["old"], [])) < 2:
+            await asyncio.sleep(0.01)
+        sessions.clear()
+        await use("learnt")
+        assert (calls, len(sessions)) == (["learn", "learnt"], 1)

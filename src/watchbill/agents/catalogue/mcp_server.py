@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from functools import partial
 from typing import Annotated, Any, Self
+from urllib.parse import urlsplit
 
 from pydantic import BeforeValidator, Field, PositiveFloat, TypeAdapter, model_validator
 
@@ -15,6 +16,7 @@ from watchbill.base.text import map_strings
 
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 _SECRET_NAME = re.compile("key|token|secret|password|authorization", re.IGNORECASE)
+_WRAPPER = "mcpServers"  # Servers' own instructions give their entry under this key.
 _TEXT_MAP = TypeAdapter(dict[str, str | int | float | bool])
 
 
@@ -35,10 +37,11 @@ class McpServer(Item, frozen=True):
     route = "/admin/mcp-servers"
     patterns = ("mcp",)
     secret_fields = ("api_key", "headers", "env")
-    inert = frozenset({"type"})
 
     display_name: str = ""
     is_enabled: bool = True
+    type: str = ""
+    """Only `sse` has a meaning. Other clients' files say `stdio` and `http` too."""
     url: Url | None = None
     api_key: Key = ""
     headers: SecretMap = ""
@@ -52,6 +55,11 @@ class McpServer(Item, frozen=True):
         if bool(self.url) == bool(self.command):
             raise ValueError("a server has either a url or a command")
         return self
+
+    @property
+    def is_sse(self) -> bool:
+        """Whether it speaks the protocol's first transport over HTTP."""
+        return self.type.lower() == "sse" or (not self.type and urlsplit(self.url or "").path.endswith("/sse"))
 
     @property
     def http_headers(self) -> dict[str, str]:
@@ -71,6 +79,8 @@ class McpServer(Item, frozen=True):
         """A broken entry leaves the others."""
         file = source.yaml()
         servers, errors = file.data or {}, []
+        within = (_WRAPPER,) if isinstance(servers, dict) and _WRAPPER in servers else ()
+        servers = servers[_WRAPPER] if within else servers
         if not isinstance(servers, dict):
             raise WatchbillError(f"{file.where()}: this is a map from names to servers.", "Write 'name: {url: ...}'.")
         expand = partial(_VARIABLE.sub, lambda match: source.settings.variable(match[1], match[2] or ""))
@@ -78,11 +88,13 @@ class McpServer(Item, frozen=True):
             given = map_strings(expand, entry) if isinstance(entry, dict) else {}
             if not any(value for key, value in given.items() if str(key).lower() in ("url", "command")):
                 hints = [key.text for key in cls.unheeded_keys(given)]
-                skipped = f"{file.where([name])}: the server {name!r} has no url and no command, and is skipped."
+                skipped = (
+                    f"{file.where([*within, name])}: the server {name!r} has no url and no command, and is skipped."
+                )
                 source.warnings.append(" ".join([skipped, *hints]))
                 continue
             try:
-                yield cls.from_file(source, file, given, (name,), id=name)
+                yield cls.from_file(source, file, given, (*within, name), id=name)
             except WatchbillError as error:
                 errors.append(error)
         if errors:

@@ -86,8 +86,8 @@ class History:
                 turns.append([UserMessage(text or "(empty)", attachments=kept)])
             elif turns:
                 turns[-1].append(AssistantMessage(text))
-            else:  # A greeting, where providers want the user to speak first.
-                turns.append([UserMessage("(The conversation begins.)"), AssistantMessage(text)])
+            else:  # A greeting.
+                turns.append([AssistantMessage(text)])
         ids = [uuid4() for _ in turns]
         entries = [(key, message) for key, own in zip(ids, turns, strict=True) for message in (*own, TurnEnd("done"))]
         request = runtime.placed(TurnRequest("", self.bot.id))

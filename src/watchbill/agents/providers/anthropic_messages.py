@@ -1,6 +1,5 @@
 """Anthropic's Messages API."""
 
-import re
 from collections.abc import Iterator
 from itertools import groupby
 
@@ -15,15 +14,16 @@ from watchbill.base.tokens import Tokens
 CACHE_HERE = {"cache_control": {"type": "ephemeral"}}
 
 _USAGE_FIELDS = ["input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"]
+_UNFINISHED = ("max_tokens", "model_context_window_exceeded", "refusal", "schema_enforcement_failed")
 _DELTA_FIELDS = {"thinking_delta": "thinking", "signature_delta": "signature", "input_json_delta": "partial_json"}
 
 
 def _body(model: Model, prompt: Prompt) -> Json:
-    ids, mark = _CallIds(), CACHE_HERE if prompt.cache_key else {}
+    mark = CACHE_HERE if prompt.cache_key else {}
     messages: list[Json] = [
         {
             "role": "assistant" if by_assistant else "user",
-            "content": [block for message in group for block in _blocks(message, prompt, ids)],
+            "content": [block for message in group for block in _blocks(message, prompt)],
         }
         for by_assistant, group in groupby(prompt.messages, lambda message: isinstance(message, AssistantMessage))
     ]
@@ -52,39 +52,22 @@ def _sampling(effort: str | None, temperature: float | None) -> Json:
     return settings if temperature is None else settings | {"temperature": temperature}
 
 
-class _CallIds:
-    """Anthropic wants ids of few characters, each used once. History from another provider may have neither."""
-
-    def __init__(self) -> None:
-        self._used: set[str] = set()
-        self.latest: dict[str, str] = {}
-
-    def new(self, original: str) -> str:
-        name = re.sub(r"[^A-Za-z0-9_-]", "_", original)
-        if name in self._used:
-            name += f"_{len(self._used)}"
-        self._used.add(name)
-        self.latest[original] = name
-        return name
-
-
-def _blocks(message: Spoken, prompt: Prompt, ids: _CallIds) -> list[Json]:
+def _blocks(message: Spoken, prompt: Prompt) -> list[Json]:
     images = [
-        {"type": "image", "source": {"type": "base64", "media_type": shown.mime_type, "data": prompt.media[shown.id]}}
+        {"type": "image", "source": {"type": "base64", "media_type": shown.mime_type, "data": shown.data}}
         for shown in prompt.shown(message)
     ]
     if isinstance(message, UserMessage):
         return [*images, {"type": "text", "text": message.for_model}]
     if isinstance(message, ToolResult):
-        content = [*images, {"type": "text", "text": message.output or NO_TEXT}] if images else message.output
-        result = {"tool_use_id": ids.latest[message.call_id], "content": content, "is_error": message.error}
+        content = [*images, {"type": "text", "text": message.output}] if images else message.output
+        result = {"tool_use_id": message.call_id, "content": content, "is_error": message.error}
         return [{"type": "tool_result", **result}]
     blocks = [block for block in message.reasoning if _is_thinking(block)]
     if message.text or not message.calls:
         blocks.append({"type": "text", "text": message.text or NO_TEXT})
     return blocks + [
-        {"type": "tool_use", "id": ids.new(call.id), "name": call.name, "input": call.parsed() or {}}
-        for call in message.calls
+        {"type": "tool_use", "id": call.id, "name": call.name, "input": call.parsed() or {}} for call in message.calls
     ]
 
 
@@ -126,7 +109,7 @@ def _answer(blocks: list[Json], usage: Json, stop_reason: str) -> AssistantMessa
         calls,
         usage=Tokens(*(usage.get(name) or 0 for name in _USAGE_FIELDS)) if usage else None,
         reasoning=list(filter(_is_thinking, blocks)),
-        cut_off=stop_reason in ("max_tokens", "model_context_window_exceeded", "refusal"),
+        cut_off=stop_reason in _UNFINISHED,
     )
 
 

@@ -1,6 +1,7 @@
 """A provider as the user describes it: through the API, or in the settings."""
 
-from typing import Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple, Self
+from urllib.parse import urlsplit
 
 from pydantic import Field, PositiveInt, field_validator, model_validator
 
@@ -11,24 +12,31 @@ from watchbill.agents.settings import Key, Settings, Url
 
 FLEET = "fleet"
 OPENAI_URL = "https://api.openai.com/v1"
+_OLLAMA_PORT = 11434
 
-ProviderType = Literal[
-    "openai",
-    "openai_compatible",
-    "openai_responses",
-    "litellm",
-    "ollama",
-    "anthropic",
-    "anthropic_compatible",
-    "bedrock",
-]
 
-_USUAL_URLS = {
-    "openai": OPENAI_URL,
-    "ollama": "http://localhost:11434",
-    "anthropic": "https://api.anthropic.com",
-    "bedrock": "https://bedrock-runtime.{region}.amazonaws.com",
+class Service(NamedTuple):
+    path: str
+    """Of its subclass of `Provider`, in this package."""
+    usual_url: str = ""
+
+
+SERVICES = {
+    "openai": Service("services:OpenAI", OPENAI_URL),
+    "openai_compatible": Service("services:OpenAICompatible"),
+    "openai_responses": Service("services:OpenAI"),
+    "litellm": Service("services:OpenAICompatible"),
+    "ollama": Service("ollama:Ollama", f"http://localhost:{_OLLAMA_PORT}"),
+    "anthropic": Service("services:Anthropic", "https://api.anthropic.com"),
+    "anthropic_compatible": Service("services:AnthropicCompatible"),
+    "bedrock": Service("services:Bedrock", "https://bedrock-runtime.{region}.amazonaws.com"),
 }
+"""The types of provider. A new one is a class, and a line here."""
+
+if TYPE_CHECKING:
+    ProviderType = str
+else:
+    ProviderType = Literal[*SERVICES]
 
 
 class ProviderDefinition(Item, frozen=True):
@@ -62,7 +70,7 @@ class ProviderDefinition(Item, frozen=True):
 
     @model_validator(mode="after")
     def _usable(self) -> Self:
-        if not self.base_url and self.provider_type not in _USUAL_URLS:
+        if not self.base_url and not SERVICES[self.provider_type].usual_url:
             raise ValueError("base_url is needed for this provider_type")
         if self.provider_type == "bedrock" and not self.aws_region:
             raise ValueError("aws_region is needed for Bedrock")
@@ -78,11 +86,10 @@ class ProviderDefinition(Item, frozen=True):
     @property
     def url(self) -> str:
         """As its SDK wants it, however much of a route's address was pasted."""
-        url = (self.base_url or _USUAL_URLS[self.provider_type].format(region=self.aws_region)).rstrip("/")
+        url = (self.base_url or SERVICES[self.provider_type].usual_url.format(region=self.aws_region)).rstrip("/")
         if self.provider_type.startswith("anthropic"):
             return url.removesuffix("/messages").removesuffix("/v1")
-        url = url.removesuffix("/chat/completions")
-        return f"{url.removesuffix('/v1')}/v1" if self.provider_type == "ollama" else url
+        return url.removesuffix("/chat/completions").removesuffix("/responses")
 
 
 def named_in(settings: Settings) -> list[ProviderDefinition]:
@@ -95,7 +102,8 @@ def named_in(settings: Settings) -> list[ProviderDefinition]:
         found.append(ProviderDefinition.model_validate(fields | more))
 
     if settings.litellm_base_url:
-        add("litellm", "litellm", settings.litellm_base_url, settings.litellm_api_key)
+        kind = "ollama" if urlsplit(settings.litellm_base_url).port == _OLLAMA_PORT else "litellm"
+        add("litellm", kind, settings.litellm_base_url, settings.litellm_api_key)
     if settings.anthropic_api_key:
         add("anthropic", "anthropic", settings.anthropic_base_url, settings.anthropic_api_key)
     if own.bedrock_region:

@@ -69,8 +69,8 @@ class Providers:
         if is_local and (local := await turn.seams.local_model(turn, name, params)):
             return local
         provider = self.choose(provider_id, name)
-        window = turn.bot.context_window or provider.definition.context_window
         name = name or await _default_model(provider)
+        window = turn.bot.context_window or await provider.window_of(name)
         return Model(provider, name, window or self._settings.context_budget_default_window, params)
 
     def choose(self, provider_id: str, model: str) -> Provider:

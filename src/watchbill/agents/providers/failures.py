@@ -12,11 +12,21 @@ from watchbill.agents.providers.definition import ProviderDefinition
 from watchbill.agents.providers.model import ModelError, PromptTooLongError, Reason
 from watchbill.base.text import storable
 
-_TOO_LONG = re.compile(
-    r"context.(length|size|window)|(prompt|input) is too long|maximum.{0,20}tokens|too many tokens", re.I
+ANSWER_TOO_LONG = re.compile(
+    r"max_\w*tokens\W+(\d+ > \d+|is too large: \d+. This model supports|must be (less|at most))"
+    r"|range of max_tokens|maximum tokens you requested",
+    re.I,
 )
-_RATE_LIMITED = re.compile(r"rate.limit|throttling", re.I)
-_WRAPPED_REFUSAL = re.compile(r"bad.?request|invalid_request|validationException|code: 400", re.I)
+_PROMPT_TOO_LONG = re.compile(
+    r"context.(length|size|window|limit)|(prompt|input) is too long|maximum.{0,20}tokens|too many tokens", re.I
+)
+_RATE_LIMITED = re.compile(r"rate.limit|throttling|code'?: 429", re.I)
+_WRAPPED_REFUSAL = re.compile(
+    r"bad.?request|invalid_(request|prompt)|validationException|code'?: 40[02]|must alternate|schema conversion", re.I
+)
+"""Gateways, streams and llama.cpp report as their own failure what no retry would mend."""
+_WRONG_KEY = re.compile(r"API key (not valid|expired)|pass a valid API key")  # Gemini says so with a 400.
+_RETRY_DELAY = re.compile(r"retryDelay\W+(\d{1,9})")  # It sends no Retry-After either.
 
 
 class StreamError(Exception):
@@ -74,15 +84,19 @@ class Failures:
 
     def _refusal(self, status: int, body: object, retry_after: float = 0) -> ModelError:
         """`status` is 200 for an error that arrived within a stream."""
-        if status == 401:  # Providers quote the key in this message.
+        complaint = str(body)
+        if status == 401 or _WRONG_KEY.search(complaint):  # Providers quote the key in this message.
             return self.unauthorised()
         text = " ".join(storable(_message(body)).split())
         for secret in self._secrets:
             text = text.replace(secret, "[REDACTED]")
         cause = f"{self._who} answered {status if status != 200 else 'with an error'}: {text[:300].rstrip('.')}."
-        reason = _reason(status, complaint := str(body))
-        if status == 413 or (reason != "rate_limited" and _TOO_LONG.search(complaint)):
+        reason = _reason(status, complaint)
+        too_long = _PROMPT_TOO_LONG.search(complaint) and not ANSWER_TOO_LONG.search(complaint)
+        if status == 413 or (too_long and reason != "rate_limited"):
             return PromptTooLongError(cause, "Shorten the message, or use a model with a larger window.")
+        if delay := _RETRY_DELAY.search(complaint):
+            retry_after = int(delay[1]) + 1  # It is rounded down.
         if reason in ("rate_limited", "server_error"):
             advice = f"Try again in {retry_after:,.0f} seconds." if retry_after >= 1 else "Try again later."
         elif reason == "bad_request":
@@ -97,15 +111,17 @@ def _reason(status: int, complaint: str) -> Reason:
         return "bad_request"
     if status == 429 or (status == 200 and _RATE_LIMITED.search(complaint)):
         return "rate_limited"
-    if status in (200, 408, 409) or status >= 500:
+    if status in (200, 408, 409, 424) or status >= 500:
         return "bad_request" if _WRAPPED_REFUSAL.search(complaint) else "server_error"
     return "bad_request" if status in (400, 415, 422) else "set_up"
 
 
 def _message(body: object) -> str:
-    while body and isinstance(body, dict | list):
-        inner = body[0] if isinstance(body, list) else body.get("error") or body.get("message") or body.get("detail")
-        body = inner or str(body)
+    match body:
+        case [first, *_]:
+            return _message(first)
+        case {"metadata": {"raw": inner}} | {"error": inner} | {"message": inner} | {"detail": inner} if inner:
+            return _message(inner)  # OpenRouter has the real provider's words under `raw`.
     return str(body)
 
 

@@ -5,6 +5,7 @@ refused request is mended, sent again, and mended in advance from then on.
 """
 
 import re
+import sys
 from collections.abc import Callable, Collection
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
@@ -12,17 +13,44 @@ from typing import NamedTuple
 
 import msgspec
 
-from watchbill.agents.messages import AssistantMessage, Spoken, UserMessage
-from watchbill.agents.providers.model import Json, Model, Prompt
+from watchbill.agents.messages import AssistantMessage, UserMessage
+from watchbill.agents.providers.failures import ANSWER_TOO_LONG
+from watchbill.agents.providers.history import fit_for
+from watchbill.agents.providers.model import NO_TEXT, Json, Model, Prompt
+from watchbill.agents.providers.schemas import plain_schema
 
-_STALE_REASONING = re.compile(r"invalid.{0,20}signature|signature.{0,20}(in|not )valid|encrypted.content", re.I)
+_STALE_REASONING = re.compile(
+    r"invalid.{0,20}signature|signature.{0,20}(in|not )valid|encrypted.content"
+    r"|cannot be modified|required following item",
+    re.I,
+)
 _NO_MEDIA = re.compile(r"image|audio|vision|multi.?modal", re.I)
+_BETWEEN = {("user", "user"): "assistant", ("tool", "user"): "assistant", ("assistant", "assistant"): "user"}
 _MOST_REFUSED = 100_000
+_LONGEST_DESCRIPTION = 1024
+_SHORTEST_ANSWER = 1024
 
 
 def _no_tools(body: Json) -> None:
     for key in ("tools", "tool_choice"):
         body.pop(key, None)
+
+
+def _plain_tools(body: Json) -> None:
+    for tool in (entry.get("function", entry) for entry in body.get("tools", ())):
+        key = "input_schema" if "input_schema" in tool else "parameters"
+        tool |= {key: plain_schema(tool[key]), "description": tool["description"][:_LONGEST_DESCRIPTION]}
+
+
+def _alternating(body: Json) -> None:
+    """For chat templates such as Gemma's and Mistral's, which have the user and the assistant speak in turn."""
+    messages: list[Json] = []
+    for message in body.get("messages", ()):
+        if messages and (between := _BETWEEN.get((messages[-1]["role"], message["role"]))):
+            messages.append({"role": between, "content": NO_TEXT})
+        messages.append(message)
+    if messages:
+        body["messages"] = messages
 
 
 def _newer_limit(body: Json) -> None:
@@ -71,6 +99,13 @@ class _Mend(NamedTuple):
 
 
 _MENDS = [
+    _Mend(
+        "schema_not_supported",
+        r"input_schema|invalid schema for function|function_declarations|schema conversion"
+        r"|tools\W+\d+\W+(function\W+)?(description|parameters)",
+        _plain_tools,
+    ),
+    _Mend("roles_must_alternate", r"must alternate|unexpected role 'user' after", _alternating),
     _Mend("tools_need_no_reasoning", r"reasoning_effort to 'none'", _no_reasoning_with_tools),
     _Mend("thought_signature_needed", r"missing a.{0,3}thought.signature", _some_thought_signature),
     _Mend("reasoning_content_needed", r"reasoning_content.{0,40}(passed back|missing)", _some_reasoning_content),
@@ -81,7 +116,7 @@ _MENDS = [
     _Mend(
         "tools_not_supported",
         r"not support (tool|function)|(tools?|function)( use| calling)? (is|are) not supported|support tool use"
-        r"|enable-auto-tool-choice",
+        r"|enable-auto-tool-choice|support parameters: [^\]]*'tools",
         _no_tools,
     ),
 ]
@@ -100,22 +135,16 @@ _PARAMETERS = {
 class Lessons:
     """Of one model, for as long as the process runs."""
 
-    window: int | None = None
+    window: int = sys.maxsize
+    longest_answer: int = sys.maxsize
     _mends: list[_Mend] = field(default_factory=list)
     _refused: set[int] = field(default_factory=set)
     """The marks of parameters' values, of reasoning and of attachments."""
 
     def mend_prompt(self, prompt: Prompt, model: Model) -> Prompt:
-        """Reasoning goes back only to the model that wrote it."""
-        messages: list[Spoken] = [
-            msgspec.structs.replace(message, reasoning=[])
-            if isinstance(message, AssistantMessage) and message.reasoning and not self._is_wanted(message, model)
-            else message
-            for message in prompt.messages
-        ]
         spared = {key for key in _earlier_media(prompt) if self._was_refused(key)}
         media = {key: data for key, data in prompt.media.items() if key not in spared}
-        return replace(prompt, messages=messages, media=media)
+        return replace(prompt, messages=list(fit_for(model, prompt.messages, self._was_refused)), media=media)
 
     def mend_body(self, body: Json) -> Json:
         for mend in self._mends:
@@ -124,8 +153,12 @@ class Lessons:
             key: value for key, value in body.items() if key not in _PARAMETERS or not self._was_refused([key, value])
         }
 
-    def learn(self, complaint: str, prompt: Prompt, body: Json) -> str | None:
+    def learn(self, complaint: str, model: Model, prompt: Prompt, body: Json) -> str | None:
         """The reason to send the refused request again, if it would now be another."""
+        if ANSWER_TOO_LONG.search(complaint) and (asked := model.answer_tokens) > _SHORTEST_ANSWER:
+            named = [number for number in map(int, re.findall(r"\b[1-9]\d{3,5}\b", complaint)) if number < asked]
+            self.longest_answer = max(named, default=asked // 2)
+            return "max_tokens_too_large"
         # Signatures are bound to all that came before them, which pruning and compaction change.
         reasoning = [
             each.reasoning for each in prompt.messages if isinstance(each, AssistantMessage) and each.reasoning
@@ -146,10 +179,6 @@ class Lessons:
                 return f"{key}_not_supported"
         return None
 
-    def _is_wanted(self, message: AssistantMessage, model: Model) -> bool:
-        own = (message.provider, message.model) == (model.provider.id, model.name)
-        return own and not model.provider.is_local and not self._was_refused(message.reasoning)
-
     def _refuse(self, things: Collection[object]) -> bool:
         if len(self._refused) > _MOST_REFUSED:
             self._refused.clear()
@@ -169,4 +198,4 @@ def _earlier_media(prompt: Prompt) -> set[str]:
     if not prompt.media:
         return set()
     request = next(message for message in reversed(prompt.messages) if isinstance(message, UserMessage))
-    return prompt.media.keys() - {attachment.id for attachment in prompt.shown(request)}
+    return prompt.media.keys() - {attachment.id for attachment in request.attachments}

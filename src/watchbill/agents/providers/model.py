@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, Protocol
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
 import msgspec
 
 from watchbill.agents.catalogue.bot import ModelParams
-from watchbill.agents.messages import AssistantMessage, Attachment, Spoken, ToolResult
+from watchbill.agents.messages import AssistantMessage, Spoken, ToolResult
 from watchbill.base.errors import WatchbillError
 
 if TYPE_CHECKING:
@@ -61,6 +61,21 @@ class ToolSchema(msgspec.Struct):
     parameters: dict[str, Any]
 
 
+class Media(NamedTuple):
+    """An image or a recording, in base64."""
+
+    mime_type: str
+    data: str
+
+    @property
+    def is_audio(self) -> bool:
+        return self.mime_type.startswith("audio/")
+
+    @property
+    def url(self) -> str:
+        return f"data:{self.mime_type};base64,{self.data}"
+
+
 @dataclass
 class Prompt:
     system: str
@@ -69,8 +84,8 @@ class Prompt:
     allow_tools: bool = True
     cache_key: str = ""
     """What the prompts that share its prefix have in common. Without one, no cache is written."""
-    media: dict[str, str] = field(default_factory=dict)
-    """The images and audio that the model is shown, in base64, by attachment id."""
+    media: dict[str, Media] = field(default_factory=dict)
+    """What the model is shown, by attachment id."""
 
     @cached_property
     def message_tokens(self) -> int:
@@ -80,19 +95,14 @@ class Prompt:
     def tokens(self) -> int:
         return self.message_tokens + int(len(msgspec.json.encode([self.system, self.tools])) / _BYTES_PER_TOKEN)
 
-    def shown(self, message: Spoken) -> list[Attachment]:
+    def shown(self, message: Spoken) -> list[Media]:
         if not self.media or isinstance(message, AssistantMessage):
             return []
-        return [attachment for attachment in message.attachments if attachment.id in self.media]
-
-    def data_url(self, attachment: Attachment) -> str:
-        return f"data:{attachment.mime_type};base64,{self.media[attachment.id]}"
+        return [self.media[attachment.id] for attachment in message.attachments if attachment.id in self.media]
 
     @property
     def has_audio(self) -> bool:
-        return bool(self.media) and any(
-            attachment.kind == "audio" for message in self.messages for attachment in self.shown(message)
-        )
+        return any(media.is_audio for media in self.media.values())
 
 
 def estimate_tokens(message: Spoken) -> int:
@@ -124,12 +134,13 @@ class Model:
 
     @property
     def window(self) -> int:
-        return min(self.stated_window, self.provider.lessons[self.name].window or self.stated_window)
+        return min(self.stated_window, self.provider.lessons[self.name].window)
 
     @property
     def answer_tokens(self) -> int:
         limit = self.params.max_tokens
-        return min(limit or DEFAULT_MAX_TOKENS, self.window // (2 if limit else 4))
+        longest = self.provider.lessons[self.name].longest_answer
+        return min(limit or DEFAULT_MAX_TOKENS, self.window // (2 if limit else 4), longest)
 
     @property
     def room(self) -> int:

@@ -5,9 +5,9 @@ from itertools import groupby
 
 import msgspec
 
-from watchbill.agents.messages import AssistantMessage, Attachment, Spoken, ToolCall, ToolResult, UserMessage
+from watchbill.agents.messages import AssistantMessage, Spoken, ToolCall, ToolResult, UserMessage
 from watchbill.agents.providers.anthropic_messages import CACHE_HERE
-from watchbill.agents.providers.model import NO_TEXT, Json, Model, Prompt
+from watchbill.agents.providers.model import NO_TEXT, Json, Media, Model, Prompt
 from watchbill.agents.providers.provider import Chunks, Wire
 from watchbill.agents.providers.speech import Speech
 from watchbill.agents.providers.written_calls import call_id
@@ -15,17 +15,19 @@ from watchbill.base.tokens import Tokens
 
 _PARAMS = {"temperature", "frequency_penalty", "presence_penalty", "reasoning_effort"}
 _SIGNED_LISTS = ("reasoning_details", "thinking_blocks")  # OpenRouter's and LiteLLM's.
+_UNFINISHED = ("length", "content_filter")
 _ENDING = {"done": True}
 
 
 def _body(model: Model, prompt: Prompt) -> Json:
-    messages = [{"role": "system", "content": prompt.system}, *_messages(prompt)]
+    messages = [{"role": "system", "content": prompt.system}] if prompt.system else []
+    messages += _messages(prompt)
     if prompt.cache_key and "claude" in model.name:  # Behind a gateway too, Claude caches only what is marked.
         for message in messages[0], messages[-1]:
             _mark_for_cache(message)
     body: Json = {"model": model.name, "messages": messages, "stream": True, "stream_options": {"include_usage": True}}
     if prompt.tools:
-        body["tools"] = [{"type": "function", "function": tool} for tool in prompt.tools]
+        body["tools"] = [{"type": "function", "function": msgspec.structs.asdict(tool)} for tool in prompt.tools]
         if not prompt.allow_tools:
             body["tool_choice"] = "none"
     if model.params.max_tokens:
@@ -46,13 +48,13 @@ def _messages(prompt: Prompt) -> Iterator[Json]:
     for are_results, group in groupby(prompt.messages, lambda message: isinstance(message, ToolResult)):
         messages = list(group)
         yield from (_message(message, prompt) for message in messages)
-        if are_results and (shown := [attachment for result in messages for attachment in prompt.shown(result)]):
-            yield _user("From the tool results above:", shown, prompt)  # A result can hold only text.
+        if are_results and (shown := [media for result in messages for media in prompt.shown(result)]):
+            yield _user("From the tool results above:", shown)  # A result can hold only text.
 
 
 def _message(message: Spoken, prompt: Prompt) -> Json:
     if isinstance(message, UserMessage):
-        return _user(message.for_model, prompt.shown(message), prompt)
+        return _user(message.for_model, prompt.shown(message))
     if isinstance(message, ToolResult):
         return {"role": "tool", "tool_call_id": message.call_id, "content": message.output}
     kept = message.reasoning[0] if message.reasoning else {}
@@ -70,12 +72,12 @@ def function_of(call: ToolCall) -> Json:
     return {"name": call.name, "arguments": call.arguments if call.parsed() else "{}"}
 
 
-def _user(text: str, shown: list[Attachment], prompt: Prompt) -> Json:
+def _user(text: str, shown: list[Media]) -> Json:
     parts = [
-        {"type": "image_url", "image_url": {"url": prompt.data_url(attachment)}}
-        if attachment.kind == "image"
-        else {"type": "input_audio", "input_audio": {"data": prompt.media[attachment.id], "format": attachment.format}}
-        for attachment in shown
+        {"type": "input_audio", "input_audio": {"data": media.data, "format": media.mime_type.partition("/")[2]}}
+        if media.is_audio
+        else {"type": "image_url", "image_url": {"url": media.url}}
+        for media in shown
     ]
     return {"role": "user", "content": [{"type": "text", "text": text}, *parts] if parts else text}
 
@@ -99,7 +101,7 @@ async def _read(chunks: Chunks, speech: Speech) -> AssistantMessage | None:
             finish_reason = finish_reason or "stop"
     if finish_reason in (None, "error"):
         return None
-    answer = AssistantMessage("", parts.calls, reasoning=parts.reasoning(), cut_off=finish_reason == "length")
+    answer = AssistantMessage("", parts.calls, reasoning=parts.reasoning(), cut_off=finish_reason in _UNFINISHED)
     if usage:
         answer.usage = tokens_of(usage, "prompt_tokens", "completion_tokens")
         answer.cost_usd = usage["cost"] if isinstance(usage.get("cost"), float) else None  # What OpenRouter charged.

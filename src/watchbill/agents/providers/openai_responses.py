@@ -43,7 +43,7 @@ def _body(model: Model, prompt: Prompt) -> Json:
 
 def _items(message: Spoken, prompt: Prompt) -> Iterator[Json]:
     def content(text: str) -> str | list[Json]:
-        images = [{"type": "input_image", "image_url": prompt.data_url(image)} for image in prompt.shown(message)]
+        images = [{"type": "input_image", "image_url": image.url} for image in prompt.shown(message)]
         return [{"type": "input_text", "text": text}, *images] if images else text
 
     if isinstance(message, UserMessage):

@@ -44,7 +44,9 @@ class Wire(NamedTuple):
 class Provider(ABC):
     sdk_name: ClassVar[str]
     client_name: ClassVar[str]
+    models_path: ClassVar[str]
     usual_model: ClassVar[str] = ""
+    usual_seller: ClassVar[str] = ""
 
     def __init__(self, definition: ProviderDefinition, timeout: float, run_id_header: str = "") -> None:
         """`timeout` is the longest silence. `run_id_header` is for a server that keeps its own records by run."""
@@ -53,7 +55,7 @@ class Provider(ABC):
         self.url = definition.url
         self.default_model = definition.default_model or next(iter(definition.models), self.usual_model)
         self.lessons: dict[str, Lessons] = defaultdict(Lessons)
-        self.seller = {"bedrock": "aws", "ollama": "ollama"}.get(definition.provider_type, self.id)
+        self.seller = self.usual_seller or self.id
         """Whose prices apply."""
         self.is_local = self.seller in LOCAL_PROVIDERS
         self._timeout = timeout
@@ -83,10 +85,8 @@ class Provider(ABC):
                 answer = await self._stream(wire, body, run_id, Speech(emit, secrets, listening=mended.has_audio))
             except ModelError as error:
                 mends += 1
-                reason = (
-                    None if error.transient or mends > _MOST_MENDS else lessons.learn(error.complaint, mended, body)
-                )
-                if not reason:
+                hopeless = error.transient or mends > _MOST_MENDS
+                if hopeless or not (reason := lessons.learn(error.complaint, model, mended, body)):
                     raise
                 retry = {"attempt": mends, "max_retries": _MOST_MENDS, "wait_seconds": 0, "model": model.name}
                 emit("llm_retry", **retry, reason=reason, message=error.cause)
@@ -96,8 +96,11 @@ class Provider(ABC):
     async def models(self) -> list[str]:
         client = await self.client()
         with self.errors_explained():
-            path = "/v1/models" if self.sdk_name == "anthropic" else "/models"
-            return [model["id"] for model in (await client.get(path, cast_to=object))["data"]]
+            return [model["id"] for model in (await client.get(self.models_path, cast_to=object))["data"]]
+
+    async def window_of(self, model: str) -> int | None:
+        """Most providers need not be asked, since they refuse a prompt that is too long."""
+        return self.definition.context_window
 
     async def client(self) -> Any:
         if self._client is None:

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pkgutil import resolve_name
 from typing import ClassVar
 
 from watchbill.agents.messages import AssistantMessage, Attachment
 from watchbill.agents.providers.anthropic_messages import MESSAGES
-from watchbill.agents.providers.definition import OPENAI_URL, ProviderDefinition, ProviderType
+from watchbill.agents.providers.definition import OPENAI_URL, SERVICES, ProviderDefinition
 from watchbill.agents.providers.model import Json, Model, ModelError, Prompt
 from watchbill.agents.providers.openai_chat import CHAT
 from watchbill.agents.providers.openai_responses import RESPONSES
@@ -18,6 +19,7 @@ from watchbill.base.tokens import Tokens
 class OpenAICompatible(Provider):
     sdk_name = "openai"
     client_name = "AsyncOpenAI"
+    models_path = "/models"
     transcriber: ClassVar[str] = "whisper-1"
 
     def wire(self, model: Model, prompt: Prompt) -> Wire:
@@ -46,6 +48,7 @@ class OpenAI(OpenAICompatible):
 class AnthropicCompatible(Provider):
     sdk_name = "anthropic"
     client_name = "AsyncAnthropic"
+    models_path = "/v1/models?limit=1000"  # A page has twenty otherwise.
 
     def wire(self, model: Model, prompt: Prompt) -> Wire:
         if prompt.has_audio:
@@ -60,6 +63,7 @@ class Anthropic(AnthropicCompatible):
 class Bedrock(AnthropicCompatible):
     client_name = "AsyncAnthropicBedrock"
     usual_model = "global.anthropic.claude-sonnet-4-6"
+    usual_seller = "aws"
 
     async def models(self) -> list[str]:
         """Another service of AWS keeps the list."""
@@ -91,17 +95,8 @@ class Bedrock(AnthropicCompatible):
         return {"body": body}
 
 
-_SERVICES: dict[ProviderType, type[Provider]] = {
-    "openai": OpenAI,
-    "openai_responses": OpenAI,
-    "anthropic": Anthropic,
-    "anthropic_compatible": AnthropicCompatible,
-    "bedrock": Bedrock,
-}
-
-
-def provider_of(definition: ProviderDefinition, timeout: float, run_id_header: str = "") -> Provider:
-    service = _SERVICES.get(definition.provider_type, OpenAICompatible)
+def provider_of(definition: ProviderDefinition, timeout: float) -> Provider:
+    service: type[Provider] = resolve_name(f"{__package__}.{SERVICES[definition.provider_type].path}")
     if definition.provider_type == "openai" and definition.url != OPENAI_URL:  # Few others have the Responses API.
         service = OpenAICompatible
-    return service(definition, timeout, run_id_header)
+    return service(definition, timeout)

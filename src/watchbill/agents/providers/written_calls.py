@@ -1,9 +1,10 @@
 """Tool calls that a model wrote into its text as bare JSON, as small models do."""
 
 import json
+import random
 import re
+import string
 from collections.abc import Container
-from uuid import uuid4
 
 from watchbill.agents.messages import ToolCall
 
@@ -14,7 +15,8 @@ _CLOSING_TAG = re.compile(r"(?:\s*</tool_call>)?")
 
 
 def call_id() -> str:
-    return f"call_{uuid4().hex[:24]}"
+    """Mistral takes only ids of nine letters and digits."""
+    return "".join(random.choices(string.ascii_letters + string.digits, k=9))
 
 
 def written_calls(text: str, granted: Container[str]) -> tuple[str, list[ToolCall]]:

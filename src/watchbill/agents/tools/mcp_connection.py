@@ -2,24 +2,24 @@
 
 import asyncio
 import logging
-import re
 import time
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from watchbill.agents.attachments import keep_image
 from watchbill.agents.catalogue.mcp_server import McpServer
 from watchbill.agents.messages import ToolResult
+from watchbill.agents.providers.history import tool_name
 from watchbill.agents.providers.model import ToolSchema
 from watchbill.agents.tools.tool import Given, Tool, always, never
 from watchbill.base.background import wait_at_most
-from watchbill.base.errors import WatchbillError
+from watchbill.base.errors import UsageError, WatchbillError
 from watchbill.base.home import home
 
 if TYPE_CHECKING:
@@ -33,11 +33,8 @@ _FIRST_WAIT_SECONDS = 10
 _LATER_WAIT_SECONDS = 0.25
 _RETRY_SECONDS = 5
 _LIST_SECONDS = 60
-
-
-def tool_name(*parts: str) -> str:
-    """As every provider accepts it."""
-    return re.sub(r"[^A-Za-z0-9_-]", "_", "__".join(parts))[-64:]
+_DAY = 86_400
+_MOST_MESSAGE_BYTES = 32 * 2**20  # The SDK's 1 MiB is less than many a screenshot.
 
 
 class Connection:
@@ -83,10 +80,10 @@ class Connection:
             await asyncio.to_thread(import_module, "mcp")
             async with asyncio.timeout(self.server.timeout) as limit, self._opened() as client:
                 while True:
+                    self._stale.clear()
                     self._tools = [self._tool(listed) async for listed in _listed(client)]
                     self._client, self.problem, self._due = client, "", time.monotonic() + _LIST_SECONDS
                     self._settled.set()
-                    self._stale.clear()
                     limit.reschedule(None)
                     await self._stale.wait()
                     limit.reschedule(asyncio.get_running_loop().time() + self.server.timeout)
@@ -102,21 +99,32 @@ class Connection:
     async def _opened(self) -> AsyncIterator["Client"]:
         from httpx2 import AsyncClient, Timeout
         from mcp import Client, StdioServerParameters, stdio_client
+        from mcp.client.sse import sse_client
         from mcp.client.streamable_http import streamable_http_client
 
         logging.getLogger("mcp").setLevel(logging.CRITICAL)  # It logs a traceback for what we report in a line.
         server = self.server
         async with AsyncExitStack() as stack:
-            if server.url:
+            if server.url and server.is_sse:
+                headers = server.http_headers
+                transport = sse_client(server.url, headers, 10, _DAY, max_sse_event_size=_MOST_MESSAGE_BYTES)
+            elif server.url:
                 http = AsyncClient(headers=server.http_headers, timeout=Timeout(10, read=None), follow_redirects=True)
-                transport = streamable_http_client(server.url, http_client=await stack.enter_async_context(http))
+                await stack.enter_async_context(http)
+                transport = streamable_http_client(server.url, http_client=http, max_sse_event_size=_MOST_MESSAGE_BYTES)
             else:
                 self._log_file.parent.mkdir(parents=True, exist_ok=True)
                 program = StdioServerParameters(
                     command=server.command, args=list(server.args), env=server.variables, cwd=self._folder
                 )
                 transport = stdio_client(program, stack.enter_context(self._log_file.open("w")))
-            yield await stack.enter_async_context(Client(transport, cache=None, validate_tool_results=False))
+            client = Client(transport, cache=None, validate_tool_results=False, message_handler=self._hear)
+            yield await stack.enter_async_context(client)
+
+    async def _hear(self, message: object) -> None:
+        """Servers from before the protocol of 2026-07-28 announce a change of their tools unasked."""
+        if getattr(message, "method", "") == "notifications/tools/list_changed":
+            self._stale.set()
 
     @property
     def _log_file(self) -> Path:
@@ -139,30 +147,42 @@ class Connection:
             pack=self.server.id,
             parallel=never if changes else always,
             kind="mcp",
-            aliases=(tool_name(self.server.id, listed.name), listed.name),
+            aliases=(tool_name(f"{self.server.id}__{listed.name}"), listed.name),
         )
 
     async def _call(self, name: str, turn: "Turn", given: Given) -> ToolResult:
-        """A call is never sent twice, since a server that failed to answer may have carried it out."""
+        """A server that failed to answer may have carried the call out, so it is sent again only if it was refused."""
+        from mcp.shared.exceptions import SessionNotFoundError
+
         try:
             async with asyncio.timeout(self.server.timeout):
-                if self._client:
-                    await self._settled.wait()
-                if self._closed:
-                    raise WatchbillError(f"The MCP server {self.server.id!r} was changed or removed during this turn.")
-                self._connect()
-                await self._settled.wait()
-                if self._client is None:
-                    raise WatchbillError(self.problem)
-                return await _result(turn, await self._client.call_tool(name, given))
+                try:
+                    answer = await self._sent(name, given)
+                except SessionNotFoundError:  # The server was restarted, or has dropped an idle session.
+                    answer = await self._sent(name, given)
         except WatchbillError:
             raise
         except Exception as error:
+            raise WatchbillError(self._explained(error)) from error
+        return await _result(turn, answer)
+
+    async def _sent(self, name: str, given: Given) -> "types.CallToolResult":
+        if self._client:
+            await self._settled.wait()
+        if self._closed:
+            raise WatchbillError(f"The MCP server {self.server.id!r} was changed or removed during this turn.")
+        self._connect()
+        await self._settled.wait()
+        if self._client is None:
+            raise WatchbillError(self.problem)
+        try:
+            return await self._client.call_tool(name, given)
+        except BaseException:
             # Listing shows whether the connection still works, and ends it if not. The next call waits to know.
             if self._client:
                 self._settled.clear()
                 self._stale.set()
-            raise WatchbillError(self._explained(error)) from error
+            raise
 
 
 async def _listed(client: "Client") -> AsyncIterator["types.Tool"]:
@@ -176,15 +196,26 @@ async def _listed(client: "Client") -> AsyncIterator["types.Tool"]:
 
 
 async def _result(turn: "Turn", answer: "types.CallToolResult") -> ToolResult:
-    text = "\n".join(map(_text, answer.content))
-    if not text and answer.structured_content is not None:
-        text = msgspec.json.encode(answer.structured_content).decode()
+    parts: list[Any] = [getattr(part, "resource", part) for part in answer.content]
+    texts = list(map(_text, parts))
+    if answer.structured_content is not None and not any(getattr(part, "text", "") for part in parts):
+        texts.append(msgspec.json.encode(answer.structured_content).decode())
     if answer.is_error:
-        raise WatchbillError(text or "The tool failed.")
-    images = [await keep_image(turn, part.data, part.mime_type) for part in answer.content if part.type == "image"]
-    return ToolResult(text, attachments=images)
+        raise WatchbillError("\n".join(texts) or "The tool failed.")
+    images = []
+    for part in parts:
+        encoded = getattr(part, "data", None) or getattr(part, "blob", None)
+        if encoded and (part.mime_type or "").startswith("image/"):
+            try:
+                images.append(await keep_image(turn, encoded, part.mime_type))
+            except UsageError as error:  # The call has taken effect, and must not look as if it had failed.
+                texts.append(f"[{error.cause}]")
+    return ToolResult("\n".join(texts), attachments=images)
 
 
-def _text(part: "types.ContentBlock") -> str:
-    content = getattr(part, "resource", part)
-    return str(getattr(content, "text", None) or getattr(content, "uri", None) or f"[{part.type}]")
+def _text(part: Any) -> str:
+    """A part that is not text is named: a link by its address, and bytes by their type."""
+    if hasattr(part, "text"):
+        return str(part.text)
+    facts = [getattr(part, key, None) for key in ("mime_type", "name", "uri", "description")]
+    return f"[{' '.join(map(str, filter(None, facts)))}]"

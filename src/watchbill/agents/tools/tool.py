@@ -11,6 +11,7 @@ from pydantic import BaseModel
 
 from watchbill.agents.messages import ToolCall, ToolResult
 from watchbill.agents.providers.model import ToolSchema, text_tokens
+from watchbill.agents.providers.schemas import plain_schema
 from watchbill.base.errors import WatchbillError
 
 if TYPE_CHECKING:
@@ -108,22 +109,14 @@ class Tool:
     ) -> "Tool":
         """A tool whose arguments are checked by a model class. The class's docstring describes the tool."""
         schema, parse = arguments.model_json_schema(), arguments.model_validate
-        properties = {key: _plain(value) for key, value in schema["properties"].items()}
-        parameters = {"type": "object", "properties": properties, "required": schema.get("required", [])}
         return cls(
-            ToolSchema(name, schema["description"], parameters),
+            ToolSchema(name, schema["description"], plain_schema(schema)),
             lambda turn, given: run(turn, parse(given)),
             lambda turn, given: writes(turn, parse(given)),
             parallel=parallel,
             caution=caution,
             check=parse,
         )
-
-
-def _plain(schema: dict[str, Any]) -> dict[str, Any]:
-    """A property without titles, defaults and null alternatives, which cost tokens and confuse small models."""
-    merged = schema.get("anyOf", [{}])[0] | schema
-    return {key: value for key, value in merged.items() if key in ("type", "enum", "items", "description")}
 
 
 def as_json(**fields: object) -> str:
