@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 import subprocess
 
 import pytest
@@ -113,7 +114,6 @@ async def test_leases_are_released_by_name_or_all_at_once(repo, view):
 @pytest.mark.parametrize(
     ("tool", "arguments", "complaint"),
     [
-        ("nope", {}, "The tools are: context"),
         ("lease", {"action": "steal"}, "$.action"),
         ("lease", {"action": "claim"}, "needs `paths`"),
         ("lease", {"action": "claim", "paths": ["../x"]}, "outside"),
@@ -134,16 +134,26 @@ async def test_a_wrong_call_is_told_why_and_changes_nothing(repo, view, tool, ar
     assert view.leases.all() == view.tasks.all() == []
 
 
+HELLO = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "script", "version": "1"}}
+OPENING = [{"id": 1, "method": "initialize", "params": HELLO}, {"method": "notifications/initialized"}]
+
+
+def lines(*messages):
+    return "".join(json.dumps({"jsonrpc": "2.0"} | message) + "\n" for message in messages)
+
+
 def test_requests_that_are_piped_in_are_all_answered(repo):
-    hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "script", "version": "1"}}
-    messages = [
-        {"id": 1, "method": "initialize", "params": hello},
-        {"method": "notifications/initialized"},
-        {"id": 2, "method": "tools/call", "params": {"name": "context"}},
-    ]
-    piped = "".join(json.dumps({"jsonrpc": "2.0"} | message) + "\n" for message in messages)
+    calls = [{"id": id, "method": "tools/call", "params": {"name": name}} for id, name in [(2, "context"), (3, "nope")]]
+    piped = lines(*OPENING, *calls)
     ran = subprocess.run([BIN / "watchbill", "mcp"], input=piped, cwd=repo, text=True, capture_output=True, check=True)
-    assert [(reply["id"], "result" in reply) for reply in map(json.loads, ran.stdout.splitlines())] == [
-        (1, True),
-        (2, True),
-    ]
+    replies = {reply["id"]: reply.get("error", {}).get("code") for reply in map(json.loads, ran.stdout.splitlines())}
+    assert replies == {1: None, 2: None, 3: -32602}
+
+
+def test_ctrl_c_ends_the_server_though_its_input_is_open(repo):
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    with subprocess.Popen([BIN / "watchbill", "mcp"], cwd=repo, text=True, **pipes) as server:
+        print(lines(*OPENING), end="", file=server.stdin, flush=True)
+        server.stdout.readline()
+        server.send_signal(signal.SIGINT)
+        assert (server.wait(60), server.stderr.read()) == (-signal.SIGINT, "")

@@ -260,8 +260,6 @@ OPERATIONS = {
 
 def perform(name: str, seat: Seat, arguments: dict[str, Any]) -> str:
     """Check the arguments, run, and give bounded, redacted text. Models send null for what they mean to omit."""
-    if name not in OPERATIONS:
-        raise UsageError(f"There is no tool {name[:80]!r}.", f"The tools are: {', '.join(OPERATIONS)}.")
     given = {key: value for key, value in storable_json(arguments).items() if value is not None}
     try:
         return _bounded(msgspec.convert(given, OPERATIONS[name], strict=False).run(seat))

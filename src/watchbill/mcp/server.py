@@ -2,18 +2,19 @@
 
 import asyncio
 import re
+import signal
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
 import anyio
-from mcp import types
+from mcp import MCPError, types
 from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 from mcp.shared.message import SessionMessage
 
 from watchbill import __version__
-from watchbill.base.errors import WatchbillError
+from watchbill.base.errors import MachineError, WatchbillError
 from watchbill.loop import OPERATIONS, Callers, perform
 
 _INSTRUCTIONS = (
@@ -43,12 +44,14 @@ def create_server(folder: Path | None = None, agent: str | None = None) -> Serve
     async def call_tool(
         context: ServerRequestContext[Any], params: types.CallToolRequestParams
     ) -> types.CallToolResult:
+        if params.name not in OPERATIONS:
+            raise MCPError(types.INVALID_PARAMS, f"There is no such tool. The tools are: {', '.join(OPERATIONS)}.")
         arguments = params.arguments or {}
         try:
             seat = callers.seat(params.name, arguments, agent or _client_name(context))
             text, failed = await asyncio.to_thread(perform, params.name, seat, arguments), False
         except (WatchbillError, OSError) as error:
-            text, failed = str(error), True
+            text, failed = str(MachineError.of(error) if isinstance(error, OSError) else error), True
         return types.CallToolResult(content=[types.TextContent(text=text)], is_error=failed)
 
     return Server(
@@ -57,7 +60,13 @@ def create_server(folder: Path | None = None, agent: str | None = None) -> Serve
 
 
 def serve_stdio(folder: Path | None = None, agent: str | None = None) -> None:
-    """Serve until the client closes standard input."""
+    """Serve until the client closes standard input.
+
+    Ctrl-C, or a client that has gone, ends the process at once: the SDK would wait for the thread that reads the input,
+    and every write of ours can be cut short.
+    """
+    for number in signal.SIGINT, signal.SIGPIPE:
+        signal.signal(number, signal.SIG_DFL)
     asyncio.run(_serve(create_server(folder, agent)))
 
 
@@ -80,8 +89,11 @@ async def _serve(server: Server[Any]) -> None:
         group.start_soon(server.run, requests, answers, server.create_initialization_options())
         async with reader, to_server:
             async for read in reader:
-                if isinstance(read, SessionMessage) and isinstance(read.message, types.JSONRPCRequest):
-                    owed.add(read.message.id)
+                match getattr(read, "message", None):
+                    case types.JSONRPCRequest(id=id):
+                        owed.add(id)
+                    case types.JSONRPCNotification(method="notifications/cancelled", params={"requestId": id}):
+                        owed -= {one for one in owed if one == id}  # It gets no answer.
                 await to_server.send(read)
             with anyio.move_on_after(_PARTING_SECONDS):
                 while owed:

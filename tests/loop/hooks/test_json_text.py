@@ -1,6 +1,7 @@
 import json
 from contextlib import suppress
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -38,4 +39,19 @@ def test_any_text_is_read_as_json_reads_it_or_refused_with_a_line(text):
     except json.JSONDecodeError as error:
         value = error
     with suppress(json.JSONDecodeError):
-        assert json.loads(text) == value
+        assert json.loads(text) == value or "twice" in value.msg
+
+
+@pytest.mark.parametrize(
+    "text",
+    ['{// note\n"ours": 1}', '{// note\n"ours": 1,}', '{// note\n"ours": 1, "a": 2}', '{"a": 2, // note\n"ours": 1}'],
+)
+def test_what_follows_a_removed_member_stays_out_of_the_comment_before_it(text):
+    edited = json_text.remove(text, lambda keys, value: keys == ("ours",))
+    assert json_text.value_of(edited) == ({"a": 2} if '"a"' in text else {})
+    assert "// note\n" in edited
+
+
+def test_a_key_that_is_given_twice_is_refused_with_its_line():
+    with pytest.raises(json.JSONDecodeError, match='"hooks" is given twice: line 3'):
+        json_text.put('{\n"hooks": {},\n"hooks": {}\n}', ["hooks", "Stop", -1], 1)

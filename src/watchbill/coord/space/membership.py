@@ -19,6 +19,7 @@ def join(actor: Acting, name: str) -> SpaceMeta:
     with actor.store.changing():
         meta = _find(actor.store.list_space_metas(), name, actor.passport_id)
         if meta is None or (meta.ended and meta.id != name):
+            actor.store.remove_half_made()
             slug = re.sub("[^a-z0-9]+", "-", name.lower()).strip("-")[:64] or "space"
             meta = SpaceMeta(f"{slug}-{os.urandom(4).hex()}", name.strip(), "open", [], timestamp(), None, None)
         check_not_ended(meta)

@@ -63,6 +63,14 @@ class SpaceStore:
         sync_folder(self._spaces)
         return meta
 
+    def remove_half_made(self) -> None:
+        """Clear what a crash left of a space before it had a `meta.json`. This needs the lock of `changing`."""
+        import shutil
+
+        for folder in (self._spaces / id for id in names_in(self._spaces)):
+            if all(name.endswith(".tmp") for name in names_in(folder)):
+                shutil.rmtree(folder, ignore_errors=True)
+
     def read_space_meta(self, space_id: str) -> SpaceMeta:
         try:
             return read_record(f"{self._spaces}/{file_name(space_id, 'space')}/meta.json", SpaceMeta)

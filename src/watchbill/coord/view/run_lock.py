@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
@@ -27,11 +27,10 @@ def run_lock(run_file: Path) -> Iterator[None]:
     lock = run_file.with_name(f"{run_file.name}.lock")
 
     def take() -> bool:
-        if _is_abandoned(lock):
-            lock.unlink(missing_ok=True)
+        for other in filter(_is_abandoned, lock.parent.glob("*.json.lock")):
+            other.unlink(missing_ok=True)
         try:
-            with lock.open("xb") as file:
-                file.write(msgspec.json.encode(_Holder(os.getpid(), timestamp(), run_file.name)))
+            lock.touch(exist_ok=False)
         except FileExistsError:
             return False
         return True
@@ -39,6 +38,8 @@ def run_lock(run_file: Path) -> Iterator[None]:
     if not wait_for(take, [lock], PATIENCE_S):
         raise ConflictError(f"Another program has held {lock} for {PATIENCE_S} seconds.", "Try again.")
     try:
+        with suppress(OSError):  # On a full disk, saving the run is what should fail, as that names its file.
+            lock.write_bytes(msgspec.json.encode(_Holder(os.getpid(), timestamp(), run_file.name)))
         yield
     finally:
         lock.unlink(missing_ok=True)

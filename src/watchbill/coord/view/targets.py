@@ -7,8 +7,9 @@ import os
 import re
 import sys
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,8 @@ from watchbill.coord.errors import InvalidError
 
 LONGEST_TARGET = 1024
 MOST_ALTERNATIVES = 64
+MOST_STEPS = 200_000
+"""Two globs that are so tangled as to need more are taken to overlap."""
 
 _BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
 _TOKEN = re.compile(r"\[!?.[^\]]*\]|\*+|.", re.DOTALL)
@@ -40,8 +43,15 @@ class Target:
 
     def overlaps(self, other: "Target") -> bool:
         shorter, longer = sorted((f"{self._name}/", f"{other._name}/"), key=len)
+        steps = iter(range(MOST_STEPS))
+
+        def segments_meet(a: Segment, b: Segment) -> bool:
+            return a == b or _meet(a, b, _ANY_RUN, _characters_meet, steps)
+
         return longer.startswith(shorter) or any(
-            _meet(ours, theirs, _ANY_DEPTH, _segments_meet) for ours in self._patterns for theirs in other._patterns
+            _meet(ours, theirs, _ANY_DEPTH, segments_meet, steps)
+            for ours in self._patterns
+            for theirs in other._patterns
         )
 
     def existing(self) -> list[Path]:
@@ -93,10 +103,14 @@ def _glob(name: str) -> Segment:
     return tuple(_ANY_RUN if token[0] == "*" else token for token in _TOKEN.findall(name.replace("[^", "[!")))
 
 
-def _meet(a: Sequence[object], b: Sequence[object], wild: object, agree: Callable[..., bool]) -> bool:
+def _meet(
+    a: Sequence[object], b: Sequence[object], wild: object, agree: Callable[..., bool], steps: Iterator[int]
+) -> bool:
     """Whether some sequence fits both patterns, in which `wild` is any run of items: a walk of their product."""
     seen, pending = set(), [(0, 0)]
-    while pending:
+    for _ in steps:
+        if not pending:
+            return False
         if (state := pending.pop()) in seen:
             continue
         seen.add(state)
@@ -108,13 +122,10 @@ def _meet(a: Sequence[object], b: Sequence[object], wild: object, agree: Callabl
             pending += [(i + more_a, j), (i, j + more_b)]  # The wild item ends, or swallows the other's next.
         elif more_a and more_b and agree(a[i], b[j]):
             pending.append((i + 1, j + 1))
-    return False
+    return True
 
 
-def _segments_meet(a: Segment, b: Segment) -> bool:
-    return a == b or _meet(a, b, _ANY_RUN, _characters_meet)
-
-
+@lru_cache(maxsize=4096)
 def _characters_meet(a: str, b: str) -> bool:
     if a == b or "?" in (a, b):
         return True

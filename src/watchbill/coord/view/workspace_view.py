@@ -151,6 +151,12 @@ class WorkspaceView:
 
         return audit(self._survey(), known)
 
+    def broken_records(self) -> list[BrokenRecordError]:
+        """What is wrong with each file of the view that cannot be read. Nothing is written."""
+        from watchbill.coord.view.reports.audit import broken_records
+
+        return broken_records(self._survey())
+
     def read_resolved_threads(self) -> tuple[list[str], list[BrokenRecordError]]:
         """The ids of threads that were closed before Seedrop had tasks."""
         found, broken = read_records([self.workspace.shared_view / "resolved-threads.json"], ResolvedThreads)

@@ -71,10 +71,13 @@ def _without(text: str, parent: _Node, node: _Node) -> str:
     before, after = text[: node.start].rstrip(), text[node.end :]
     commas = [child.comma for child in parent.children.values() if child.comma is not None]
     if node.comma is not None:
-        return before + text[node.end : node.comma] + text[node.comma + 1 :]
-    if commas:
-        return before[: max(commas)] + before[max(commas) + 1 :] + after
-    return before + (after if _has_comment(text, parent) else after.lstrip())
+        after = text[node.end : node.comma] + text[node.comma + 1 :]
+    elif commas:
+        before = before[: max(commas)] + before[max(commas) + 1 :]
+    elif not _has_comment(text, parent):
+        after = after.lstrip()
+    would_join_comment = "//" in before.rpartition("\n")[2] and after.partition("\n")[0].strip()
+    return before + (text[len(text[: node.start].rstrip()) : node.start] if would_join_comment else "") + after
 
 
 def _has_comment(text: str, node: _Node) -> bool:
@@ -119,7 +122,8 @@ def _node(text: str, position: int) -> _Node:
     position = token.end()
     while (last := _token(text, position))[1] != closer:
         key, child = _member(text, position) if closer == "}" else (len(children), _node(text, position))
-        children[key] = child
+        if children.setdefault(key, child) is not child:  # Which of the two a harness obeys is not for us to guess.
+            raise json.JSONDecodeError(f"{json.dumps(key)} is given twice", text, child.start)
         last = _expect(text, child.end, ",", closer)
         if last[1] == closer:
             break

@@ -1,9 +1,10 @@
 """The audit: every record that cannot be read, and every way in which the view is out of date."""
 
 import os
-from collections.abc import Iterable, Iterator, Sized
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from watchbill.base.files import write_atomic
 from watchbill.coord.errors import BrokenRecordError
@@ -16,27 +17,17 @@ from watchbill.coord.view.reports.findings import Finding, Issue, Report
 from watchbill.coord.view.reports.survey import Survey
 from watchbill.coord.workspace import make_folder
 
+_Read = tuple[Any, list[BrokenRecordError]]
+"""A family's records, and what is wrong with its other files."""
+
 _RELEASE = Action.to_run("watchbill view release --expired", "Clear the expired leases, once their notes are read.")
 
 
 def audit(survey: Survey, known: Iterable[Issue]) -> Report:
     """It is ok when no issue is an error."""
     view = survey.view
-    pages, broken_pages = read_pages(view.workspace.authored("knowledge"))
-    leases, broken_leases = view.leases.family.read()
-    policy_errors = [survey.policy_error] if survey.policy_error else []
-    families: dict[str, tuple[Sized, list[BrokenRecordError]]] = {
-        "manifest": ([survey.manifest] if survey.manifest else [], [*filter(None, [survey.manifest_error])]),
-        "policy": ([survey.policy] if view.policy_path.exists() and not policy_errors else [], policy_errors),
-        "continuity": view.packets.read(),
-        "runs": view.runs.family.read(),
-        "tasks": view.tasks.family.read(),
-        "handoffs": view.legacy_handoffs.read(),
-        "signals": (leases, broken_leases),
-        "signals_archive": view.leases.read_archive(),
-        "knowledge": (pages, broken_pages),
-        "resolved_threads": view.read_resolved_threads(),
-    }
+    families = {"manifest": _single(survey.manifest, survey.manifest_error), **_other_families(survey)}
+    pages, leases = families["knowledge"][0], families["signals"][0]
     checks = [_family_check(name, len(records), len(broken)) for name, (records, broken) in families.items()]
     issues = [
         Issue("error", f"{name}_malformed", error.cause, os.path.relpath(error.path, view.root))
@@ -61,11 +52,40 @@ def audit(survey: Survey, known: Iterable[Issue]) -> Report:
     return report
 
 
+def broken_records(survey: Survey) -> list[BrokenRecordError]:
+    """Without the comparison of each file, which is most of an audit's cost."""
+    broken = [error for _, errors in _other_families(survey).values() for error in errors]
+    try:
+        survey.view.manifest.read()
+    except BrokenRecordError as error:
+        return [error, *broken]
+    return broken
+
+
 def latest_audit(survey: Survey) -> Report:
     found, broken = read_records([_saved(survey)], Report)
     if broken:
         return Report(False, [], [Issue("error", "audit_cache_malformed", broken[0].cause)], [])
     return found.get(_saved(survey)) or Report(True, [Finding("audit_cache", "skipped", "No audit was run.")], [], [])
+
+
+def _other_families(survey: Survey) -> dict[str, _Read]:
+    view = survey.view
+    return {
+        "policy": _single(survey.policy if view.policy_path.exists() else None, survey.policy_error),
+        "continuity": view.packets.read(),
+        "runs": view.runs.family.read(),
+        "tasks": view.tasks.family.read(),
+        "handoffs": view.legacy_handoffs.read(),
+        "signals": view.leases.family.read(),
+        "signals_archive": view.leases.read_archive(),
+        "knowledge": read_pages(view.workspace.authored("knowledge")),
+        "resolved_threads": view.read_resolved_threads(),
+    }
+
+
+def _single(record: object, error: BrokenRecordError | None) -> _Read:
+    return ([], [error]) if error else ([record] if record else [], [])
 
 
 def _saved(survey: Survey) -> Path:
