@@ -2,7 +2,6 @@
 
 import zlib
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -12,6 +11,7 @@ from msgspec.json import Decoder
 from watchbill.base.tokens import Tokens
 from watchbill.grade.adapters.atif_results import shell_outcome
 from watchbill.grade.adapters.decoding import UNREADABLE, Count, Text, arguments_of, decode, text_of
+from watchbill.grade.adapters.files import whole
 from watchbill.grade.adapters.mini_swe_agent import SUBMIT
 from watchbill.grade.adapters.reader import Reader
 from watchbill.grade.adapters.sources import Probe, Source
@@ -89,7 +89,7 @@ class Atif(Reader):
         return [Source(cls.harness, probe.path, str(name), part=_part(root))]
 
     def read(self) -> Iterator[list[Event]]:
-        document = decode(_OBJECT, Path(self.source.path).read_bytes())
+        document = decode(_OBJECT, whole(self.source.path))
         root = _trajectory(document)
         if "steps" not in root:
             raise ValueError("it is no longer a trajectory")
@@ -211,8 +211,7 @@ class Atif(Reader):
 def _under_another_name(path: str) -> dict[str, Any]:
     """An export is called whatever its user chose."""
     with open(path, "rb") as file:
-        start = file.read(64)
-        return decode(_OBJECT, start + file.read()) if b'"schema_version": "ATIF-' in start else {}
+        return decode(_OBJECT, whole(path)) if b'"schema_version": "ATIF-' in file.read(64) else {}
 
 
 def _trajectory(document: dict[str, Any]) -> dict[str, Any]:

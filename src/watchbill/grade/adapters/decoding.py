@@ -1,7 +1,8 @@
 """JSON as harnesses really write it. Typed decoding is tried first; what it refuses is mended and tried again."""
 
 import json
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Annotated, Any, TypeVar
 
@@ -10,6 +11,7 @@ from msgspec import Raw, Struct
 from msgspec.json import Decoder
 
 from watchbill.base.text import storable_json
+from watchbill.grade.adapters.files import MAX_RECORD_MIB, TOO_LONG
 
 T = TypeVar("T")
 
@@ -21,6 +23,7 @@ UNREADABLE = (ValueError, TypeError, LookupError, AttributeError, RecursionError
 """What a record of an unforeseen shape can raise. It costs that record, never the session."""
 
 _YEAR_5000 = 95_617_584_000
+_START = re.compile(r"[^\0 \t\r\n\ufeff]")
 
 
 class TextPart(Struct, gc=False):
@@ -45,19 +48,12 @@ _LENIENT = json.JSONDecoder(strict=False, object_pairs_hook=_plain_members)
 
 def mended(data: bytes | Raw) -> Iterator[bytes]:
     """Each JSON value in `data`, without bad UTF-8 and lone surrogates. Raises `ValueError` where the JSON breaks."""
-    text = str(data, "utf-8-sig", "replace")
-    while text := text.lstrip("\0 \t\r\n"):
-        value, end = _LENIENT.raw_decode(text)
+    text, end = str(data, "utf-8", "replace"), 0
+    if text.startswith(TOO_LONG.decode()):
+        raise ValueError(f"it is over {MAX_RECORD_MIB} MiB")
+    while start := _START.search(text, end):
+        value, end = _LENIENT.raw_decode(text, start.start())
         yield msgspec.json.encode(storable_json(value))
-        text = text[end:]
-
-
-def decode_all(decoder: Decoder[T], line: bytes) -> Iterable[T]:
-    """The values on a line: none if it is blank, and two where a newline was lost. Raises `ValueError`."""
-    try:
-        return (decoder.decode(line),)
-    except ValueError:
-        return map(decoder.decode, mended(line))
 
 
 def decode(decoder: Decoder[T], data: bytes | Raw) -> T:

@@ -10,6 +10,7 @@ from msgspec.json import Decoder
 from watchbill.base.tokens import Tokens
 from watchbill.grade.adapters.blocks import Block, BlockReader
 from watchbill.grade.adapters.decoding import Count, decode
+from watchbill.grade.adapters.files import whole
 from watchbill.grade.adapters.sources import Probe, Source, folder_from
 from watchbill.grade.events import Event, Place, Result, Usage
 
@@ -79,7 +80,7 @@ class Droid(BlockReader):
         """The model and the counts are in a file of their own, for the session as a whole."""
         path = Path(self.companions(self.source.path)[0])
         try:
-            settings = decode(Decoder(_Settings), path.read_bytes()) if path.exists() else _Settings()
+            settings = decode(Decoder(_Settings), whole(path)) if path.exists() else _Settings()
         except (OSError, ValueError) as error:
             self.skip(path.name, error)
             settings = _Settings()

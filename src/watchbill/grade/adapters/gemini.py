@@ -10,7 +10,8 @@ from msgspec import Raw, Struct, field
 from msgspec.json import Decoder
 
 from watchbill.base.tokens import Tokens
-from watchbill.grade.adapters.decoding import NULL, UNREADABLE, Count, Text, decode, decode_all, text_of
+from watchbill.grade.adapters.decoding import NULL, UNREADABLE, Count, Text, decode, text_of
+from watchbill.grade.adapters.files import lines_of, whole
 from watchbill.grade.adapters.reader import Reader
 from watchbill.grade.adapters.sources import Probe, Source, folder_from, matching
 from watchbill.grade.events import Event, Place, Result, Usage
@@ -123,15 +124,10 @@ class Gemini(Reader):
                 except UNREADABLE as error:
                     self.skip(f"message {number}", error)
 
-        with open(self.source.path, "rb") as file:
-            if self.source.path.endswith(".json"):
-                note(decode(_RECORD, file.read()), 0)
-            for line, data in enumerate(file, 1):
-                try:
-                    for record in decode_all(_RECORD, data):
-                        note(record, line)
-                except UNREADABLE as error:
-                    self.skip(f"line {line}", error)
+        if self.source.path.endswith(".json"):
+            note(decode(_RECORD, whole(self.source.path)), 0)
+        else:
+            self.decode_lines(lines_of(self.source.path), 1, _RECORD, note)
         return list(messages.values())
 
     def _assistant(self, at: Place, message: _Record) -> None:

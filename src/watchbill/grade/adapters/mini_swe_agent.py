@@ -11,6 +11,7 @@ from msgspec.json import Decoder
 
 from watchbill.base.tokens import Tokens
 from watchbill.grade.adapters.decoding import NULL, UNREADABLE, Count, decode, text_of
+from watchbill.grade.adapters.files import whole
 from watchbill.grade.adapters.reader import Reader
 from watchbill.grade.adapters.sources import Probe, Source, folder_from
 from watchbill.grade.events import Command, Ending, Event, Place, Usage
@@ -97,7 +98,7 @@ class MiniSweAgent(Reader):
         return [Source(cls.harness, probe.path, f"{name}-{mark:08x}")]
 
     def read(self) -> Iterator[list[Event]]:
-        trajectory = decode(Decoder(_Trajectory), Path(self.source.path).read_bytes())
+        trajectory = decode(Decoder(_Trajectory), whole(self.source.path))
         config = trajectory.info.get("config", {})
         self.move_to(str(config.get("environment", {}).get("cwd") or ""))
         self.model = str(config.get("model", {}).get("model_name") or "")

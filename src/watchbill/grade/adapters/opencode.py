@@ -12,6 +12,7 @@ from msgspec.json import Decoder
 
 from watchbill.base.tokens import Tokens
 from watchbill.grade.adapters.decoding import NULL, UNREADABLE, Count, decode, text_of
+from watchbill.grade.adapters.files import whole
 from watchbill.grade.adapters.reader import Reader
 from watchbill.grade.adapters.sources import Probe, Source, folder_from, matching
 from watchbill.grade.events import Event, Place, Usage
@@ -154,7 +155,7 @@ class OpenCode(Reader):
         self.place(0, session.get("time", {}).get("created"))
         for file in sorted(Path(self.companions(self.source.path)[0]).glob("*.json")):
             parts = sorted((storage / "part" / file.stem).glob("*.json"))
-            yield file.stem, 0, file.read_bytes(), map(Path.read_bytes, parts)
+            yield file.stem, 0, whole(file), map(whole, parts)
 
     def _message(self, at: Place, message_id: str, message: _Message, parts: Iterable[_Part]) -> None:
         if message.role == "user":

@@ -1,12 +1,13 @@
 """What every adapter is built on: the pairing of tool calls with their results, and the order of events."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path, PurePosixPath
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 from msgspec import Raw, Struct
+from msgspec.json import Decoder
 
-from watchbill.grade.adapters.decoding import Text, epoch, text_of
+from watchbill.grade.adapters.decoding import UNREADABLE, Text, epoch, mended, text_of
 from watchbill.grade.adapters.sources import Probe, Source
 from watchbill.grade.adapters.tools import PATH, Call, first_text, parse_call, reads_log, without_line_numbers
 from watchbill.grade.events import (
@@ -23,6 +24,10 @@ from watchbill.grade.events import (
     ToolError,
 )
 
+T = TypeVar("T")
+
+_MAX_WAITING = 500
+"""Calls without a result. Each reply looks through them all, so the oldest are given up."""
 _SEND_BACK = "watchbill: You said "
 """Some harnesses record what our gate sends back as if the user had typed it."""
 
@@ -93,6 +98,23 @@ class Reader(Struct):
         events, self.events = self.events, []
         return events
 
+    def decode_lines(
+        self, lines: Iterable[bytes], first: int, decoder: Decoder[T], handle: Callable[[T, int], None]
+    ) -> None:
+        """Hand on each record with its line's number. A line has none if it is blank, and two if a newline was lost."""
+        decode = decoder.decode
+        for number, line in enumerate(lines, first):
+            try:
+                try:
+                    record = decode(line)
+                except ValueError:
+                    for value in mended(line):
+                        handle(decode(value), number)
+                else:
+                    handle(record, number)
+            except UNREADABLE as error:
+                self.skip(f"line {number}", error)
+
     def skip(self, where: str, error: Exception) -> None:
         self.skipped += 1
         self.first_skipped = self.first_skipped or f"{where}: {str(error).partition(': line')[0]}"
@@ -135,6 +157,8 @@ class Reader(Struct):
         self.events.append(Interruption(at))
 
     def call(self, at: Place, call_id: str, name: str, arguments: Any) -> Call:
+        if len(self.calls) == _MAX_WAITING:
+            self.start(self.calls.pop(next(iter(self.calls))))
         call = self.calls[call_id] = parse_call(at, call_id, name, arguments, self.cwd)
         if call.command is None and not call.edits:
             self.events.append(ToolCall(at, name, call.target))

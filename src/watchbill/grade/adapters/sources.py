@@ -1,18 +1,18 @@
 """Telling what a file is, before it is read in full."""
 
-import io
 import os
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 from msgspec import Struct
 from msgspec.json import Decoder
 
 from watchbill.grade.adapters.decoding import UNREADABLE, decode
+from watchbill.grade.adapters.files import lines_of, whole
 
 _OBJECT = Decoder(dict[str, Any])
 
@@ -54,32 +54,15 @@ class Probe:
         """The whole of a `.json` file; empty if that is no object."""
         with suppress(*UNREADABLE):
             if self.name.endswith(".json"):
-                return decode(_OBJECT, Path(self.path).read_bytes())
+                return decode(_OBJECT, whole(self.path))
         return {}
 
     def records(self, lines: int) -> Iterator[dict[str, Any]]:
         """The objects on the first lines of a JSON Lines file, for formats that have no header."""
         if not self.name.endswith(".json"):
-            with open_transcript(self.path) as file:
-                for line in islice(filter(bytes.strip, file), lines):
-                    with suppress(*UNREADABLE):
-                        yield decode(_OBJECT, line)
-
-
-def open_transcript(path: str, offset: int = 0) -> BinaryIO:
-    """Open a file for reading from `offset` on. One that its harness has compressed is unpacked on the way."""
-    if path.endswith(".zst"):
-        import zstandard
-
-        try:
-            with zstandard.open(path) as packed:
-                file: BinaryIO = io.BytesIO(packed.read())
-        except zstandard.ZstdError as error:
-            raise OSError(0, f"broken zstd data ({error})") from error
-    else:
-        file = open(path, "rb", buffering=2**16)  # noqa: SIM115 (the caller closes it)
-    file.seek(offset)
-    return file
+            for line in islice(filter(bytes.strip, lines_of(self.path)), lines):
+                with suppress(*UNREADABLE):
+                    yield decode(_OBJECT, line)
 
 
 def folder_from(variable: str, default: str) -> Path:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import msgspec
 
-from watchbill.base.errors import WatchbillError
+from watchbill.base.errors import LaterReleaseError, MachineError
 from watchbill.base.files import locked
 from watchbill.base.home import home
 from watchbill.grade.index.migrations import MIGRATIONS
@@ -18,6 +18,17 @@ EACH = "select value from json_each(?)"
 """A subquery for any number of values, which `each` makes into its one parameter."""
 
 _CHECKPOINT_SECONDS = 24 * 3600
+_NO_ROOM = "Check that its disk has room, and try again. What was stored is kept."
+_NO_ACCESS = "Check that you may write to it and to its folder."
+_DAMAGED = "Restore a backup of it, or move it aside: a scan then indexes the transcripts that remain."
+_REMEDIES = {
+    sqlite3.SQLITE_FULL: _NO_ROOM,
+    sqlite3.SQLITE_IOERR: _NO_ROOM,
+    sqlite3.SQLITE_READONLY: _NO_ACCESS,
+    sqlite3.SQLITE_CANTOPEN: _NO_ACCESS,
+    sqlite3.SQLITE_CORRUPT: _DAMAGED,
+    sqlite3.SQLITE_NOTADB: _DAMAGED,
+}
 
 
 def each(values: Iterable[int] | Iterable[str]) -> str:
@@ -31,13 +42,15 @@ def folder() -> Path:
 
 
 def checkpoint_folder() -> Path:
-    return folder() / "checkpoints"
+    path = folder() / "checkpoints"
+    path.mkdir(mode=0o700, exist_ok=True)
+    return path
 
 
 def drop_old_checkpoints() -> None:
     with suppress(OSError):
         for entry in os.scandir(checkpoint_folder()):
-            if entry.stat().st_mtime < time.time() - _CHECKPOINT_SECONDS:
+            if abs(time.time() - entry.stat().st_mtime) > _CHECKPOINT_SECONDS:  # The clock may have been put back.
                 os.unlink(entry)
 
 
@@ -53,13 +66,13 @@ def connect() -> Iterator[sqlite3.Connection]:
             database.executescript("pragma foreign_keys = on; pragma synchronous = normal; pragma cache_size = -16000")
             yield database
     except sqlite3.DatabaseError as error:
-        next_step = "Check the disk. If the file is damaged, move it aside: a scan indexes the transcripts that remain."
-        raise WatchbillError(f"{path}: {error}.", next_step) from error
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        raise MachineError(f"{path}: {error}.", _REMEDIES.get(code, "")) from error
 
 
 def refuse_later(path: Path, version: int, newest_known: int) -> None:
     if version > newest_known:
-        raise WatchbillError(f"{path} was written by a later watchbill.", "Upgrade watchbill to open it.")
+        raise LaterReleaseError(path)
 
 
 def _version(database: sqlite3.Connection) -> int:

@@ -11,29 +11,33 @@ from msgspec import Raw, Struct
 from msgspec.msgpack import decode, encode
 
 from watchbill.grade.adapters import readers
+from watchbill.grade.adapters.decoding import UNREADABLE
+from watchbill.grade.adapters.files import blocks
 from watchbill.grade.adapters.lines import LineReader
 from watchbill.grade.adapters.reader import Reader
-from watchbill.grade.adapters.sources import open_transcript
+from watchbill.grade.adapters.sources import Source
 from watchbill.grade.index.database import checkpoint_folder
 from watchbill.grade.scanner.families import GRADING_VERSION, Family
 from watchbill.grade.scanner.tally import Tally
 
-_BLOCK_BYTES = 2**18
-
 
 class _Prefix(Struct):
-    """The part of a file that has been read. While its checksum holds, the file has only grown."""
+    """The part of a file that has been read. While it is the same, the file has only grown.
+
+    Only its ends are compared, so that going on costs the same at any size. A change in the middle shifts the far
+    end, and programs that edit a file put a new one in its place.
+    """
 
     path: str
-    length: int = 0
-    checksum: int = 0
+    length: int
+    inode: int
+    checksum: int
 
-    def up_to(self, length: int) -> "_Prefix":
-        checksum, done = self.checksum, self.length
-        with open_transcript(self.path, done) as file:
-            while block := file.read(min(length - done, _BLOCK_BYTES)):
-                checksum, done = zlib.crc32(block, checksum), done + len(block)
-        return _Prefix(self.path, done, checksum)
+    @classmethod
+    def of(cls, source: Source, length: int) -> "_Prefix":
+        start = next(blocks(source.path), b"")[:length]
+        end = next(blocks(source.path, length - len(start)), b"")[: len(start)]
+        return cls(source.path, length, os.stat(source.path).st_ino, zlib.crc32(end, zlib.crc32(start)))
 
 
 class _Saved(Struct):
@@ -44,31 +48,30 @@ class _Saved(Struct):
 
 
 class Checkpoint:
-    """One session's. Losing it costs only time, so it is not synced, and no failure here is an error."""
+    """One session's. Losing it costs only time, so it is written in place and not synced, and no failure is an error.
+
+    zlib's checksum tells one that a crash or a second writer has torn.
+    """
 
     def __init__(self, family: Family) -> None:
         self._kind = readers()[family.harness]
         self._version = " ".join([GRADING_VERSION, *(gone.id for gone in family.remains)])
-        self._prefixes = [_Prefix(source.path) for source in family.sources]
-        self._path = checkpoint_folder() / f"{zlib.crc32(family.sources[0].path.encode()):08x}"
+        self._sources = family.sources
+        self._name = f"{zlib.crc32(family.sources[0].path.encode()):08x}"
 
     def load(self) -> tuple[Tally, list[Reader]] | None:
         """The saved state, if the session still has the same files and they have only grown."""
-        with suppress(OSError, ValueError):
-            saved = decode(self._path.read_bytes(), type=_Saved)
-            now = [start.up_to(read.length) for start, read in zip(self._prefixes, saved.prefixes, strict=True)]
+        with suppress(OSError, zlib.error, *UNREADABLE):
+            saved = decode(zlib.decompress((checkpoint_folder() / self._name).read_bytes()), type=_Saved)
+            now = [_Prefix.of(source, read.length) for source, read in zip(self._sources, saved.prefixes, strict=True)]
             if saved.version == self._version and now == saved.prefixes:
-                self._prefixes = now
                 return decode(saved.tally, type=Tally), [decode(state, type=self._kind) for state in saved.readers]
         return None
 
     def save(self, tally: Tally, agents: list[Reader]) -> None:
         offsets = [reader.offset for reader in agents if isinstance(reader, LineReader)]
         if offsets:
-            with suppress(OSError):
-                prefixes = list(map(_Prefix.up_to, self._prefixes, offsets))
+            with suppress(OSError, *UNREADABLE):
+                prefixes = list(map(_Prefix.of, self._sources, offsets))
                 saved = _Saved(self._version, prefixes, Raw(encode(tally)), [Raw(encode(one)) for one in agents])
-                self._path.parent.mkdir(mode=0o700, exist_ok=True)
-                draft = self._path.with_suffix(f".{os.urandom(4).hex()}")
-                draft.write_bytes(encode(saved))
-                draft.replace(self._path)
+                (checkpoint_folder() / self._name).write_bytes(zlib.compress(encode(saved), level=0))
