@@ -10,8 +10,9 @@ from http.client import HTTPConnection
 from pathlib import Path
 from statistics import median
 
-from bench.fleets import KEY, chat, fleet, server
-from bench.harness import BIN, Comparison, alternate, python_peer
+from bench.fleets import KEY, chat, fleet
+from bench.harness import BIN, Comparison, alternate, python_peer, resident_mib
+from bench.stage import serving
 from watchbill.testing import ScriptedModel
 
 LITELLM = "litellm[proxy]==1.108.22"
@@ -33,12 +34,15 @@ def measure(scratch: Path) -> Iterator[Comparison]:
         route = {"model": "openai/scripted", "api_base": f"{model.url}/v1", "api_key": KEY}
         config = scratch / "litellm.yaml"
         config.write_text(json.dumps({"model_list": [{"model_name": "scripted", "litellm_params": route}]}))
-        litellm = python_peer(LITELLM) / "litellm", "--config", config, "--host", "127.0.0.1"
-        with fleet("serve") as ours, server(*litellm, health="/health/liveliness") as theirs:
-            direct, ports = int(model.url.rpartition(":")[2]), {"watchbill": ours, "LiteLLM": theirs}
+        litellm = python_peer(LITELLM) / "litellm", "--config", config, "--host", "127.0.0.1", "--port"
+        with fleet() as ours, serving(lambda port: [*litellm, port], "/health/liveliness") as theirs:
+            direct, servers = int(model.url.rpartition(":")[2]), {"watchbill": ours, "LiteLLM": theirs}
+            ports = {name: server.http.base_url.port for name, server in servers.items()}
             for work, request in WORK.items():
                 sides = {name: partial(_added_ms, port, direct, request) for name, port in ports.items()}
-                yield Comparison(f"Latency added to {work}", "ms", alternate(sides, 5), 0.25)
+                samples = alternate(sides, 5)
+                mib = {name: resident_mib(server.process) for name, server in servers.items()}
+                yield Comparison(f"Latency added to {work}", "ms", samples, 0.25, mib=mib)
 
 
 def _added_ms(port: int, direct: int, request: dict[str, object]) -> float:

@@ -9,8 +9,10 @@ from functools import partial
 from http.client import HTTPConnection
 from pathlib import Path
 
+import psutil
+
 from bench.fleets import KEY, chat, fleet
-from bench.harness import Comparison, alternate
+from bench.harness import Comparison, alternate, resident_mib
 from watchbill.fleet import machine_profile, pull_model
 from watchbill.fleet.models.store import model_folder
 
@@ -37,13 +39,14 @@ def measure(scratch: Path) -> Iterator[Comparison]:
         os.environ.update(WATCHBILL_FLEET_CONTEXT=str(CONTEXT), WATCHBILL_FLEET_THREADS=str(threads))
         arguments = model_folder(model.id) / model.weights, KEY, str(CONTEXT), str(threads)
         command = [sys.executable, "-c", BARE_SERVER, *arguments]
-        with fleet("serve") as ours, subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as bare:
-            ports = {"watchbill": ours, "llama.cpp directly": int(bare.stdout.readline())}
+        with fleet() as ours, psutil.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as bare:
+            ports = {"watchbill": ours.http.base_url.port, "llama.cpp directly": int(bare.stdout.readline())}
             for stream in (True, False):
                 sides = {name: partial(_tokens_a_second, port, stream) for name, port in ports.items()}
                 alternate(sides, 1)
                 work = f"{TOKENS} tokens of {MODEL}, {'streamed' if stream else 'whole'}; threads: {threads}"
-                yield Comparison(work, "tokens/s", alternate(sides, 7), 0.95, higher_is_better=True)
+                mib = dict(zip(ports, map(resident_mib, [ours.process, bare]), strict=True))
+                yield Comparison(work, "tokens/s", alternate(sides, 7), 0.95, higher_is_better=True, mib=mib)
             bare.kill()
 
 

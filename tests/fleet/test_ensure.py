@@ -11,7 +11,8 @@ from watchbill import fleet
 from watchbill.base.errors import WatchbillError
 from watchbill.fleet.models.starters import starters
 
-BEST, SECOND, LAST = starters()
+BEST, SECOND = "unsloth/Qwen3-4B-Instruct-2507-GGUF", "unsloth/Qwen3-1.7B-GGUF"
+LAST = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 
 ENSURE = """
 import asyncio, json, sys
@@ -39,28 +40,28 @@ def ensure_starter(*args):
 
 @pytest.mark.anyio
 async def test_each_refused_starter_is_announced_and_the_next_is_taken(hub):
-    hub.repos[LAST.repo] = llama_repo()
+    hub.repos[LAST] = llama_repo()
     (first, second, *bars, model), _ = ensure_starter()
 
-    assert first == [f"The hub refused {BEST.repo} (HTTP 403 Forbidden). Trying {SECOND.repo} instead.", 0, 0]
-    assert second[0].endswith(f"Trying {LAST.repo} instead.")
-    size = sum(map(len, hub.repos[LAST.repo].values()))
+    assert first == [f"The hub refused {BEST} (HTTP 403 Forbidden). Trying {SECOND} instead.", 0, 0]
+    assert second[0].endswith(f"Trying {LAST} instead.")
+    size = sum(map(len, hub.repos[LAST].values()))
     assert [size, size] in [numbers for message, *numbers in bars if message.startswith("Downloading")]
-    assert bars[-1][0] == f"Converting {LAST.repo}"
-    assert model == [LAST.repo, 512]
+    assert bars[-1][0] == f"Converting {LAST}"
+    assert model == [LAST, 512]
 
-    assert await fleet.ensure_model(None, pytest.fail) == fleet.ServedModel(LAST.repo, 512)
-    assert await fleet.ensure_model(LAST.id, pytest.fail) == fleet.ServedModel(LAST.repo, 512)
+    assert await fleet.ensure_model(None, pytest.fail) == fleet.ServedModel(LAST, 512)
+    assert await fleet.ensure_model("smollm2-1.7b", pytest.fail) == fleet.ServedModel(LAST, 512)
 
 
 def test_when_every_starter_is_refused_the_error_names_them(hub):
-    assert f"refused every starter model: {BEST.repo}, {SECOND.repo}, {LAST.repo}" in ensure_starter()[1]
+    assert f"refused every starter model: {BEST}, {SECOND}, {LAST}" in ensure_starter()[1]
 
 
 @pytest.mark.anyio
 async def test_the_window_is_that_of_the_fleet_that_runs(hub, tmp_path):
-    hub.repos[BEST.repo] = {BEST.files[0]: gguf_file(tmp_path)}
-    assert ensure_starter()[0][-1] == [BEST.repo, 16_384]
+    hub.repos[BEST] = {starters()[0].files[0]: gguf_file(tmp_path)}
+    assert ensure_starter()[0][-1] == [BEST, 16_384]
     with serving(FLEET_CONTEXT=2048):
         assert (await fleet.ensure_model(None, pytest.fail)).context_window == 2048
 
@@ -77,7 +78,7 @@ def test_cancelling_stops_the_download(hub, tmp_path):
             client_left.set()
 
     hub.deliver = trickle
-    hub.repos[BEST.repo] = {BEST.files[0]: gguf_file(tmp_path)}
+    hub.repos[BEST] = {starters()[0].files[0]: gguf_file(tmp_path)}
     assert "CancelledError" in ensure_starter("cancel")[1]
     eventually(client_left.is_set)
 

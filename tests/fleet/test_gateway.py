@@ -16,7 +16,6 @@ from tests.fleet.processes import EMBEDDER, serving
 from watchbill import fleet as api
 from watchbill.base.errors import UsageError, WatchbillError
 from watchbill.base.node_key import key_id
-from watchbill.fleet.runtimes.upstream import upstream_error
 from watchbill.testing import Answer, ScriptedModel, call
 
 HELLO = {"model": "scripted", "messages": [{"role": "user", "content": "hello"}]}
@@ -73,7 +72,7 @@ class Ollama(BaseHTTPRequestHandler):
         self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\n" + json.dumps(body).encode())
 
     def do_POST(self):
-        self.rfile.read(int(self.headers["Content-Length"]))
+        self.server.asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.posts.append(self.path)
         self.do_GET()
 
@@ -105,6 +104,8 @@ def test_what_is_no_answer_is_never_a_200(fleet, careless, stream):
         (JSON + b"<html>", "no whole answer"),
         (JSON + b'{"error": {"message": "No memory."}}', "No memory."),
         (EVENTS, "answer"),
+        (EVENTS + b"data: [DONE]\n\n", "answer"),
+        (JSON + b"[" * 100_000, "no whole answer"),
         (b"308 Moved\r\nLocation: /v2\r\n\r\n", "HTTP 308 and no answer, and points to /v2"),
     ]:
         careless.answer = answer
@@ -174,9 +175,39 @@ def test_an_upstreams_failures_reach_the_client(fleet, model):
         list(fleet.client().chat.completions.create(**HELLO, stream=True))
 
 
-def test_llama_cpps_500_for_a_text_too_long_to_embed_becomes_a_400():
-    error = upstream_error(500, b'{"error": {"message": "input (4001 tokens) is too large to process. increase"}}')
-    assert (error.http_status, error.code) == (400, "context_length_exceeded")
+@pytest.mark.parametrize(
+    "answer",
+    [
+        b'500 No\r\n\r\n{"error": {"message": "input (4001 tokens) is too large to process."}}',
+        b'400 No\r\n\r\n{"object": "error", "message": "The maximum context length is 8 tokens.", "code": 400}',
+        EVENTS + b'error: {"code":400,"message":"the request exceeds the available context size"}\n\ndata: [DONE]\n\n',
+    ],
+)
+def test_each_servers_word_for_too_long_becomes_openais(fleet, careless, answer):
+    careless.answer = answer
+    response = fleet.post("/v1/chat/completions", **HELLO, stream=True)
+    assert (response.status_code, response.json()["error"]["code"]) == (400, "context_length_exceeded")
+
+
+def test_a_server_that_hangs_is_given_up(fleet, careless):
+    careless.lingers = True
+    with serving(FLEET_SILENCE_SECONDS=0.5) as impatient:
+        for answer in (b"200 OK\r\n", JSON + b"{", EVENTS + b"data: {}\n\n"):
+            careless.answer = answer
+            with pytest.raises(openai.APIError, match=r"The server box .* 0\.5 s"):
+                list(impatient.client().chat.completions.create(**HELLO, stream=True))
+
+
+def test_a_runtime_is_added_with_one_file(fleet):
+    path = api.registry_folder() / "runtimes/skiff.yaml"
+    path.parent.mkdir(parents=True)
+    fields = {"schema": 1, "serves": [], "backends": [], "owned_by": ["library"]}
+    path.write_text(json.dumps(fields | dict.fromkeys(["id", "name", "summary", "license"], "skiff")))
+    with HTTPServer(("127.0.0.1", 0), Ollama) as server:
+        server.posts = []
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        assert anyio.run(api.attach_server, "box", f"127.0.0.1:{server.server_port}").runtime == "skiff"
+        server.shutdown()
 
 
 def test_a_server_that_went_down_is_named(fleet):
@@ -220,6 +251,7 @@ def test_every_refusal_has_openais_shape(fleet, model):
         (404, chat, {"json": HELLO | {"model": "../.."}}),
         (404, "/v1/nothing", {}),
         (405, "/v1/models", {}),
+        (413, chat, {"content": b"[" + b"{}," * 500_000 + b"{}]"}),
     ]
     with httpx2.Client(base_url=fleet.base_url.removesuffix("/v1"), trust_env=False) as http:
         for status, path, options in cases:
@@ -295,14 +327,17 @@ def test_a_prompt_that_ollama_would_cut_is_refused(fleet):
         assert anyio.run(api.attach_server, "box", f"127.0.0.1:{server.server_port}").runtime == "ollama"
         long = fleet.post("/v1/chat/completions", model="scripted", messages=[{"role": "user", "content": "a " * 200}])
         assert long.json()["error"]["code"] == "context_length_exceeded"
-        assert fleet.post("/v1/chat/completions", **HELLO).status_code == 200
-        assert server.posts == ["/api/generate", "/v1/chat/completions"]
+        image = [{"type": "image_url", "image_url": {"url": "data:image/png;base64," + "A" * 100_000}}]
+        short = HELLO | {"messages": [{"role": "user", "content": image}], "max_completion_tokens": 7}
+        assert fleet.post("/v1/chat/completions", **short).status_code == 200
+        assert (server.posts, server.asked["max_tokens"]) == (["/api/generate", "/v1/chat/completions"], 7)
         server.shutdown()
 
 
 def test_run_text_reads_stdin_and_takes_the_fleets_only_model(watchbill, model):
-    model.script = ["Ahoy.", Answer("Half of this arrives.", broken=True)]
+    model.script = ["Ahoy.", "Again.", Answer("Half of this arrives.", broken=True)]
     assert watchbill("fleet", "run", "text", input="hello").stdout == "Ahoy.\n"
+    assert watchbill("fleet", "run", "scripted", "hello").stdout == "Again.\n"
     with pytest.raises(WatchbillError, match="broke off"):
         anyio.run(api.run_text, api.TextRun("hello"))
 
@@ -318,6 +353,13 @@ def test_spacepilots_routes_answer(fleet):
     assert usable == {"llama-cpp": True, "ollama": False, "onnx": True, "vllm": False}
     assert [one["model"] for one in fleet.get("/api/engines")["engines"]] == [EMBEDDER]
     assert fleet.get("/api/summary") == {"summaries": []}
+
+
+def test_the_openapi_document_names_each_routes_records(fleet):
+    document = fleet.get("/openapi.json")
+    taken = document["paths"]["/v1/plan"]["post"]["requestBody"]["content"]["application/json"]["schema"]
+    assert document["components"]["schemas"][taken["$ref"].rpartition("/")[2]]["required"] == ["model"]
+    assert all(fleet.get(path) for path, methods in document["paths"].items() if "get" in methods and "{" not in path)
 
 
 def test_serving_beyond_loopback_needs_a_key():

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import ssl
 import stat
@@ -129,6 +130,8 @@ def test_an_invitation_works_once_and_a_removed_node_is_refused_everywhere(nodes
         join(ticket.replace(nodes.laptop.peer_address, nodes.first.peer_address))
     tls = client_context(join(f" {ticket}\n").entry(key_of(nodes.first)).certificate)
     eventually(lambda: "guest" in states(nodes.first))
+    with serving("daemon", "--join", ticket) as restarted:
+        eventually(lambda: states(restarted)["laptop"] == "ready")
     assert call_peer_port(nodes.first, tls).status_code == 200
 
     nodes.second.post("/v1/fleet/remove", node="guest").raise_for_status()
@@ -147,10 +150,10 @@ def test_an_invitation_works_once_and_a_removed_node_is_refused_everywhere(nodes
     assert len(anyio.run(api.fleet_picture).nodes) == 1
 
 
-def test_an_old_invitation_is_refused(nodes):
-    ticket = invitation(nodes.second)
-    for path in nodes.second.home.glob("fleet/invitations/*"):
-        os.utime(path, (0, 0))
+@pytest.mark.parametrize("shift", [-3700, 3700])
+def test_an_invitation_is_refused_once_the_clock_is_an_hour_away(nodes, shift):
+    ticket, path = invitation(nodes.second), nodes.second.home / "fleet/invitations.yaml"
+    path.write_text(re.sub(r"\d{10}$", lambda moment: str(int(moment[0]) + shift), path.read_text(), flags=re.M))
     with pytest.raises(WatchbillError, match="expired"):
         anyio.run(api.join_fleet, ticket)
 

@@ -114,14 +114,38 @@ def test_a_model_file_is_read_as_its_author_meant_it():
 
 @pytest.mark.parametrize(
     ("name", "words"),
-    [("attached.yaml", ["detach", "box"]), ("members.yaml", ["serve", "--port", "0"])],
+    [
+        ("attached.yaml", ["detach", "box"]),
+        ("members.yaml", ["serve", "--port", "0"]),
+        ("invitations.yaml", ["daemon", "--port", "0", "--socket", "s", "--join", f"wb1/{'a' * 65}@127.0.0.1:1"]),
+        ("traffic.jsonl", ["measurements", "--save"]),
+        ("registry/measurements/new.yaml", ["measurements", "--save"]),
+        ("registry/systems/new.yaml", ["doctor"]),
+        ("registry/outcomes/new.yaml", ["recommend"]),
+    ],
 )
 def test_a_newer_releases_file_is_refused_and_left_alone(watchbill, name, words):
-    path = fleet.registry_folder().with_name(name)
+    path = fleet.registry_folder().parent / name
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text("version: 2\n")
-    assert "later watchbill" in watchbill("fleet", *words, status=1).stderr
-    assert path.read_text() == "version: 2\n"
+    path.write_text(text := '{"version": 2, "schema": 2}')
+    refused = watchbill("fleet", *words, status=1)
+    assert f"{path} was written by a later watchbill" in refused.stderr + refused.stdout
+    assert path.read_text() == text
+
+
+def test_what_was_parsed_earlier_follows_the_files_and_may_be_damaged(watchbill):
+    def listed():
+        return {one["catalogue_id"] for one in watchbill("fleet", "list", "--json").json} & {"skiff-q8", "skiff-q9"}
+
+    add_model(SKIFF)
+    assert listed() == {"skiff-q8"}
+    add_model(SKIFF.replace("q8", "q9"))
+    assert listed() == {"skiff-q9"}
+    stores = list(fleet.registry_folder().parent.glob(".parsed/*"))
+    for store in stores:
+        store.write_text("[")
+    assert listed() == {"skiff-q9"}
+    assert {store.read_text()[0] for store in stores} == {"{"}
 
 
 def test_a_run_is_summed_with_what_its_failures_cost():

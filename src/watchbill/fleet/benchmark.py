@@ -17,6 +17,7 @@ from watchbill.fleet.gateway.metering import metered
 from watchbill.fleet.gateway.relay import Reply
 from watchbill.fleet.node import LocalNode
 from watchbill.fleet.placement.ranking import Place, ranked_places
+from watchbill.fleet.registry.catalogue import runtimes
 from watchbill.fleet.registry.corpus import Contention, Measurement, save_measurements, save_system
 from watchbill.fleet.registry.traffic import Served, sum_up
 from watchbill.fleet.runtimes.call import Call
@@ -86,7 +87,8 @@ async def _ask(local: LocalNode, place: Place) -> Served:
         call = Call("embedding", {"model": offer.model, "input": text}, run_id)
     else:
         chat = {"model": offer.model, "messages": [{"role": "user", "content": text}], "max_tokens": _ANSWER_TOKENS}
-        call = Call("text", chat | ({"ignore_eos": True} if offer.runtime in ("llama-cpp", "vllm") else {}), run_id)
+        ignores_eos = any(runtime.ignores_eos for runtime in runtimes() if runtime.id == offer.runtime)
+        call = Call("text", chat | ({"ignore_eos": True} if ignores_eos else {}), run_id)
     started = time.monotonic()
     async with local.open(offer, call) as upstream:
         report = await Reply(_discard).relay(upstream, {})

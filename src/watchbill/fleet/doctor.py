@@ -80,7 +80,7 @@ async def _server(fleet: Fleet) -> list[Check]:
 async def _attached(fleet: Fleet) -> list[Check]:
     return [
         failed(f"server {name}", error) if error else Check(f"server {name}", "ok", "It lists its models.")
-        for name, error in (await fleet.local.attached.refresh()).items()
+        for name, error in (await fleet.local.attached.refresh(patient=True)).items()
     ]
 
 

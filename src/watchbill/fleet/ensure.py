@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from watchbill.fleet.models.progress import OnProgress
+from watchbill.fleet.models.pull import pull_model
 from watchbill.fleet.models.starters import pull_starter, pulled_starter, starters
 from watchbill.fleet.models.store import PulledModel, find_pulled
 from watchbill.fleet.running import running_fleets
@@ -31,7 +32,7 @@ async def ensure_model(name: str | None, on_progress: OnProgress, config: Path |
     model = find_pulled(name) if name else pulled_starter()
     if model is None and (served := await _served_elsewhere([name] if name else [v.id for v in starters()], config)):
         return served
-    model = model or await _in_thread(partial(_pull, name), on_progress)
+    model = model or await _in_thread(partial(pull_model, name) if name else pull_starter, on_progress)
     fleets = running_fleets()
     limit = fleets[0].context_limit if fleets else load_settings(config).context
     return ServedModel(model.id, model.context_window(limit))
@@ -46,12 +47,6 @@ async def _served_elsewhere(names: list[str], config: Path | None) -> ServedMode
     offers = [offer for _, offer in next(filter(None, (ranked_places(nodes, name) for name in names)), [])]
     windows = (offer.context_window or _UNSTATED_WINDOW for offer in offers)
     return ServedModel(offers[0].model, min(windows)) if offers else None
-
-
-def _pull(name: str | None, on_progress: OnProgress) -> PulledModel:
-    from watchbill.fleet.models.pull import pull_model
-
-    return pull_model(name, on_progress) if name else pull_starter(on_progress)
 
 
 async def _in_thread(pull: Callable[[OnProgress], PulledModel], on_progress: OnProgress) -> PulledModel:

@@ -54,5 +54,13 @@ class UpstreamError(FleetError):
     http_status = 502
 
 
+class SilenceError(UpstreamError):
+    """It neither answered nor refused, so waiting for it again would be slow too."""
+
+
 class BrokenAnswerError(UpstreamError):
     code = "broken_answer"
+
+    @classmethod
+    def broke_off(cls, who: str) -> "BrokenAnswerError":
+        return cls(f"{who} broke off before its answer was complete.", "Try again.")

@@ -14,7 +14,7 @@ from watchbill.fleet.node import LocalNode
 from watchbill.fleet.nodes.peers import Peers
 from watchbill.fleet.placement.picture import Node, Picture
 from watchbill.fleet.profile import machine_profile
-from watchbill.fleet.runtimes.upstream import open_session
+from watchbill.fleet.runtimes.upstream import Connections
 from watchbill.fleet.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -27,13 +27,14 @@ class Fleet:
     local: LocalNode
     peers: Peers
 
-    async def refresh(self) -> None:
-        await asyncio.gather(self.local.recall(), self.local.attached.refresh(), self.peers.refresh())
+    async def refresh(self, *, patient: bool = False) -> None:
+        """Unless it is patient, it does not wait for the servers and nodes that were silent the last time."""
+        await asyncio.gather(self.local.recall(), self.local.attached.refresh(patient=patient), self.peers.refresh())
 
     async def keep_fresh(self) -> None:
         while True:
             try:
-                await self.refresh()
+                await self.refresh(patient=True)
             except (WatchbillError, OSError) as error:
                 log.warning("%s", error)
             await asyncio.sleep(_REFRESH_SECONDS)
@@ -50,7 +51,7 @@ class Fleet:
 
 @asynccontextmanager
 async def open_fleet(settings: Settings) -> AsyncIterator[Fleet]:
-    async with open_session() as http:
+    async with Connections() as http:
         fleet = Fleet(LocalNode(settings, machine_profile(settings), http), Peers(http))
         try:
             yield fleet

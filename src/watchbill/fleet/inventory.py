@@ -5,7 +5,7 @@ from typing import Literal
 import msgspec
 
 from watchbill.fleet.placement.picture import Node, Offer, Picture
-from watchbill.fleet.placement.plan import plan_model
+from watchbill.fleet.placement.plan import best_placement
 from watchbill.fleet.registry.catalogue import Runtime, catalogue, runtimes
 
 
@@ -45,9 +45,9 @@ def list_models(picture: Picture) -> list[ListedModel]:
             size_bytes=entry.variant.download.value,
             size_source=entry.variant.download.source,
             size_note=entry.variant.download.note,
-            fits=plan_model(name, picture).placements[0].can_run,
+            fits=best_placement(entry, picture).can_run,
         )
-        for name, entry in catalogue().items()
+        for entry in catalogue().values()
         if entry.variant.id not in taken
     ]
 

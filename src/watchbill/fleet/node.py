@@ -6,10 +6,9 @@ from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime
+from urllib.parse import urlsplit
 
-import aiohttp
 from msgspec.structs import replace
-from yarl import URL
 
 from watchbill.base import embedder
 from watchbill.base.errors import WatchbillError
@@ -26,13 +25,14 @@ from watchbill.fleet.runtimes.attached import AttachedServers
 from watchbill.fleet.runtimes.attachments import AttachedModel, Attachment
 from watchbill.fleet.runtimes.call import Call
 from watchbill.fleet.runtimes.engines import Engines, shape_of
+from watchbill.fleet.runtimes.upstream import Answer, Connections
 from watchbill.fleet.settings import Settings
 
 log = logging.getLogger(__name__)
 
 
 class LocalNode:
-    def __init__(self, settings: Settings, profile: Profile, http: aiohttp.ClientSession) -> None:
+    def __init__(self, settings: Settings, profile: Profile, http: Connections) -> None:
         self.settings = settings
         self.profile = profile
         self.engines = Engines(settings, profile, http)
@@ -67,7 +67,7 @@ class LocalNode:
             log.warning("%s", error.cause)
 
     @asynccontextmanager
-    async def open(self, offer: Offer, call: Call) -> AsyncIterator[aiohttp.ClientResponse | bytes]:
+    async def open(self, offer: Offer, call: Call) -> AsyncIterator[Answer | bytes]:
         """A server's response, or the whole of the embedder's."""
         if offer.server:
             self._passed_on[offer.server, offer.model] += 1
@@ -114,7 +114,7 @@ class LocalNode:
 
     def _attached_offer(self, server: Attachment, model: AttachedModel) -> Offer:
         """A server on another machine runs on hardware that we cannot see."""
-        is_here = is_loopback(URL(server.base_url).host or "")
+        is_here = is_loopback(urlsplit(server.base_url).hostname or "")
         return Offer(
             model=model.id,
             runtime=server.runtime,
@@ -122,6 +122,7 @@ class LocalNode:
             server=server.name,
             context_window=model.context_window,
             requests=self._passed_on[server.name, model.id],
+            answers=server.name not in self.attached.silent,
         )
 
     def _with_experience(self, offer: Offer) -> Offer:

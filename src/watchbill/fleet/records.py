@@ -1,5 +1,6 @@
 """YAML files that each hold one typed record."""
 
+import os
 import re
 from functools import cache, lru_cache
 from pathlib import Path
@@ -21,16 +22,14 @@ _layout = cache(inspect.type_info)
 
 def read_record(path: Path, kind: type[T]) -> T:
     """Parsed again only when the file has changed, so a server may ask on every request. Do not alter the result."""
-    status = path.stat()
     key: Any = kind
-    record: T = _parsed(path, key, (status.st_ino, status.st_mtime_ns, status.st_size))
+    record: T = _parsed(path, key, stamp_of(path.stat()))
     return record
 
 
-def yaml_files(folder: Path) -> list[Path]:
-    """At any depth, less the hidden ones that editors and macOS leave."""
-    paths = folder.rglob("[!.]*") if folder.is_dir() else ()
-    return sorted(path for path in paths if path.suffix.lower() in (".yaml", ".yml") and path.is_file())
+def stamp_of(status: os.stat_result) -> str:
+    """It differs once the file has changed."""
+    return f"{status.st_ino} {status.st_size} {status.st_ctime_ns}"
 
 
 def refuse_newer(fields: object, path: Path) -> None:
@@ -41,8 +40,8 @@ def refuse_newer(fields: object, path: Path) -> None:
             raise BadFileError(error.cause, error.next_step)
 
 
-@lru_cache(maxsize=65_536)
-def _parsed(path: Path, kind: Any, stamp: tuple[int, int, int]) -> Any:
+@lru_cache(maxsize=64)
+def _parsed(path: Path, kind: Any, stamp: str) -> Any:
     try:
         file = parse_yaml(read_text(path), path, as_typed=True)
     except WatchbillError as error:

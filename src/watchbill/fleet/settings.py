@@ -28,6 +28,7 @@ class Settings(msgspec.Struct, frozen=True):
     queue: Annotated[int, msgspec.Meta(ge=0)] = 32
     memory_gb: _Amount | None = None
     idle_seconds: _Amount = 600
+    silence_seconds: Annotated[float, msgspec.Meta(gt=0, le=1e9)] = 1200
     usd_per_hour: _Amount = 0.10
 
     def server_key(self, name: str) -> str | None:

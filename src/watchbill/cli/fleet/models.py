@@ -86,7 +86,11 @@ def recommend(context: int | None, task_class: str | None, as_json: bool) -> Non
     graded = ["verified", "confidence", "per verified"] if any(one.outcomes for one in found) else []
     print_table(rows, ["model", "node", "verdict", "state", "memory", "tokens/s", *graded, "licence"])
     order = "The cheapest per verified outcome come first. Otherwise larger" if graded else "Larger"
-    return print_text(f"{order} models rank higher, and lose rank below 5 tokens a second. {ESTIMATE_KEY}")
+    print_text(f"{order} models rank higher, and lose rank below 5 tokens a second. {ESTIMATE_KEY}")
+    best, name = found[0].placement, rows[0]["model"]
+    if best.state == "absent":
+        return print_text(f"To get the first, run `watchbill fleet pull {name}` on {best.node}.")
+    return print_text(f"To try the first, run `watchbill fleet run {name} Hello`.")
 
 
 def _model_row(model: "api.ListedModel") -> dict[str, object]:
@@ -110,7 +114,7 @@ def _placement_row(placement: "api.Placement") -> dict[str, object]:
         "state": placement.state,
         "context": f"{placement.slots} × {placement.context}" if placement.slots else placement.context,
         "weights": size(placement.weights_bytes),
-        "kv cache": size(placement.kv_cache_bytes),
+        "KV cache": size(placement.kv_cache_bytes),
         "memory": size(placement.memory_bytes),
         "tokens/s": speed(placement.tokens_per_second),
     }

@@ -11,9 +11,16 @@ from watchbill.cli.output import json_option, print_json, print_text, warn
 from watchbill.cli.table import print_table
 
 
-@click.group()
+class _Run(click.Group):
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        return super().resolve_command(ctx, args if args[0] in self.commands else ["text", "--model", *args])
+
+
+@click.group(cls=_Run)
 def run() -> None:
-    """Run a model once."""
+    """Run a model once. `run MODEL PROMPT` is short for `run text --model MODEL PROMPT`."""
 
 
 @run.command()

@@ -1,14 +1,20 @@
-"""Answers that come in one piece. A status of 200 does not show that one is whole, or that it is an answer."""
+"""Reading an answer to its end. A status of 200 does not show that one is whole, or that it is an answer."""
 
+import asyncio
 import json
+from collections.abc import AsyncGenerator
+from contextlib import suppress
 from http import HTTPStatus
 from typing import Any
 
 import msgspec
 
 from watchbill.fleet.errors import BrokenAnswerError
-from watchbill.fleet.gateway.events import Report, read_report
-from watchbill.fleet.runtimes.upstream import upstream_error
+from watchbill.fleet.gateway.events import Events, Report, read_report
+from watchbill.fleet.runtimes.refusals import upstream_error
+from watchbill.fleet.runtimes.upstream import Answer
+
+_LAST_BYTES_SECONDS = 0.05
 
 
 class _Answer(msgspec.Struct):
@@ -31,7 +37,25 @@ def read_answer(body: bytes) -> Report:
     return read_report(_fields(body, _Answer))
 
 
-def as_stream(body: bytes) -> bytes:
+async def streamed(answer: Answer, events: Events) -> AsyncGenerator[bytes]:
+    """Whole lines as they come. It raises if they end in an error, or before the answer is complete."""
+    try:
+        if answer.is_json:
+            yield events.feed(_as_stream(await answer.read()))
+        while not events.ended and (piece := await answer.piece()):
+            if lines := events.feed(piece):
+                yield lines
+    except BrokenAnswerError:
+        if not events.complete:
+            raise
+    if events.error or not events.complete:
+        raise events.error or BrokenAnswerError.broke_off("The model's server")
+    with suppress(BrokenAnswerError, TimeoutError):  # A connection that is read to its end is used again.
+        async with asyncio.timeout(_LAST_BYTES_SECONDS):  # Some servers never end theirs.
+            await answer.read()
+
+
+def _as_stream(body: bytes) -> bytes:
     """For a server that ignores `stream`. OpenAI's clients would take its answer for a stream with nothing in it."""
     answer = _fields(body, _Completion)
     answer["object"] = "chat.completion.chunk"
@@ -51,6 +75,6 @@ def _fields(body: bytes, shape: type[_Answer]) -> dict[str, Any]:
         if msgspec.convert(fields, _Answer).error:
             raise upstream_error(HTTPStatus.BAD_GATEWAY, body)
         msgspec.convert(fields, shape)
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise BrokenAnswerError(f"The model's server gave no whole answer in OpenAI's shape: {error}.") from error
     return fields

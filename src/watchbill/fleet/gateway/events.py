@@ -3,33 +3,38 @@
 import re
 from contextlib import suppress
 from http import HTTPStatus
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 
 from watchbill.fleet.errors import ApiError
-from watchbill.fleet.runtimes.upstream import upstream_error
+from watchbill.fleet.runtimes.refusals import upstream_error
 
 # Inside a JSON string every quote is escaped and no line starts, so what a model writes matches none of these.
 _NOTABLE = re.compile(
-    rb'^data: ?(?:\[DONE\]|\{ ?"error")|"finish_reason": ?"|"usage": ?\{|"tool_calls": ?\[', re.MULTILINE
+    rb'^error:|^data: ?(?:\[DONE\]|\{ ?"error")|"finish_reason": ?"|"usage": ?\{|"tool_calls": ?\[', re.MULTILINE
 )
+
+_DONE = re.compile(rb"data: ?\[DONE\]")
+
+_Count = Annotated[int, msgspec.Meta(ge=0, le=10**12)]
+_Amount = Annotated[float, msgspec.Meta(ge=0, le=1e12)]
 
 
 class _Usage(msgspec.Struct):
-    prompt_tokens: int | None = None
-    completion_tokens: int | None = None
+    prompt_tokens: _Count | None = None
+    completion_tokens: _Count | None = None
 
 
 class Timings(msgspec.Struct):
     """llama.cpp's own clock, which leaves out waiting and loading. `prompt_n` leaves out cached tokens."""
 
     prompt_n: int
-    prompt_ms: float
+    prompt_ms: _Amount
     predicted_n: int
-    predicted_ms: float
-    prompt_per_second: float | None = None
-    predicted_per_second: float | None = None
+    predicted_ms: _Amount
+    prompt_per_second: _Amount | None = None
+    predicted_per_second: _Amount | None = None
 
 
 class Report(msgspec.Struct):
@@ -54,8 +59,8 @@ class Events:
         self.done = False
         self.error: ApiError | None = None
         self._wants_usage = wants_usage
-        self._pending = b""
-        self._call_ids: dict[int, list[str]] = {}
+        self._pending = bytearray()
+        self._call_ids: dict[int, dict[str, int]] = {}
         self._choices = choices
         self._finished: set[int] = set()
 
@@ -64,22 +69,33 @@ class Events:
         """Some servers send no `[DONE]`, and then every choice must have finished."""
         return self.done or len(self._finished) >= self._choices
 
+    @property
+    def ended(self) -> bool:
+        return self.done or self.error is not None
+
     def feed(self, chunk: bytes) -> bytes:
-        lines, end, self._pending = (self._pending + chunk).rpartition(b"\n")
-        if self._pending in (b"data: [DONE]", b"data:[DONE]"):  # A stream's last line may lack its end.
-            self.done, self._pending = True, b""
+        head, end, tail = chunk.rpartition(b"\n")
+        lines = b""
+        if end:
+            lines, self._pending = bytes(self._pending) + head + end, bytearray()
+        self._pending += tail
+        if _DONE.fullmatch(self._pending):  # A stream's last line may lack its end.
+            lines += self._pending
         if not _NOTABLE.search(lines):
-            return b"" if self.error else lines + end
-        return b"".join(self._line(line) for line in (lines + end).splitlines(keepends=True) if not self.error)
+            return b"" if self.ended else lines
+        return b"".join(self._line(line) for line in lines.splitlines(keepends=True) if not self.ended)
 
     def _line(self, line: bytes) -> bytes:
+        if line.startswith(b"error:"):  # Until late 2025 llama.cpp sent this field, which clients pass over.
+            self.error = upstream_error(HTTPStatus.BAD_GATEWAY, line.removeprefix(b"error:"))
+            return b""
         if not (line.startswith(b"data:") and _NOTABLE.search(line)):
             return line
         data = line.removeprefix(b"data:").strip()
         if data == b"[DONE]":
             self.done = True
             return b""
-        with suppress(ValueError, TypeError, AttributeError):  # What we cannot read is for the client to judge.
+        with suppress(ValueError, TypeError, AttributeError, RecursionError):  # Then it is for the client to judge.
             return self._event(msgspec.json.decode(data), data)
         return line
 
@@ -97,11 +113,10 @@ class Events:
 
     def _mend(self, choice: dict[str, Any]) -> None:
         """Some servers give every tool call the same index or none, and say `stop` after them."""
-        ids = self._call_ids.setdefault(choice.get("index", 0), [])
+        ids = self._call_ids.setdefault(choice.get("index", 0), {})
         for call in (choice.get("delta") or {}).get("tool_calls") or []:
             if call_id := call.get("id"):
-                ids += [] if call_id in ids else [call_id]
-                call["index"] = ids.index(call_id)
+                call["index"] = ids.setdefault(call_id, len(ids))
             elif "index" not in call:
                 call["index"] = max(0, len(ids) - 1)
         if choice.get("finish_reason"):

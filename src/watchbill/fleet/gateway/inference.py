@@ -1,31 +1,27 @@
 """OpenAI's routes."""
 
-import re
 import uuid
-from collections import ChainMap
 from functools import partial
 from typing import Annotated, Any
 
 import msgspec
 from starlette.requests import Request
-from starlette.responses import Response
-from starlette.routing import Route
 from starlette.types import Send
 
 from watchbill.fleet.contract import Estimate
 from watchbill.fleet.errors import FleetError
 from watchbill.fleet.gateway.dispatch import Dispatcher, Reach, unknown_model
+from watchbill.fleet.gateway.openapi import Operation
 from watchbill.fleet.gateway.relay import Reply, WhileWanted
-from watchbill.fleet.gateway.wire import as_json, checked, read_body
+from watchbill.fleet.gateway.wire import checked, read_body
 from watchbill.fleet.placement.picture import Kind, Offer
 from watchbill.fleet.placement.ranking import Place
 from watchbill.fleet.placement.speed import request_seconds
-from watchbill.fleet.runtimes.call import PATHS, RUN_ID_HEADER, Call
+from watchbill.fleet.runtimes.call import PATHS, RUN_ID_HEADER, Call, RunId
 from watchbill.fleet.runtimes.upstream import VIA
 
 _EXTENSIONS = ("x_watchbill", "x_spacepilot")
 """SpacePilot's clients ask for a dry run under its name, and must not get a real one."""
-_RUN_ID = re.compile("[!-~]{1,128}")
 _USUAL_ANSWER_TOKENS = 512
 
 _Count = Annotated[int, msgspec.Meta(gt=0, lt=2**31)]
@@ -57,6 +53,8 @@ class _Asked(msgspec.Struct, kw_only=True):
     n: _Count | None = None
     max_tokens: _Count | None = None
     max_completion_tokens: _Count | None = None
+    x_watchbill: _Options | None = None
+    x_spacepilot: _Options | None = None
 
 
 class _Chat(_Asked, kw_only=True):
@@ -76,19 +74,19 @@ class Inference:
         self._dispatcher = dispatcher
         self._widest = reach
 
-    def routes(self) -> list[Route]:
+    def routes(self) -> list[Operation]:
         return [
-            *(Route(f"/v1{path}", partial(self._work, kind), methods=["POST"]) for kind, path in PATHS.items()),
-            Route("/v1/models", self._models),
-            Route("/v1/models/{name:path}", self._model),
+            *(Operation(f"POST /v1{PATHS[kind]}", partial(self._work, kind), takes=_SHAPES[kind]) for kind in PATHS),
+            Operation("GET /v1/models", self._models),
+            Operation("GET /v1/models/{name:path}", self._model),
         ]
 
-    async def _work(self, kind: Kind, request: Request) -> Response:
+    async def _work(self, kind: Kind, request: Request) -> object:
         fields: dict[str, Any] = await read_body(request, dict)
         asked = checked(fields, _SHAPES[kind])
-        extension = next((name for name in _EXTENSIONS if name in fields), _EXTENSIONS[0])
-        given = (checked(fields.pop(name, None) or {}, dict[str, object]) for name in _EXTENSIONS)
-        options = checked(dict(ChainMap(*given)), _Options)
+        given = [name for name in _EXTENSIONS if fields.pop(name, None) is not None] or _EXTENSIONS
+        ours, theirs = asked.x_watchbill or _Options(), asked.x_spacepilot or _Options()
+        options = _Options(ours.dry_run or theirs.dry_run, ours.node or theirs.node)
         streams = kind == "text" and bool(asked.stream)
         if streams:  # The log needs the usage, whether or not the client does.
             fields["stream_options"] = (fields.get("stream_options") or {}) | {"include_usage": True}
@@ -96,7 +94,7 @@ class Inference:
         places = await self._dispatcher.places(call, self._reach(request), options.node)
         if options.dry_run:
             estimate = await self._estimate(call, asked, self._reach(request), options.node)
-            return as_json({"object": "chat.completion.dry_run", extension: {"estimate": estimate}})
+            return {"object": "chat.completion.dry_run", given[0]: {"estimate": estimate}}
         wants_usage = bool(asked.stream_options and asked.stream_options.include_usage)
 
         async def answer(send: Send) -> None:
@@ -116,14 +114,14 @@ class Inference:
             return Estimate(*known, seconds.value, node.cost_usd(seconds.value), seconds.source)
         return Estimate(*known, None, None, None)
 
-    async def _models(self, request: Request) -> Response:
-        return as_json({"object": "list", "data": [_card(places) for places in await self._served(request)]})
+    async def _models(self, request: Request) -> object:
+        return {"object": "list", "data": [_card(places) for places in await self._served(request)]}
 
-    async def _model(self, request: Request) -> Response:
+    async def _model(self, request: Request) -> object:
         name = request.path_params["name"]
         for places in await self._served(request):
             if places[0].offer.answers_to(name):
-                return as_json(_card(places))
+                return _card(places)
         raise unknown_model(name)
 
     async def _served(self, request: Request) -> list[list[Place]]:
@@ -141,9 +139,10 @@ class Inference:
 
 
 def _run_id(request: Request) -> str:
-    run_id = request.headers.get(RUN_ID_HEADER) or uuid.uuid4().hex
-    if not _RUN_ID.fullmatch(run_id):
-        raise FleetError(f"{RUN_ID_HEADER} must be 1 to 128 ASCII letters, digits or punctuation marks.")
+    try:
+        run_id: str = msgspec.convert(request.headers.get(RUN_ID_HEADER) or uuid.uuid4().hex, RunId)
+    except ValueError:
+        raise FleetError(f"{RUN_ID_HEADER} must be 1 to 128 ASCII letters, digits or punctuation marks.") from None
     return run_id
 
 

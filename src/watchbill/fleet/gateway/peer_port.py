@@ -5,8 +5,6 @@ import socket
 import ssl
 
 from starlette.requests import Request
-from starlette.responses import Response
-from starlette.routing import Route
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from watchbill.base.http_server import serve
@@ -14,7 +12,8 @@ from watchbill.fleet.errors import NotAMemberError
 from watchbill.fleet.gateway.dispatch import Dispatcher
 from watchbill.fleet.gateway.errors import refusal_response
 from watchbill.fleet.gateway.inference import Inference
-from watchbill.fleet.gateway.wire import as_json, make_app, read_body
+from watchbill.fleet.gateway.openapi import Operation
+from watchbill.fleet.gateway.wire import make_app, read_body
 from watchbill.fleet.nodes.certificates import server_context
 from watchbill.fleet.nodes.envelope import Envelope
 from watchbill.fleet.nodes.membership import admit
@@ -48,8 +47,8 @@ class PeerPort:
 
     async def serve(self, listener: socket.socket) -> None:
         routes = [
-            Route(_JOIN_PATH, self._join, methods=["POST"]),
-            Route("/v1/exchange", self._exchange, methods=["POST"]),
+            Operation(f"POST {_JOIN_PATH}", self._join, Roster, Envelope),
+            Operation("POST /v1/exchange", self._exchange, News, Roster),
             *Inference(self._dispatcher, "node").routes(),
         ]
         app = make_app(routes, self._require_member)
@@ -69,9 +68,9 @@ class PeerPort:
         if all(member.certificate != request.state.certificate for member in self._fleet.peers.roster().present()):
             raise NotAMemberError(f"{self._fleet.local.settings.name} does not count the caller as a member.")
 
-    async def _join(self, request: Request) -> Response:
-        return as_json(admit(await read_body(request, Envelope)))
+    async def _join(self, request: Request) -> Roster:
+        return admit(await read_body(request, Envelope))
 
-    async def _exchange(self, request: Request) -> Response:
+    async def _exchange(self, request: Request) -> News:
         theirs, ours = await read_body(request, Roster), self._fleet.peers.roster()
-        return as_json(News(ours if theirs == ours else learn(theirs), self._fleet.local.node()))
+        return News(ours if theirs == ours else learn(theirs), self._fleet.local.node())

@@ -2,21 +2,18 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from contextlib import aclosing
 from functools import partial
 
-import aiohttp
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from watchbill.fleet.errors import BrokenAnswerError, FleetError
-from watchbill.fleet.gateway.answers import as_stream, read_answer
+from watchbill.fleet.gateway.answers import read_answer, streamed
 from watchbill.fleet.gateway.errors import error_body
 from watchbill.fleet.gateway.events import Events, Report
-from watchbill.fleet.runtimes.upstream import raise_refusal
+from watchbill.fleet.runtimes.upstream import Answer
 
-_BROKE_OFF = "The model's server broke off before its answer was complete. Try again."
-_LAST_BYTES_SECONDS = 0.05
 _STREAM_HEADERS = {"Content-Type": "text/event-stream; charset=utf-8", "Cache-Control": "no-cache"}
 
 
@@ -30,22 +27,22 @@ class Reply:
         self._new_events = partial(Events, wants_usage=wants_usage, choices=choices)
         self._ending = b""
 
-    async def relay(self, upstream: aiohttp.ClientResponse | bytes, headers: dict[str, str]) -> Report:
+    async def relay(self, upstream: Answer | bytes, headers: dict[str, str]) -> Report:
         """Send all but the ending, so that the request is in the log before the client takes it for done."""
         if isinstance(upstream, bytes):
             return await self._whole(upstream, headers)
-        try:
-            await raise_refusal(upstream)
-            if self._streams and upstream.content_type != "application/json":
-                return await self._stream(upstream, headers)
-            body = await upstream.read()
-        except aiohttp.ClientError as error:
-            raise BrokenAnswerError(_BROKE_OFF) from error
         if not self._streams:
-            return await self._whole(body, headers)
+            return await self._whole(await upstream.read(), headers)
         events = self._new_events()
-        await self._pass_on(events.feed(as_stream(body)), headers)
-        return self._finish(events)
+        async with aclosing(streamed(upstream, events)) as pieces:
+            async for lines in pieces:
+                if not self.started:
+                    await self._start(headers | _STREAM_HEADERS)
+                await self._send({"type": "http.response.body", "body": lines, "more_body": True})
+        if not self.started:
+            raise BrokenAnswerError("The model's server sent a stream with no answer in it.")
+        self._ending = b"\ndata: [DONE]\n\n"
+        return events.report
 
     async def end(self, error: FleetError | None = None) -> None:
         """A stream that failed ends in its error, and has no `[DONE]`."""
@@ -57,28 +54,6 @@ class Reply:
         await self._start(headers | {"Content-Type": "application/json", "Content-Length": str(len(body))})
         self._ending = body
         return report
-
-    async def _stream(self, upstream: aiohttp.ClientResponse, headers: dict[str, str]) -> Report:
-        events = self._new_events()
-        with suppress(aiohttp.ClientError, TimeoutError):
-            while not (events.done or events.error) and (chunk := await upstream.content.readany()):
-                await self._pass_on(events.feed(chunk), headers)
-            # A connection that is read to its end is used again. Some servers never end theirs.
-            async with asyncio.timeout(_LAST_BYTES_SECONDS):
-                await upstream.content.read()
-        return self._finish(events)
-
-    async def _pass_on(self, lines: bytes, headers: dict[str, str]) -> None:
-        if lines and not self.started:
-            await self._start(headers | _STREAM_HEADERS)
-        if lines:
-            await self._send({"type": "http.response.body", "body": lines, "more_body": True})
-
-    def _finish(self, events: Events) -> Report:
-        if events.error or not (events.complete and self.started):
-            raise events.error or BrokenAnswerError(_BROKE_OFF)
-        self._ending = b"\ndata: [DONE]\n\n"
-        return events.report
 
     async def _start(self, headers: dict[str, str]) -> None:
         self.started = True

@@ -7,16 +7,15 @@ from typing import Annotated
 
 import msgspec
 from starlette.requests import Request
-from starlette.responses import Response
-from starlette.routing import Route
 
 from watchbill import __version__
 from watchbill.fleet.contract import CONTRACTS, Health
 from watchbill.fleet.fleet import Fleet
-from watchbill.fleet.gateway.wire import as_json, read_body
+from watchbill.fleet.gateway.openapi import Operation
+from watchbill.fleet.gateway.wire import read_body
 from watchbill.fleet.inventory import list_runtimes
 from watchbill.fleet.placement.picture import Picture
-from watchbill.fleet.placement.plan import plan_model
+from watchbill.fleet.placement.plan import Plan, best_placement, plan_model
 from watchbill.fleet.placement.recommend import recommend_models
 from watchbill.fleet.registry.catalogue import catalogue
 from watchbill.fleet.registry.corpus import read_measurements, read_systems, summarise
@@ -29,27 +28,28 @@ class _PlanRequest(msgspec.Struct, forbid_unknown_fields=True):
     context: Annotated[int, msgspec.Meta(gt=0, le=10**9)] | None = None
 
 
-def report_routes(fleet: Fleet) -> list[Route]:
-    async def tell(report: Callable[[Picture], object], request: Request) -> Response:
-        await fleet.refresh()
-        return as_json(await asyncio.to_thread(report, fleet.picture()))
+def report_routes(fleet: Fleet) -> list[Operation]:
+    async def health(request: Request) -> Health:
+        return Health("ok", "watchbill", __version__, CONTRACTS)
 
-    async def plan(request: Request) -> Response:
+    async def tell(report: Callable[[Picture], object], request: Request) -> object:
+        await fleet.refresh()
+        return await asyncio.to_thread(report, fleet.picture())
+
+    async def read(report: Callable[[], object], request: Request) -> object:
+        return await asyncio.to_thread(report)
+
+    async def plan(request: Request) -> object:
         asked = await read_body(request, _PlanRequest)
         return await tell(partial(plan_model, asked.model, context=asked.context), request)
 
     return [
-        health_route(),
-        Route("/v1/plan", plan, methods=["POST"]),
-        *(Route(path, partial(tell, report)) for path, report in _REPORTS.items()),
+        Operation(f"GET {HEALTH_PATH}", health, Health),
+        Operation("GET /v1/picture", partial(tell, lambda picture: picture), Picture),
+        Operation("POST /v1/plan", plan, Plan, _PlanRequest),
+        *(Operation(f"GET {path}", partial(tell, report)) for path, report in _OF_THE_PICTURE.items()),
+        *(Operation(f"GET {path}", partial(read, report)) for path, report in _OF_THE_CORPUS.items()),
     ]
-
-
-def health_route() -> Route:
-    async def health(request: Request) -> Response:
-        return as_json(Health("ok", "watchbill", __version__, CONTRACTS))
-
-    return Route(HEALTH_PATH, health)
 
 
 def _status(picture: Picture) -> object:
@@ -69,7 +69,7 @@ def _compatibility(picture: Picture) -> object:
     here = msgspec.structs.replace(picture, nodes=picture.nodes[:1])
     return {
         "device": here.nodes[0].profile,
-        "verdicts": {entry.variant.id: plan_model(name, here).placements[0] for name, entry in catalogue().items()},
+        "verdicts": {entry.variant.id: best_placement(entry, here) for entry in catalogue().values()},
         "recommended": next((one.catalogue_id or one.model for one in recommend_models(here)), None),
         "installed": [offer.model for offer in here.nodes[0].offers if offer.shape],
     }
@@ -85,8 +85,7 @@ def _engines(picture: Picture) -> object:
     return {"engines": [{"key_id": node.key_id, **msgspec.structs.asdict(offer)} for node, offer in warm]}
 
 
-_REPORTS: dict[str, Callable[[Picture], object]] = {
-    "/v1/picture": lambda picture: picture,
+_OF_THE_PICTURE: dict[str, Callable[[Picture], object]] = {
     "/api/runtimes": lambda picture: {"runtimes": list_runtimes(picture.nodes[0])},
     "/api/compute/local-profile": lambda picture: picture.nodes[0].profile,
     "/api/compute/local-status": _status,
@@ -95,7 +94,9 @@ _REPORTS: dict[str, Callable[[Picture], object]] = {
     "/compatibility": _compatibility,
     "/api/compute/models/recommended": _recommended,
     "/api/engines": _engines,
-    "/api/measurements": lambda _: {"measurements": read_measurements()},
-    "/api/systems": lambda _: {"systems": read_systems()},
-    "/api/summary": lambda _: {"summaries": summarise(read_measurements())},
+}
+_OF_THE_CORPUS: dict[str, Callable[[], object]] = {
+    "/api/measurements": lambda: {"measurements": read_measurements()},
+    "/api/systems": lambda: {"systems": read_systems()},
+    "/api/summary": lambda: {"summaries": summarise(read_measurements())},
 }

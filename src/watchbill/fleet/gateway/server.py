@@ -27,6 +27,7 @@ from watchbill.fleet.gateway.listeners import control_socket, peer_socket
 from watchbill.fleet.gateway.peer_port import PeerPort
 from watchbill.fleet.gateway.reports import HEALTH_PATH, report_routes
 from watchbill.fleet.gateway.wire import make_app
+from watchbill.fleet.nodes.invitations import Invitation
 from watchbill.fleet.nodes.membership import join_fleet
 from watchbill.fleet.nodes.roster import enrol, read_roster
 from watchbill.fleet.registry.catalogue import catalogue
@@ -104,7 +105,7 @@ async def _open_daemon(
     control = held.enter_context(control_socket(daemon.socket or fleet_folder() / "daemon.sock"))
     peers, address = held.enter_context(peer_socket(daemon.listen, daemon.advertise)) if daemon.listen else (None, None)
     enrol(settings.name, address)
-    if daemon.invitation:
+    if daemon.invitation and not Invitation.parse(daemon.invitation).was_accepted():
         await join_fleet(daemon.invitation, settings.config)
     return control, peers, address
 

@@ -8,19 +8,20 @@ from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import Response
-from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from watchbill.base.errors import WatchbillError
 from watchbill.base.text import load_json
-from watchbill.fleet.errors import FleetError
+from watchbill.fleet.errors import ApiError, FleetError
 from watchbill.fleet.gateway.errors import error_response
+from watchbill.fleet.gateway.openapi import Operation, openapi_document
 
 T = TypeVar("T")
 
+_MOST_VALUES = 1_000_000
 
-def make_app(routes: Sequence[Route], admit: Callable[[Request], None] = lambda request: None) -> Starlette:
+
+def make_app(operations: Sequence[Operation], admit: Callable[[Request], None] = lambda request: None) -> Starlette:
     """`admit` sees each request before any route does, and raises to refuse it."""
 
     def guard(app: ASGIApp) -> ASGIApp:
@@ -34,14 +35,21 @@ def make_app(routes: Sequence[Route], admit: Callable[[Request], None] = lambda 
 
         return guarded
 
-    handlers = dict.fromkeys((WatchbillError, HTTPException, ClientDisconnect, Exception), error_response)
+    async def describe(request: Request) -> object:
+        return openapi_document(operations)
+
+    routes = [*operations, Operation("GET /openapi.json", describe)]
+    handlers = dict.fromkeys((WatchbillError, OSError, HTTPException, ClientDisconnect, Exception), error_response)
     return Starlette(routes=routes, middleware=[Middleware(guard)], exception_handlers=handlers)
 
 
 async def read_body(request: Request, kind: type[T]) -> T:
     """Without the lone surrogates that would make a model's server fail."""
+    body = await request.body()
+    if sum(map(body.count, b",[{")) > _MOST_VALUES:  # Parsed, each would take thirty times its bytes.
+        raise ApiError(413, f"The request holds more than {_MOST_VALUES:,} values and commas.")
     try:
-        fields = load_json(await request.body())
+        fields = load_json(body)
     except ValueError as error:
         raise FleetError(f"The request is not JSON: {error}.") from error
     return checked(fields, kind)
@@ -52,7 +60,3 @@ def checked(fields: object, kind: type[T]) -> T:
         return msgspec.convert(fields, kind)
     except ValueError as error:
         raise FleetError(f"The request is not valid: {error}.") from error
-
-
-def as_json(value: object) -> Response:
-    return Response(msgspec.json.encode(value), media_type="application/json")

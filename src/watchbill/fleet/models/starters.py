@@ -2,6 +2,7 @@
 
 from watchbill.base.errors import WatchbillError
 from watchbill.fleet.models.progress import OnProgress, size_text
+from watchbill.fleet.models.pull import pull_model
 from watchbill.fleet.models.store import PulledModel, find_pulled
 from watchbill.fleet.registry.catalogue import Variant, catalogue
 
@@ -21,7 +22,6 @@ def pulled_starter() -> PulledModel | None:
 def pull_starter(on_progress: OnProgress) -> PulledModel:
     """Pull the best starter that fits this machine's memory and that the hub will give."""
     from watchbill.base.hub import HubRefusalError
-    from watchbill.fleet.models.pull import pull_model
     from watchbill.fleet.profile import machine_profile
 
     limit = machine_profile().memory_limit_bytes

@@ -54,8 +54,9 @@ def client_context(peer_certificate: str) -> ssl.SSLContext:
 
 def _own_context(protocol: ssl._SSLMethod) -> ssl.SSLContext:
     path = fleet_folder() / "tls.pem"  # `ssl` reads keys only from files.
-    key = private_key().private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
-    write_atomic(path, key + own_certificate().encode(), mode=0o600)
+    text = private_key().private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()) + own_certificate().encode()
+    if not path.exists() or path.read_bytes() != text:
+        write_atomic(path, text, mode=0o600)
     context = ssl.SSLContext(protocol)
     context.minimum_version = ssl.TLSVersion.TLSv1_3
     context.load_cert_chain(path)

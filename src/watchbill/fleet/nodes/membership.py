@@ -1,40 +1,21 @@
 """Inviting, joining, removing and leaving. These change the roster's file, which a running fleet follows."""
 
-import hashlib
-import os
-import re
-import time
 from pathlib import Path
 
-import aiohttp
 import msgspec
 from msgspec.structs import replace
 
 from watchbill.base.errors import ConflictError, UsageError
-from watchbill.base.files import sync_folder, write_atomic
-from watchbill.base.node_key import from_base64, key_id, to_base64
+from watchbill.base.node_key import key_id
 from watchbill.fleet.errors import NotAMemberError
 from watchbill.fleet.nodes.certificates import fingerprint
 from watchbill.fleet.nodes.envelope import Envelope, sign, verify
+from watchbill.fleet.nodes.invitations import Invitation, new_secret, redeem
 from watchbill.fleet.nodes.peers import Peers
-from watchbill.fleet.nodes.roster import (
-    ADDRESS_PATTERN,
-    Member,
-    Roster,
-    change_roster,
-    enrol,
-    founded_by,
-    read_roster,
-)
+from watchbill.fleet.nodes.roster import Member, Roster, change_roster, enrol, founded_by, read_roster
 from watchbill.fleet.placement.ranking import select_node
-from watchbill.fleet.runtimes.upstream import Upstream, open_session
-from watchbill.fleet.settings import fleet_folder, load_settings
-
-INVITATION_SECONDS = 3600
-
-_INVITATION = re.compile(
-    rf"wb1/(?P<secret>[\w-]{{22}})(?P<fingerprint>[\w-]{{43}})@(?P<address>{ADDRESS_PATTERN})", re.A
-)
+from watchbill.fleet.runtimes.upstream import Connections, Upstream
+from watchbill.fleet.settings import load_settings
 
 
 class _Application(msgspec.Struct):
@@ -45,31 +26,26 @@ class _Application(msgspec.Struct):
 
 
 def invite_node() -> str:
-    """A secret that admits one node, with the address and the certificate by which that node knows this one."""
     us = read_roster().entry(key_id())
     if not (us and us.address and not us.removed):
         raise ConflictError(
             "This node has no peer port, so no other could reach it.",
             "Start `watchbill fleet daemon --listen HOST` with an address that the others can reach.",
         )
-    secret = to_base64(os.urandom(16))
-    write_atomic(_invitation_path(secret), b"", mode=0o600)
-    return f"wb1/{secret}{to_base64(fingerprint(us.certificate))}@{us.address}"
+    return str(Invitation(new_secret(), fingerprint(us.certificate), us.address))
 
 
 async def join_fleet(invitation: str, config: Path | None = None) -> Roster:
-    found = _INVITATION.fullmatch("".join(invitation.split()))
-    if not found:
-        raise UsageError("This is not a whole invitation.", "Copy all of what `watchbill fleet invite` printed.")
-    roster = read_roster()
+    invited, roster = Invitation.parse(invitation), read_roster()
     us = roster.entry(key_id()) or enrol(load_settings(config).name, None)
     is_alone = us.removed or len(roster.present()) < 2
-    application = sign("application", _Application(found["secret"], us, None if is_alone else roster.fleet_id))
-    tls = aiohttp.Fingerprint(from_base64(found["fingerprint"]))
-    host = Upstream("The inviting node", f"https://{found['address']}/v1", tls=tls)
-    async with open_session() as http:
-        theirs = await host.ask(http, "/join", Roster, application, seconds=10)
-    return change_roster(lambda ours: ours.including(*theirs.members) if ours.fleet_id == theirs.fleet_id else theirs)
+    application = sign("application", _Application(invited.secret, us, None if is_alone else roster.fleet_id))
+    async with Connections() as http:
+        host = Upstream(http, "The inviting node", f"https://{invited.address}/v1", tls=invited.fingerprint)
+        theirs = await host.ask("/join", Roster, application, seconds=10)
+    roster = change_roster(lambda ours: ours.including(*theirs.members) if ours.fleet_id == theirs.fleet_id else theirs)
+    invited.note_accepted()
+    return roster
 
 
 def admit(envelope: Envelope) -> Roster:
@@ -90,7 +66,7 @@ def admit(envelope: Envelope) -> Roster:
     def with_newcomer(roster: Roster) -> Roster:
         if application.fleet_id not in (None, roster.fleet_id):
             raise ConflictError("The joining node is in another fleet.", "Run `watchbill fleet leave` on it first.")
-        _redeem(application.secret)
+        redeem(application.secret)
         known = roster.entry(newcomer.key_id)
         return roster.including(replace(newcomer, admission=known.admission + 1 if known else 1, removed=False))
 
@@ -112,24 +88,7 @@ async def leave_fleet() -> list[str]:
     us = roster.entry(key_id())
     if us is None or len(roster.present()) < 2:
         raise ConflictError("This node is in no fleet with others.")
-    async with open_session() as http:
+    async with Connections() as http:
         told = await Peers(http).tell(roster.including(replace(us, removed=True)))
     change_roster(lambda _: founded_by(us))
     return told
-
-
-def _redeem(secret: str) -> None:
-    path = _invitation_path(secret)
-    try:
-        age = time.time() - path.stat().st_mtime
-        path.unlink()
-    except FileNotFoundError:
-        age = float("inf")
-    if age > INVITATION_SECONDS:
-        raise NotAMemberError("The invitation is used, expired or unknown.", "Get another: `watchbill fleet invite`.")
-    sync_folder(path.parent)
-
-
-def _invitation_path(secret: str) -> Path:
-    """An empty file, named so that reading the folder reveals no secret."""
-    return fleet_folder() / "invitations" / hashlib.sha256(secret.encode()).hexdigest()

@@ -10,18 +10,17 @@ from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 from http import HTTPStatus
 
-import aiohttp
 import msgspec
 from msgspec.structs import replace
 
 from watchbill.base.errors import WatchbillError
 from watchbill.base.node_key import key_id
-from watchbill.fleet.errors import BrokenAnswerError, UpstreamError
+from watchbill.fleet.errors import ApiError, BrokenAnswerError, NotAMemberError, SilenceError, UpstreamError
 from watchbill.fleet.nodes.certificates import client_context
 from watchbill.fleet.nodes.roster import Member, Roster, learn, read_roster, roster_path
 from watchbill.fleet.placement.picture import Node, Offer
 from watchbill.fleet.runtimes.call import RUN_ID_HEADER, Call
-from watchbill.fleet.runtimes.upstream import Upstream
+from watchbill.fleet.runtimes.upstream import Answer, Connections, Upstream
 
 log = logging.getLogger(__name__)
 
@@ -38,13 +37,12 @@ class News(msgspec.Struct):
 
 
 class Peer:
-    def __init__(self, member: Member, http: aiohttp.ClientSession) -> None:
+    def __init__(self, member: Member, http: Connections) -> None:
         self.member = member
-        self._http = http
         tls = client_context(member.certificate)
-        self._upstream = Upstream(f"The node {member.name}", f"https://{member.address}/v1", tls=tls)
+        self._upstream = Upstream(http, f"The node {member.name}", f"https://{member.address}/v1", tls=tls)
         self._node = Node(key_id=member.key_id, name=member.name, state="unreachable")
-        self._heard_at = -math.inf
+        self._heard_at = self._asked_at = -math.inf
         self._failure: WatchbillError | None = None
         self._polling: asyncio.Task[None] | None = None
         self._sent: Counter[str] = Counter()
@@ -60,9 +58,14 @@ class Peer:
             return replace(node, state="unreachable", error=(self._failure or self._silent_error()).cause)
         return node
 
+    def is_silent(self) -> bool:
+        """Whether it has left a poll unanswered for long. One that refuses the connection does so at once."""
+        is_overdue = self._polling and not self._polling.done() and time.monotonic() - self._asked_at > _SILENT_SECONDS
+        return bool(is_overdue) or isinstance(self._failure, SilenceError)
+
     def poll(self, roster: Roster) -> asyncio.Task[None]:
         if self._polling is None or self._polling.done():
-            self._polling = asyncio.create_task(self._poll(roster))
+            self._polling, self._asked_at = asyncio.create_task(self._poll(roster)), time.monotonic()
         return self._polling
 
     def close(self) -> None:
@@ -74,10 +77,10 @@ class Peer:
             self._under_way.pop().reschedule(0)
 
     async def exchange(self, roster: Roster) -> News:
-        return await self._upstream.ask(self._http, "/exchange", News, roster, seconds=_LOST_SECONDS)
+        return await self._upstream.ask("/exchange", News, roster, seconds=_LOST_SECONDS)
 
     @asynccontextmanager
-    async def open(self, offer: Offer, call: Call) -> AsyncIterator[aiohttp.ClientResponse]:
+    async def open(self, offer: Offer, call: Call) -> AsyncIterator[Answer]:
         if self._failure and self._silence() > _LOST_SECONDS:
             raise UpstreamError(self._failure.cause, self._failure.next_step)
         body, headers = call.body_for(offer), {RUN_ID_HEADER: call.run_id}
@@ -85,12 +88,14 @@ class Peer:
         try:
             async with asyncio.timeout(None) as deadline:
                 self._under_way.add(deadline)
-                async with await self._upstream.call(self._http, call.path, body, headers) as response:
-                    if response.status == HTTPStatus.FORBIDDEN:
-                        raise UpstreamError(f"{self._upstream.label} no longer takes this node's requests.")
-                    yield response
+                async with self._upstream.call(call.path, body, headers) as answer:
+                    yield answer
+        except ApiError as error:
+            if error.code == NotAMemberError.code:
+                raise UpstreamError(f"{self._upstream.label} no longer takes this node's requests.") from error
+            raise
         except TimeoutError:
-            raise BrokenAnswerError(f"{self._upstream.label} broke off before its answer was complete.") from None
+            raise BrokenAnswerError.broke_off(self._upstream.label) from None
         finally:
             self._under_way.discard(deadline)
             self._sent[offer.model] -= 1
@@ -122,7 +127,7 @@ class Peer:
 class Peers:
     """Follows the roster's file, so that a removal by any process holds from the next request on."""
 
-    def __init__(self, http: aiohttp.ClientSession) -> None:
+    def __init__(self, http: Connections) -> None:
         self._http = http
         self._key_id = key_id()
         self._path = roster_path()
@@ -144,9 +149,9 @@ class Peers:
         return [member for member in self._others() if not member.address]
 
     async def refresh(self) -> None:
-        """Ask every peer now, and wait for those that are prompt."""
-        if polls := self._poll_all():
-            await asyncio.wait(polls, timeout=_SILENT_SECONDS)
+        """Ask every peer now, and wait for those that are prompt. One that is known to be silent is not."""
+        if awaited := [poll for peer, poll in self._poll_all().items() if not peer.is_silent()]:
+            await asyncio.wait(awaited, timeout=_SILENT_SECONDS)
 
     async def follow(self) -> None:
         while True:
@@ -166,8 +171,8 @@ class Peers:
         for peer in self._peers.values():
             peer.close()
 
-    def _poll_all(self) -> list[asyncio.Task[None]]:
-        return [peer.poll(self.roster()) for peer in self._current()]
+    def _poll_all(self) -> dict[Peer, asyncio.Task[None]]:
+        return {peer: peer.poll(self.roster()) for peer in self._current()}
 
     def _others(self) -> list[Member]:
         return [member for member in self.roster().present() if member.key_id != self._key_id]

@@ -12,6 +12,7 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec.structs import replace
 
+from watchbill.base.errors import MachineError
 from watchbill.base.files import locked, write_atomic
 from watchbill.base.node_key import key_id
 from watchbill.fleet.nodes.certificates import holder_of, own_certificate
@@ -81,8 +82,11 @@ def change_roster(change: Callable[[Roster], Roster]) -> Roster:
 
 
 def learn(theirs: Roster) -> Roster:
-    """Take in what another member knows."""
-    return change_roster(lambda ours: ours.including(*theirs.members) if ours.fleet_id == theirs.fleet_id else ours)
+    """Take in what another member knows. If that cannot be stored, the member is shown as failing, with the cause."""
+    try:
+        return change_roster(lambda ours: ours.including(*theirs.members) if ours.fleet_id == theirs.fleet_id else ours)
+    except OSError as error:
+        raise MachineError.of(error) from error
 
 
 def enrol(name: str, address: str | None) -> Member:

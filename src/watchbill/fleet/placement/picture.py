@@ -23,6 +23,8 @@ class Offer(msgspec.Struct, frozen=True, kw_only=True):
     system_id: str
     server: str | None = None
     """The attached server that has it."""
+    answers: bool = True
+    """False while that server hangs."""
     quantisation: str | None = None
     context_window: int | None = None
     shape: Shape | None = None

@@ -63,7 +63,16 @@ class _Subject:
 
 def plan_model(name: str, picture: Picture, context: int | None = None) -> Plan:
     """For a model that is in the catalogue or on any node. Without `context`, at the window that each node serves."""
-    places, entry = ranked_places(picture.nodes, name), find_entry(name)
+    return _plan(name, find_entry(name), picture, context)
+
+
+def best_placement(entry: Entry, picture: Picture, context: int | None = None) -> Placement:
+    """For whoever plans the whole catalogue, and so should read it only once."""
+    return _plan(entry.variant.id, entry, picture, context).placements[0]
+
+
+def _plan(name: str, entry: Entry | None, picture: Picture, context: int | None) -> Plan:
+    places = ranked_places(picture.nodes, name)
     if not (places or entry):
         nearest = did_you_mean(name.lower(), list(catalogue()))
         advice = "`watchbill fleet list` shows what can be planned; pull any other model first."
@@ -74,12 +83,12 @@ def plan_model(name: str, picture: Picture, context: int | None = None) -> Plan:
     taken = {placement.key_id for placement in having}
     others = [_place(subject, node, None) for node in picture.nodes if node.key_id not in taken]
     usable = [placement for placement in having if placement.can_run]
-    rest = sorted((one for one in having + others if one not in usable), key=merit)
+    rest = sorted((one for one in having + others if one not in usable), key=_merit)
     model = places[0].offer.model if places else entry.model_id if entry else name
     return Plan(model, entry.variant.id if entry else None, usable[0].key_id if usable else None, usable + rest)
 
 
-def merit(placement: Placement) -> tuple[int, float]:
+def _merit(placement: Placement) -> tuple[int, float]:
     """A sort key: the best verdict, then the highest speed."""
     return VERDICTS.index(placement.verdict), -(placement.tokens_per_second or Figure(0, "estimated")).value
 
@@ -120,6 +129,8 @@ def _obstacle(subject: _Subject, node: Node, offer: Offer | None, shape: Shape |
     """What rules a node out before its memory is looked at."""
     if not (node.answers and node.profile):
         return "unknown", node.error or "It does not answer."
+    if offer and not offer.answers:
+        return "unknown", f"The attached server {offer.server} does not answer."
     if not (shape or offer):
         return "unknown", "It does not have the model, and the size is not known."
     backends = subject.entry.variant.backends if subject.entry and not offer else ["cpu"]

@@ -39,7 +39,8 @@ def ranked_places(nodes: Iterable[Node], model: str, home: str | None = None) ->
     def cost(index: int) -> tuple[bool, bool, bool, bool, float]:
         (node, offer), speed = places[index], speeds[index]
         wait = (offer.requests + 1) / (speed.value if speed else slowest)
-        return not node.answers, not _fits(node, offer), node.key_id != home, offer.state == "cold", wait
+        is_silent = not (node.answers and offer.answers)
+        return is_silent, not _fits(node, offer), node.key_id != home, offer.state == "cold", wait
 
     return [places[index] for index in sorted(range(len(places)), key=cost)]
 

@@ -1,12 +1,14 @@
 """Which text models are worth running on these machines."""
 
 import math
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 
 import msgspec
 
 from watchbill.fleet.placement.picture import Picture
-from watchbill.fleet.placement.plan import Placement, plan_model
-from watchbill.fleet.registry.catalogue import catalogue, subject_of
+from watchbill.fleet.placement.plan import Placement, best_placement, plan_model
+from watchbill.fleet.registry.catalogue import catalogue
 from watchbill.fleet.registry.outcomes import Outcomes, added_up, read_outcomes
 
 _BEARABLE_TOKENS_PER_SECOND = 5
@@ -27,30 +29,30 @@ def recommend_models(
     picture: Picture, context: int | None = None, task_class: str | None = None
 ) -> list[Recommendation]:
     """Those of the catalogue and the pulled that can run, best first. Without `task_class`, every class counts."""
-    entries = [entry for entry in catalogue().values() if entry.kind == "text"]
-    found = [
-        Recommendation(
-            entry.model_id,
-            entry.variant.id,
-            entry.license.id,
-            entry.variant.download.value,
-            plan_model(entry.variant.id, picture, context).placements[0],
-        )
-        for entry in entries
-    ]
+    rows = defaultdict(list)
+    for row in read_outcomes():
+        if row.is_local and task_class in (None, row.task_class):
+            rows[row.model.lower()].append(row)
+    able = (one for one in _candidates(picture, context) if one.placement.can_run)
+    return sorted((_with_outcomes(one, picture, rows) for one in able), key=_rank)
+
+
+def _candidates(picture: Picture, context: int | None) -> Iterator[Recommendation]:
+    for entry in catalogue().values():
+        if entry.kind == "text":
+            variant, placement = entry.variant, best_placement(entry, picture, context)
+            yield Recommendation(entry.model_id, variant.id, entry.license.id, variant.download.value, placement)
     offers = (offer for node in picture.nodes for offer in node.offers)
     for model in sorted({offer.model for offer in offers if offer.kind == "text" and not offer.catalogue_id}):
-        found.append(Recommendation(model, None, None, None, plan_model(model, picture, context).placements[0]))
-    rows = [row for row in read_outcomes() if row.is_local and task_class in (None, row.task_class)]
-    return sorted((_with_outcomes(one, picture, rows) for one in found if one.placement.can_run), key=_rank)
+        yield Recommendation(model, None, None, None, plan_model(model, picture, context).placements[0])
 
 
-def _with_outcomes(one: Recommendation, picture: Picture, rows: list[Outcomes]) -> Recommendation:
+def _with_outcomes(one: Recommendation, picture: Picture, rows: Mapping[str, list[Outcomes]]) -> Recommendation:
     node = next(node for node in picture.nodes if node.key_id == one.placement.key_id)
     subject = one.catalogue_id or one.model
     systems = {offer.system_id for offer in node.offers if offer.subject == subject}
     systems |= {node.profile.system_id} if node.profile else set()
-    own = (row for row in rows if subject_of(row.model) == subject and row.system in systems)
+    own = (row for name in {subject.lower(), one.model.lower()} for row in rows.get(name, []) if row.system in systems)
     return msgspec.structs.replace(one, outcomes=next(iter(added_up(own, lambda row: ())), None))
 
 

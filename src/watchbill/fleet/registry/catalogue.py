@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Annotated, Literal, TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
-from watchbill.fleet.records import read_record, yaml_files
+from watchbill.fleet.registry.folders import read_folder
 from watchbill.fleet.settings import fleet_folder
 
 T = TypeVar("T")
@@ -81,7 +82,7 @@ class Entry(msgspec.Struct, frozen=True):
     license: License
 
 
-class Runtime(msgspec.Struct, frozen=True):
+class Runtime(msgspec.Struct, frozen=True, omit_defaults=True):
     schema: Literal[1]
     id: str
     name: str
@@ -90,7 +91,13 @@ class Runtime(msgspec.Struct, frozen=True):
     serves: list[str]
     backends: list[_Backend]
     built_in: bool = False
-    """Our addition: it is installed with watchbill."""
+    """It is installed with watchbill. This field and those below are our additions to the layout."""
+    owned_by: list[str] = []
+    """An attached server is of this runtime if it lists a model with such an owner."""
+    version_path: str | None = None
+    """Or if it tells its `version` at this path."""
+    ignores_eos: bool = False
+    """Whether a benchmark can ask it for an answer of a set length, with `ignore_eos`."""
 
 
 def registry_folder() -> Path:
@@ -124,11 +131,11 @@ def subject_of(model: str) -> str:
 
 
 def runtimes() -> list[Runtime]:
-    return list({runtime.id: runtime for runtime in _read("runtimes", Runtime)}.values())
-
-
-def read_folder(folder: Path, kind: type[T]) -> list[T]:
-    return [read_record(path, kind) for path in yaml_files(folder)]
+    """One of the user's that replaces ours keeps our additions, which a file of SpacePilot's lacks."""
+    found: dict[str, Runtime] = {}
+    for runtime in _read("runtimes", Runtime):
+        found[runtime.id] = replace(found.get(runtime.id, runtime), **msgspec.to_builtins(runtime))
+    return list(found.values())
 
 
 def _read(section: str, kind: type[T]) -> list[T]:

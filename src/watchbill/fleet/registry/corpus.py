@@ -13,7 +13,8 @@ import msgspec
 from watchbill.base.files import write_atomic
 from watchbill.fleet.profile import Profile
 from watchbill.fleet.records import slug
-from watchbill.fleet.registry.catalogue import read_folder, registry_folder
+from watchbill.fleet.registry.catalogue import registry_folder
+from watchbill.fleet.registry.folders import read_folder
 
 Contention = Literal["solo", "loaded", "unknown"]
 
@@ -97,7 +98,8 @@ def fullest(measurements: Iterable[Measurement]) -> list[Measurement]:
     kept: dict[object, Measurement] = {}
     for place, one in enumerate(measurements):
         key = (one.run_id, one.key_id, one.subject, one.runtime_id, one.metric) if one.run_id else place
-        kept[key] = max(one, kept.get(key, one), key=lambda each: each.wall_seconds or 0)
+        if key not in kept or (one.wall_seconds or 0) >= (kept[key].wall_seconds or 0):
+            kept[key] = one
     return list(kept.values())
 
 

@@ -17,8 +17,9 @@ from watchbill.base.files import write_atomic
 from watchbill.base.intervals import wilson
 from watchbill.base.yaml_file import read_yaml
 from watchbill.fleet.nodes.envelope import Envelope, sign, verify
-from watchbill.fleet.records import refuse_newer, slug, yaml_files
+from watchbill.fleet.records import refuse_newer, slug
 from watchbill.fleet.registry.catalogue import registry_folder
+from watchbill.fleet.registry.folders import read_folder
 
 Confidence = Literal["low", "medium", "high"]
 _Count = Annotated[int, msgspec.Meta(ge=0)]
@@ -74,6 +75,11 @@ class _Table(msgspec.Struct):
     rows: list[Outcomes]
 
 
+class _Signed(msgspec.Struct):
+    key_id: str
+    table: _Table
+
+
 def _whole_key(row: Outcomes) -> tuple[str, ...]:
     return row.task_class, row.model, row.runtime, row.system
 
@@ -116,19 +122,19 @@ def save_outcomes(rows: list[Outcomes]) -> None:
 
 def read_outcomes() -> list[Outcomes]:
     """The sum of each node's latest table, whatever its file is called."""
-    paths = yaml_files(registry_folder() / "outcomes")
-    latest = dict(sorted(map(_read, paths), key=lambda signed: signed[1].fed_at))
+    tables = read_folder(registry_folder() / "outcomes", _Signed, _verified)
+    latest = {one.key_id: one.table for one in sorted(tables, key=lambda one: one.table.fed_at)}
     return added_up(row for table in latest.values() for row in table.rows)
 
 
-def _read(path: Path) -> tuple[str, _Table]:
+def _verified(path: Path, kind: type[_Signed]) -> _Signed:
     advice = "Remove the file, and run `watchbill feed` again on its node."
     data = read_yaml(path).data
     refuse_newer(data, path)
     refuse_newer(data.get("payload") if isinstance(data, dict) else None, path)
     try:
         envelope = msgspec.convert(data, Envelope)
-        return envelope.key_id, msgspec.convert(verify(envelope, _KIND), _Table)
+        return kind(envelope.key_id, msgspec.convert(verify(envelope, _KIND), _Table))
     except msgspec.ValidationError as error:
         raise WatchbillError(f"{path}: this is not an outcome table of this release: {error}.", advice) from None
     except WatchbillError as error:

@@ -4,15 +4,17 @@ It is JSON lines in two files. When the newer is full it replaces the older, whi
 """
 
 import logging
+import os
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
-from pathlib import Path
+from itertools import chain
 from typing import Literal
 
 import msgspec
 
+from watchbill.base.errors import LaterReleaseError
 from watchbill.base.files import locked
 from watchbill.fleet.registry.corpus import Measurement, fullest, read_measurements
 from watchbill.fleet.settings import fleet_folder
@@ -23,7 +25,12 @@ FILE_BYTES = 32 * 2**20
 _RECENT_BYTES = 2**18
 
 
-class Served(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+class _Head(msgspec.Struct, gc=False):
+    version: int
+    run_id: str = ""
+
+
+class Served(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     """One request. The node that was asked logs it, and so does the one that answered, if that is another."""
 
     version: Literal[1]
@@ -60,22 +67,36 @@ class TrafficLog:
         except OSError as error:
             log.warning("The traffic log cannot be written: %s", error)
 
-    def read(self) -> Iterator[Served]:
-        with locked(self._lock, shared=True):
-            data = _tail(self._older, self._file_bytes * 2) + _tail(self._newer, self._file_bytes * 2)
-        return _decoded(data)
+    def read(self, run_ids: Collection[str] | None = None) -> Iterator[Served]:
+        """The lock is held only while both files are opened, since the fleet waits for it to write."""
+        with ExitStack() as opened:
+            with locked(self._lock, shared=True):
+                files = [opened.enter_context(path.open("rb")) for path in (self._older, self._newer) if path.exists()]
+            yield from self._decoded(chain(*files), run_ids)
 
     def recent(self) -> Iterator[Served]:
-        return _decoded(_tail(self._newer, _RECENT_BYTES))
+        with suppress(FileNotFoundError), self._newer.open("rb") as file:
+            file.seek(max(0, file.seek(0, os.SEEK_END) - _RECENT_BYTES))
+            yield from self._decoded(file, None)
+
+    def _decoded(self, lines: Iterable[bytes], run_ids: Collection[str] | None) -> Iterator[Served]:
+        read_head, read_whole = msgspec.json.Decoder(_Head).decode, msgspec.json.Decoder(Served).decode
+        for line in lines:
+            try:
+                if (head := read_head(line)).version > 1:
+                    raise LaterReleaseError(self._newer)
+                if run_ids is None or head.run_id in run_ids:
+                    yield read_whole(line)
+            except ValueError:
+                continue  # It is torn.
 
 
 def measurements_of_runs(run_ids: Collection[str] | None = None) -> list[Measurement]:
     """Of these runs or of all, from the log and the corpus. The tokens and costs of a run's measurements add up."""
     wanted = None if run_ids is None else set(run_ids)
     groups: dict[tuple[str, ...], list[Served]] = defaultdict(list)
-    for one in TrafficLog().read():
-        if wanted is None or one.run_id in wanted:
-            groups[one.run_id, one.key_id, one.model_id, one.runtime_id].append(one)
+    for one in TrafficLog().read(wanted):
+        groups[one.run_id, one.key_id, one.model_id, one.runtime_id].append(one)
     saved = (one for one in read_measurements() if one.run_id and (wanted is None or one.run_id in wanted))
     return fullest([*map(sum_up, groups.values()), *saved])
 
@@ -117,19 +138,3 @@ def _rate(pieces: list[tuple[int | None, float | None]]) -> float:
 def _total(counts: Iterable[int | None]) -> int | None:
     known = [count for count in counts if count is not None]
     return sum(known) if known else None
-
-
-def _tail(path: Path, size: int) -> bytes:
-    with suppress(FileNotFoundError), path.open("rb") as file:
-        file.seek(max(0, file.seek(0, 2) - size))
-        return file.read()
-    return b""
-
-
-def _decoded(data: bytes) -> Iterator[Served]:
-    decode = msgspec.json.Decoder(Served).decode
-    for line in data.splitlines():
-        try:
-            yield decode(line)
-        except ValueError:
-            continue

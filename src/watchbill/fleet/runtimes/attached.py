@@ -2,34 +2,33 @@
 
 import asyncio
 import re
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
 from http import HTTPStatus
 from pathlib import Path
-from urllib.request import getproxies, proxy_bypass
+from urllib.parse import urlsplit
 
-import aiohttp
 import msgspec
-from yarl import URL
 
 from watchbill.base.errors import UsageError, WatchbillError
 from watchbill.base.http_guard import is_loopback
 from watchbill.base.settings import PREFIX
-from watchbill.fleet.errors import ApiError, UpstreamError
+from watchbill.fleet.errors import ApiError, FleetError, SilenceError, UpstreamError
 from watchbill.fleet.placement.picture import Offer
+from watchbill.fleet.registry.catalogue import runtimes
 from watchbill.fleet.runtimes import ollama
-from watchbill.fleet.runtimes.attachments import (
-    AttachedModel,
-    Attachment,
-    read_attachments,
-    save_attachment,
-)
+from watchbill.fleet.runtimes.attachments import AttachedModel, Attachment, read_attachments, save_attachment
 from watchbill.fleet.runtimes.call import Call
-from watchbill.fleet.runtimes.upstream import Upstream, open_session
+from watchbill.fleet.runtimes.upstream import Answer, Connections, Upstream
 from watchbill.fleet.settings import Settings, load_settings, server_key_setting
 
 _LISTING_SECONDS = 5
-_RUNTIME_BY_OWNER: dict[str | None, str] = {"vllm": "vllm", "llamacpp": "llama-cpp", "watchbill": "llama-cpp"}
+_PREPARERS: dict[str, Callable[[Upstream, str, Call], Awaitable[Call]]] = {"ollama": ollama.prepare}
+"""By runtime, for those whose requests need checking or changing first."""
+
+
+class _Version(msgspec.Struct):
+    version: str
 
 
 class _Meta(msgspec.Struct):
@@ -57,10 +56,10 @@ async def attach_server(name: str, url: str, config: Path | None = None) -> Atta
     if not re.fullmatch(r"\w[\w.-]{0,63}", name, re.ASCII):
         raise UsageError(f"{name!r} cannot name a server.", "Use letters, digits, '-', '.' and '_': attach NAME URL.")
     server = Attachment(name, _base_url(name, url))
-    upstream = _upstream(server, load_settings(config))
-    async with open_session() as http:
-        listed = await _listing(server, upstream, http)
-        runtime = await _runtime(listed, upstream, http)
+    async with Connections() as http:
+        upstream = _upstream(server, load_settings(config), http)
+        listed = await _listing(server, upstream)
+        runtime = await _runtime(listed, upstream)
     server = Attachment(name, server.base_url, runtime, [one.model() for one in listed])
     save_attachment(server)
     return server
@@ -69,7 +68,9 @@ async def attach_server(name: str, url: str, config: Path | None = None) -> Atta
 class AttachedServers:
     """Follows the file, and keeps what each server last said of its models."""
 
-    def __init__(self, settings: Settings, http: aiohttp.ClientSession) -> None:
+    def __init__(self, settings: Settings, http: Connections) -> None:
+        self.silent: set[str] = set()
+        """Those that took a request for their models, and gave no answer. They are tried last."""
         self._settings = settings
         self._http = http
         self._stored: list[Attachment] = []
@@ -79,34 +80,39 @@ class AttachedServers:
     def known(self) -> list[Attachment]:
         if (stored := read_attachments()) != self._stored:
             self._stored, self._servers = stored, {server.name: server for server in stored}
-            self._upstreams |= {server.name: _upstream(server, self._settings) for server in stored}
+            self.silent.clear()
+            self._upstreams |= {server.name: _upstream(server, self._settings, self._http) for server in stored}
         return list(self._servers.values())
 
-    async def refresh(self) -> dict[str, WatchbillError | None]:
-        """Ask every server for its models. Gives, by name, what went wrong."""
-        servers = self.known()
+    async def refresh(self, *, patient: bool = False) -> dict[str, WatchbillError | None]:
+        """Ask the servers for their models: the silent too, if it is patient. Gives, by name, what went wrong."""
+        servers = [server for server in self.known() if patient or server.name not in self.silent]
         failures = await asyncio.gather(*(self._refresh(server, self._servers) for server in servers))
         return {server.name: failure for server, failure in zip(servers, failures, strict=True)}
 
     @asynccontextmanager
-    async def open(self, offer: Offer, call: Call) -> AsyncIterator[aiohttp.ClientResponse]:
+    async def open(self, offer: Offer, call: Call) -> AsyncIterator[Answer]:
         upstream = self._upstreams[offer.server or ""]
-        if offer.runtime == ollama.RUNTIME and call.kind == "text":
-            await ollama.require_room(upstream, self._http, offer.model, call)
-        async with await upstream.call(self._http, call.path, call.body_for(offer)) as response:
-            yield response
+        if prepare := _PREPARERS.get(offer.runtime):
+            call = await prepare(upstream, offer.model, call)
+        async with upstream.call(call.path, call.body_for(offer)) as answer:
+            yield answer
 
     async def _refresh(self, server: Attachment, servers: dict[str, Attachment]) -> WatchbillError | None:
+        failure = None
         try:
-            listed = await _listing(server, self._upstreams[server.name], self._http)
+            listed = await _listing(server, self._upstreams[server.name])
+            servers[server.name] = msgspec.structs.replace(server, models=[one.model() for one in listed])
         except WatchbillError as error:
-            return error
-        servers[server.name] = msgspec.structs.replace(server, models=[one.model() for one in listed])
-        return None
+            failure = error
+        (self.silent.add if isinstance(failure, SilenceError) else self.silent.discard)(server.name)
+        return failure
 
 
 def _base_url(name: str, text: str) -> str:
     """People give `host:port`, the server's root, or its `/v1`. Any other path is taken as it is."""
+    from yarl import URL
+
     text = text.strip()
     try:
         url = URL(text if "://" in text else f"http://{text}")
@@ -119,16 +125,19 @@ def _base_url(name: str, text: str) -> str:
     return str(url.with_path(url.path.rstrip("/").removesuffix("/chat/completions") or "/v1"))
 
 
-def _upstream(server: Attachment, settings: Settings) -> Upstream:
-    url = URL(server.base_url)
-    direct = is_loopback(url.host or "") or proxy_bypass(url.host or "")
-    proxy = None if direct else getproxies().get(url.scheme)
-    return Upstream(f"The server {server.name}", server.base_url, settings.server_key(server.name), proxy)
+def _upstream(server: Attachment, settings: Settings, http: Connections) -> Upstream:
+    from urllib.request import getproxies, proxy_bypass
+
+    url = urlsplit(server.base_url)
+    direct = is_loopback(url.hostname or "") or proxy_bypass(url.hostname or "")
+    proxy, key = None if direct else getproxies().get(url.scheme), settings.server_key(server.name)
+    label = f"The server {server.name}"
+    return Upstream(http, label, server.base_url, key, proxy, silence_seconds=settings.silence_seconds)
 
 
-async def _listing(server: Attachment, upstream: Upstream, http: aiohttp.ClientSession) -> list[_Listed]:
+async def _listing(server: Attachment, upstream: Upstream) -> list[_Listed]:
     try:
-        return (await upstream.ask(http, "/models", _Listing, seconds=_LISTING_SECONDS)).data or []
+        return (await upstream.ask("/models", _Listing, seconds=_LISTING_SECONDS)).data or []
     except ApiError as error:
         if error.http_status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
             cause = f"{upstream.label} wants a key (HTTP {error.http_status})."
@@ -139,11 +148,17 @@ async def _listing(server: Attachment, upstream: Upstream, http: aiohttp.ClientS
         ) from error
 
 
-async def _runtime(listed: list[_Listed], upstream: Upstream, http: aiohttp.ClientSession) -> str:
-    for model in listed:
-        if model.owned_by in _RUNTIME_BY_OWNER:
-            return _RUNTIME_BY_OWNER[model.owned_by]
-    return ollama.RUNTIME if await ollama.is_ollama(upstream, http) else "other"
+async def _runtime(listed: list[_Listed], upstream: Upstream) -> str:
+    """By the signs that the registry's files give."""
+    for runtime in runtimes():
+        if any(model.owned_by in runtime.owned_by for model in listed):
+            return runtime.id
+    for runtime in runtimes():
+        with suppress(FleetError):
+            if runtime.version_path:
+                await upstream.root().ask(runtime.version_path, _Version, seconds=_LISTING_SECONDS)
+                return runtime.id
+    return "other"
 
 
 def _key_advice(name: str) -> str:

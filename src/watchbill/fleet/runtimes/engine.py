@@ -16,7 +16,7 @@ from watchbill.fleet.errors import UpstreamError
 from watchbill.fleet.models.store import PulledModel, model_folder
 from watchbill.fleet.runtimes import llama_server
 from watchbill.fleet.runtimes.tool_calling import template_with_tools
-from watchbill.fleet.runtimes.upstream import Upstream
+from watchbill.fleet.runtimes.upstream import Connections, Upstream
 from watchbill.fleet.settings import fleet_folder
 
 log = logging.getLogger(__name__)
@@ -81,7 +81,7 @@ class Engine:
     async def ended(self, seconds: float | None = None) -> None:
         await asyncio.wait([self.life], timeout=seconds)
 
-    async def upstream(self) -> Upstream:
+    async def upstream(self, http: Connections) -> Upstream:
         """Waits for the model to load."""
         await self._settled.wait()
         if not self._address:
@@ -90,7 +90,7 @@ class Engine:
                 f"llama.cpp could not load {self.model.id} (exit status {status}); {self._log_path} says why.",
                 "If memory ran out, lower WATCHBILL_FLEET_CONTEXT. If the file is damaged, remove and pull the model.",
             )
-        return Upstream(f"The engine of {self.model.id}", f"{self._address}/v1", self._launch.key)
+        return Upstream(http, f"The engine of {self.model.id}", f"{self._address}/v1", self._launch.key)
 
     def resident_bytes(self) -> int | None:
         with suppress(psutil.Error):

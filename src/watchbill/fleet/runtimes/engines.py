@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 
-import aiohttp
 import msgspec
 
 from watchbill.fleet.errors import PromptTooLongError, QueueFullError, UpstreamError, WontFitError
@@ -18,6 +17,7 @@ from watchbill.fleet.runtimes.call import Call
 from watchbill.fleet.runtimes.chat_request import require_text_chat
 from watchbill.fleet.runtimes.engine import Engine
 from watchbill.fleet.runtimes.tool_calling import request_with_tools
+from watchbill.fleet.runtimes.upstream import Answer, Connections
 from watchbill.fleet.settings import Settings
 
 # A request that is plainly too long is refused unread: llama.cpp would take seconds to count its tokens.
@@ -27,7 +27,7 @@ _MOST_BYTES_A_TOKEN = 128
 class Engines:
     """Loads a model when it is asked for, once however many ask, and unloads others to make room."""
 
-    def __init__(self, settings: Settings, profile: Profile, http: aiohttp.ClientSession) -> None:
+    def __init__(self, settings: Settings, profile: Profile, http: Connections) -> None:
         self._settings = settings
         self._profile = profile
         self._http = http
@@ -42,28 +42,28 @@ class Engines:
         return sum(engine.memory_bytes for engine in self.running().values())
 
     @asynccontextmanager
-    async def open(self, model: PulledModel, call: Call) -> AsyncIterator[aiohttp.ClientResponse]:
+    async def open(self, model: PulledModel, call: Call) -> AsyncIterator[Answer]:
         body = self._body(model, call)
         with self._queued(model):
             async with AsyncExitStack() as held:
-                yield await held.enter_async_context(await self._send(model, call.path, body, held))
+                yield await self._send(model, call.path, body, held)
 
     async def close(self) -> None:
         for engine in self.running().values():
             engine.life.cancel()
             await engine.ended()
 
-    async def _send(self, model: PulledModel, path: str, body: bytes, held: AsyncExitStack) -> aiohttp.ClientResponse:
+    async def _send(self, model: PulledModel, path: str, body: bytes, held: AsyncExitStack) -> Answer:
         """An engine that has died before answering is replaced once: nothing is lost by asking again."""
         engine = await held.enter_async_context(self._turn(model))
-        upstream = await engine.upstream()
+        upstream = await engine.upstream(self._http)
         try:
-            return await upstream.call(self._http, path, body)
+            return await held.enter_async_context(upstream.call(path, body))
         except UpstreamError:
             await engine.ended(1)
         await held.aclose()
         engine = await held.enter_async_context(self._turn(model))
-        return await (await engine.upstream()).call(self._http, path, body)
+        return await held.enter_async_context((await engine.upstream(self._http)).call(path, body))
 
     def _body(self, model: PulledModel, call: Call) -> bytes:
         if call.kind == "embedding":

@@ -1,126 +1,164 @@
-"""A server that the fleet calls: an engine, an attached server, another node, or the fleet itself."""
+"""A server that the fleet calls: an engine, an attached server, another node, or the fleet itself.
+
+Only this module knows the HTTP client. It is imported on the first call, since it takes as long as the rest of a
+command, and a node with no peers and no attached servers calls nobody.
+"""
 
 import asyncio
 import os
-import re
 import socket
 import ssl
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, replace
 from http import HTTPStatus
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Self, TypeVar
 
-import aiohttp
 import msgspec
 
-from watchbill.base.text import load_json, shorten
-from watchbill.fleet.errors import ApiError, PromptTooLongError, UpstreamError
+from watchbill.base.text import shorten
+from watchbill.fleet.errors import BrokenAnswerError, SilenceError, UpstreamError
+from watchbill.fleet.runtimes.refusals import upstream_error
+
+if TYPE_CHECKING:
+    import aiohttp
 
 T = TypeVar("T")
 
 VIA = "1.1 watchbill"
 """Marks a fleet's own requests. A fleet passes none of them on, so attached fleets cannot form a loop."""
 
-_CODES = {"exceed_context_size_error": PromptTooLongError.code}
-_TOO_LONG_TO_EMBED = re.compile(r"input \(\d+ tokens\) is too large")
-_MALFORMED = re.compile("Failed to parse (?:messages|tools|tool call arguments)")
-"""llama.cpp reports both as faults of its own, which clients would retry."""
+MOST_ANSWER_BYTES = 256 * 2**20
+
+
+class Connections:
+    """A pool, which is closed at the end of its `async with` block."""
+
+    def __init__(self, *, via: bool = True) -> None:
+        self._headers = {"Via": VIA} if via else {}
+        self._session: aiohttp.ClientSession | None = None
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        if self._session:
+            await self._session.close()
+
+    def session(self) -> "aiohttp.ClientSession":
+        """Idle connections go before the 5 s at which llama.cpp and vLLM drop them."""
+        import aiohttp
+
+        self._session = self._session or aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=3),
+            timeout=aiohttp.ClientTimeout(sock_connect=10),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            headers=self._headers,
+        )
+        return self._session
 
 
 @dataclass(frozen=True)
 class Upstream:
+    http: Connections
     label: str
     base_url: str
     key: str | None = None
     proxy: str | None = None
-    tls: ssl.SSLContext | aiohttp.Fingerprint | None = None
+    tls: ssl.SSLContext | bytes | None = None
+    """Or the SHA-256 of the one certificate to accept."""
+    silence_seconds: float | None = None
+    """How long it may send nothing. Engines and nodes need no limit, since we see them die."""
 
+    @asynccontextmanager
     async def call(
-        self, http: aiohttp.ClientSession, path: str, body: bytes | None = None, extra: Mapping[str, str] | None = None
-    ) -> aiohttp.ClientResponse:
-        headers = {"Content-Type": "application/json", **(extra or {})}
-        if self.key:
-            headers["Authorization"] = f"Bearer {self.key}"
+        self, path: str, body: bytes | None = None, headers: Mapping[str, str] | None = None
+    ) -> AsyncIterator["Answer"]:
+        """Any status but 200 is raised. Leaving the block early hangs up, which is what makes a model stop."""
+        async with await self._request(path, body, headers or {}) as response:
+            answer = Answer(self, response)
+            if not response.ok:
+                raise upstream_error(response.status, await answer.read(), response.headers.get("Retry-After", ""))
+            if response.status != HTTPStatus.OK:
+                target = f", and points to {shorten(to, 200)}" if (to := response.headers.get("Location")) else ""
+                raise UpstreamError(f"{response.url} gives HTTP {response.status} and no answer{target}.")
+            yield answer
+
+    async def ask(self, path: str, kind: type[T], body: object = None, *, seconds: float | None) -> T:
+        """Send a record, and get one."""
+        data = None if body is None else msgspec.json.encode(body)
+        self.http.session()  # Loading the client is no part of the server's time.
         try:
-            return await http.request(
-                "GET" if body is None else "POST",
-                self.base_url + path,
-                data=body,
-                headers=headers,
-                proxy=self.proxy,
-                ssl=self.tls or True,
-                allow_redirects=False,
-            )
+            async with asyncio.timeout(seconds), self.call(path, data) as answer:
+                return msgspec.json.decode(await answer.read(), type=kind)
+        except TimeoutError:
+            raise self._absent(f"nothing came in {seconds:g} s", SilenceError) from None
+        except (ValueError, RecursionError) as error:
+            raise UpstreamError(f"{self.label} gave an unknown answer at {self.base_url}{path}: {error}.") from error
+
+    def root(self) -> "Upstream":
+        """The same server, for the paths that are not OpenAI's."""
+        return replace(self, base_url=self.base_url.removesuffix("/v1"))
+
+    async def _request(self, path: str, body: bytes | None, headers: Mapping[str, str]) -> "aiohttp.ClientResponse":
+        import aiohttp
+
+        login = {"Authorization": f"Bearer {self.key}"} if self.key else {}
+        try:
+            async with asyncio.timeout(self.silence_seconds):
+                return await self.http.session().request(
+                    "GET" if body is None else "POST",
+                    self.base_url + path,
+                    data=body,
+                    headers={"Content-Type": "application/json", **headers, **login},
+                    proxy=self.proxy,
+                    ssl=aiohttp.Fingerprint(self.tls) if isinstance(self.tls, bytes) else self.tls or True,
+                    allow_redirects=False,
+                )
         except (aiohttp.ServerFingerprintMismatch, aiohttp.ClientConnectorCertificateError) as error:
             raise UpstreamError(f"{self.label} has another key than expected at {self.base_url}.") from error
         except aiohttp.ClientConnectorError as error:
-            raise self._silent(_reason(error.os_error)) from error
+            raise self._absent(_reason(error.os_error)) from error
         except aiohttp.ClientError as error:
-            raise self._silent(str(error)) from error
+            raise self._absent(str(error)) from error
+        except TimeoutError:
+            raise self._absent(f"nothing came in {self.silence_seconds:g} s", SilenceError) from None
 
-    async def ask(
-        self, http: aiohttp.ClientSession, path: str, kind: type[T], body: object = None, *, seconds: float | None
-    ) -> T:
-        """Send a record, and get one."""
-        data = None if body is None else msgspec.json.encode(body)
-        try:
-            async with asyncio.timeout(seconds), await self.call(http, path, data) as response:
-                await raise_refusal(response)
-                return msgspec.json.decode(await response.read(), type=kind)
-        except (aiohttp.ClientError, TimeoutError) as error:
-            raise self._silent(str(error) or f"nothing came in {seconds} s") from error
-        except ValueError as error:
-            raise UpstreamError(f"{self.label} gave an unknown answer at {self.base_url}{path}: {error}.") from error
-
-    def _silent(self, reason: str) -> UpstreamError:
+    def _absent(self, reason: str, kind: type[UpstreamError] = UpstreamError) -> UpstreamError:
         cause = f"{self.label} does not answer at {self.base_url}: {reason}."
-        return UpstreamError(cause, "Check that it runs at that address.")
+        return kind(cause, "Check that it runs at that address.")
+
+
+class Answer:
+    def __init__(self, upstream: Upstream, response: "aiohttp.ClientResponse") -> None:
+        self.headers = response.headers
+        self.is_json = response.content_type == "application/json"
+        self._upstream = upstream
+        self._content = response.content
+
+    async def piece(self) -> bytes:
+        """What has come since the last, or nothing at the end."""
+        import aiohttp
+
+        label, seconds = self._upstream.label, self._upstream.silence_seconds
+        if self._content.total_bytes > MOST_ANSWER_BYTES:
+            raise BrokenAnswerError(f"{label} sent more than {MOST_ANSWER_BYTES:,} bytes.")
+        try:
+            async with asyncio.timeout(seconds):
+                return await self._content.readany()
+        except aiohttp.ClientError as error:
+            raise BrokenAnswerError.broke_off(label) from error
+        except TimeoutError:
+            raise BrokenAnswerError(f"{label} sent nothing more for {seconds:g} s.", "Try again.") from None
+
+    async def read(self) -> bytes:
+        pieces = []
+        while piece := await self.piece():
+            pieces.append(piece)
+        return b"".join(pieces)
 
 
 def _reason(error: OSError) -> str:
     """The event loop's own text repeats the address, and leaves out the cause."""
     is_systems = error.errno and not isinstance(error, ssl.SSLError | socket.gaierror)
     return os.strerror(error.errno or 0) if is_systems else str(error) or type(error).__name__
-
-
-def open_session(*, via: bool = True) -> aiohttp.ClientSession:
-    """A model may think for any time. Idle connections go before the 5 s at which llama.cpp and vLLM drop them."""
-    return aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=3),
-        timeout=aiohttp.ClientTimeout(sock_connect=10),
-        cookie_jar=aiohttp.DummyCookieJar(),
-        headers={"Via": VIA} if via else None,
-    )
-
-
-async def raise_refusal(response: aiohttp.ClientResponse) -> None:
-    if not response.ok:
-        error = upstream_error(response.status, await response.read())
-        error.retry_after = response.headers.get("Retry-After")
-        raise error
-    if response.status != HTTPStatus.OK:
-        target = f", and points to {shorten(place, 200)}" if (place := response.headers.get("Location")) else ""
-        raise UpstreamError(f"{response.url} gives HTTP {response.status} and no answer{target}.")
-
-
-def upstream_error(status: int, body: bytes) -> ApiError:
-    """Servers differ: llama.cpp's code is a number, older vLLM has no `error` key, and a proxy answers in HTML."""
-    fields = _error_fields(body)
-    message = str(fields.get("message") or shorten(body.decode(errors="replace"), 500) or f"HTTP {status}")
-    if too_long := _TOO_LONG_TO_EMBED.match(message):
-        return ApiError(HTTPStatus.BAD_REQUEST, f"The {too_long[0]}. Split it.", PromptTooLongError.code)
-    if _MALFORMED.match(message):
-        status = HTTPStatus.BAD_REQUEST
-    code, param = fields.get("code"), fields.get("param")
-    code = code if isinstance(code, str) else _CODES.get(str(fields.get("type")))
-    return ApiError(status, message, code, param if isinstance(param, str) else None)
-
-
-def _error_fields(body: bytes) -> dict[str, Any]:
-    try:
-        value = load_json(body)
-    except ValueError:
-        return {}
-    if isinstance(value, dict):
-        value = value.get("error", value)
-    return value if isinstance(value, dict) else {"message": value}

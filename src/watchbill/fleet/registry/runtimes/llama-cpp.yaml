@@ -8,3 +8,5 @@ backends: [cpu, cuda, metal]
 install: {method: pip, package: xllamacpp}
 verify: {import: xllamacpp}
 built_in: true
+owned_by: [llamacpp, watchbill]
+ignores_eos: true

@@ -7,3 +7,4 @@ serves: [text, embedding]
 backends: [cpu, cuda, metal, rocm]
 install: {method: script, package: ollama, script_url: "https://ollama.com/install.sh"}
 verify: {binary: ollama}
+version_path: /api/version

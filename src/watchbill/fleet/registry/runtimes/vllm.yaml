@@ -7,3 +7,5 @@ serves: [text, embedding]
 backends: [cuda, rocm, cpu]
 install: {method: pip, package: vllm}
 verify: {import: vllm}
+owned_by: [vllm]
+ignores_eos: true
