@@ -1,37 +1,17 @@
-"""The README and the manual hold: their links lead somewhere, and their commands, settings and examples are real."""
+"""The README and the manual name real things: links, commands, options and settings."""
 
 import re
 import shlex
-from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 import click
 import msgspec
-import pytest
-import yaml
-from markdown_it import MarkdownIt
 
+from tests.docs.pages import CHECKOUT, PAGES, blocks
 from watchbill.agents import check_config
 from watchbill.agents.settings import Settings
 from watchbill.cli.root import root
 from watchbill.fleet.settings import Settings as FleetSettings
-from watchbill.loop import TOOL_NAMES
-
-CHECKOUT = Path(__file__).parent.parent
-PAGES = {
-    page: MarkdownIt().enable("table").parse(page.read_text(encoding="utf-8"))
-    for page in sorted([*CHECKOUT.glob("*.md"), *CHECKOUT.glob("docs/*.md")])
-}
-CONFIG_FILE = re.compile(r"# ((?:(?:bots|carapaces|workflows|limits)/\S+|mcp|tool_policies)\.yaml)\n")
-NEEDS_A_MODEL = {"api.md", "run.md"}
-
-
-def blocks(*languages):
-    """Each fenced block in one of these languages, as its page, its line and its text."""
-    for page, tokens in PAGES.items():
-        for token in tokens:
-            if token.type == "fence" and token.info in languages:
-                yield page, token.map[0] + 1, token.content
 
 
 def spans(page, kind, within=None):
@@ -129,40 +109,3 @@ def test_settings_in_tables_exist(tmp_path):
     }
     assert len(named) > 100
     assert {(page, name) for page, name in named if name not in known} == set()
-
-
-def definitions():
-    """Each YAML example that belongs in the config folder, with the file that its first line or its keys imply."""
-    for page, line, text in blocks("yaml"):
-        keys = yaml.safe_load(text)
-        if named := CONFIG_FILE.match(text):
-            file = named[1]
-        elif "steps" in keys:
-            file = "workflows/example.yaml"
-        elif {"model", "system_prompt", "local_tools"} & set(keys):
-            file = "bots/example.yaml"
-        else:
-            continue
-        yield pytest.param(file, text, id=f"{page.name}:{line}")
-
-
-@pytest.mark.parametrize(("file", "text"), list(definitions()))
-def test_definitions_load(file, text, tmp_path):
-    (tmp_path / file).parent.mkdir(exist_ok=True)
-    (tmp_path / file).write_text(text, encoding="utf-8")
-    report = check_config(tmp_path, TOOL_NAMES)
-    assert report.errors == []
-    assert sum(report.loaded.values()) > 0
-    # An example may name skills, tools and servers that the reader would write.
-    assert [warning for warning in report.warnings if "is not among the" not in warning] == []
-
-
-@pytest.mark.parametrize(
-    ("page", "text"), [pytest.param(page, text, id=f"{page.name}:{line}") for page, line, text in blocks("python")]
-)
-def test_python_examples_run(page, text, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    code = compile(text, page.name, "exec")
-    if page.name in NEEDS_A_MODEL:
-        code = "\n".join(re.findall(r"^from watchbill.*", text, re.MULTILINE))
-    exec(code, {"__name__": "__main__"})
