@@ -28,18 +28,22 @@ def move_home(patch, folder):
     patch.setenv("WATCHBILL_HOME", str(folder / "watchbill"))
 
 
+def isolate(patch):
+    cache = os.environ.get("WATCHBILL_CACHE") or str(CHECKOUT / ".cache")
+    for name in filter(FOREIGN.match, list(os.environ)):
+        patch.delenv(name)
+    patch.setenv("WATCHBILL_CACHE", cache)
+    patch.setenv("PATH", f"{BIN}{os.pathsep}{os.environ['PATH']}")
+    for role in ("AUTHOR", "COMMITTER"):
+        patch.setenv(f"GIT_{role}_NAME", "test")
+        patch.setenv(f"GIT_{role}_EMAIL", "test@example.com")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _clean_environment(tmp_path_factory):
-    cache = os.environ.get("WATCHBILL_CACHE") or str(CHECKOUT / ".cache")
     with pytest.MonkeyPatch.context() as patch:
-        for name in filter(FOREIGN.match, list(os.environ)):
-            patch.delenv(name)
+        isolate(patch)
         move_home(patch, tmp_path_factory.mktemp("home"))
-        patch.setenv("WATCHBILL_CACHE", cache)
-        patch.setenv("PATH", f"{BIN}{os.pathsep}{os.environ['PATH']}")
-        for role in ("AUTHOR", "COMMITTER"):
-            patch.setenv(f"GIT_{role}_NAME", "test")
-            patch.setenv(f"GIT_{role}_EMAIL", "test@example.com")
         yield
 
 

@@ -4,17 +4,17 @@ import json
 import shutil
 import sqlite3
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 
 from tests.grade import transcripts as t
-from tests.released.__main__ import STORY
+from tests.released import SAMPLES
+from tests.released.files import STORY
 from watchbill import coord, grade
 from watchbill.base.errors import WatchbillError
 
 
-@pytest.fixture(autouse=True, params=sorted(Path(__file__).parent.glob("*.tar.xz")), ids=lambda path: path.name)
+@pytest.fixture(autouse=True, params=SAMPLES, ids=lambda path: path.name)
 def _sample(request, home):
     shutil.unpack_archive(request.param, home)
 
