@@ -76,8 +76,9 @@ def _without(text: str, parent: _Node, node: _Node) -> str:
         before = before[: max(commas)] + before[max(commas) + 1 :]
     elif not _has_comment(text, parent):
         after = after.lstrip()
-    would_join_comment = "//" in before.rpartition("\n")[2] and after.partition("\n")[0].strip()
-    return before + (text[len(text[: node.start].rstrip()) : node.start] if would_join_comment else "") + after
+    gap = next(token[0] for token in _TOKEN.finditer(text, 0, node.start) if not token[1])
+    would_join_comment = "//" in gap.rstrip().rpartition("\n")[2] and after.partition("\n")[0].strip()
+    return before + (gap[len(gap.rstrip()) :] if would_join_comment else "") + after
 
 
 def _has_comment(text: str, node: _Node) -> bool:

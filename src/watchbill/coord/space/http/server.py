@@ -40,6 +40,7 @@ from watchbill.coord.space.store import SpaceStore
 MOST_WAITERS = 1000
 WAIT_SLICE_S = 1.0
 """A thread cannot be cancelled, so a long wait is made of short ones, between which it can be."""
+_TOO_LARGE = f"The body is larger than the limit of {MAX_BODY_BYTES:,} bytes."
 
 
 def create_server(
@@ -61,7 +62,7 @@ def create_server(
 
 def refusal(status: int, reason: str) -> Response:
     """The HTTP guard's answer, in this server's shape of error."""
-    return _json(*envelope(HttpError(status, reason), None))
+    return _json(*envelope(HttpError(status, _TOO_LARGE if status == 413 else reason), None))
 
 
 class _Server:
@@ -203,8 +204,7 @@ async def _body(request: Request) -> bytes:
         if received > 8 * MAX_BODY_BYTES:
             break
     if received > MAX_BODY_BYTES:
-        cause = f"The body is larger than the limit of {MAX_BODY_BYTES:,} bytes."
-        raise HttpError(413, cause, limit_bytes=MAX_BODY_BYTES, received_bytes=received)
+        raise HttpError(413, _TOO_LARGE, limit_bytes=MAX_BODY_BYTES, received_bytes=received)
     return body
 
 
