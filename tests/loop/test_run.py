@@ -137,6 +137,22 @@ def test_another_agents_lease_stops_the_file_tool_and_the_shell(run, repo, model
     assert "a - b" in (repo / "calc.py").read_text()
 
 
+def test_it_is_not_credited_with_anothers_work_and_names_any_file_in_json(run, repo, model):
+    colleague = WorkspaceView.open(repo, agent="claude").leases
+
+    def colleague_begins(asked):
+        colleague.claim("calc.py", "Mending add")
+        (repo / "calc.py").write_text("def add(a, b):\n    return a + b\n")
+        return call("exec_command", command="touch $'caf\\xe9.md'")
+
+    def colleague_ends(asked):
+        colleague.release_mine()
+        return "Done."
+
+    model.script += [colleague_begins, colleague_ends]
+    assert run("--json").json["changed_files"] == ["caf\ufffd.md"]
+
+
 def test_an_interrupted_run_frees_its_leases_and_hands_over_what_it_changed(repo, model, database):
     model.script += [edit("a - b", "a * b"), Answer("Late.", seconds=600)]
     with subprocess.Popen([BIN / "watchbill", "run", TASK, "--verify", "pytest"], cwd=repo) as process:

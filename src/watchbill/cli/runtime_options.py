@@ -11,6 +11,7 @@ import click
 
 from watchbill.base.text import printable
 from watchbill.cli.output import warn
+from watchbill.cli.turn_progress import CLEAR_LINE
 
 F = TypeVar("F", bound=Callable[..., None])
 
@@ -60,7 +61,8 @@ async def _confirm(question: str) -> bool:
     """Waits without blocking, so that the turn stays ours and Ctrl-C still works."""
     import asyncio
 
-    click.echo(f"{printable(question)}\n[y/N] ", nl=False, err=True)
+    await asyncio.sleep(0.01)  # The events that led here are shown first, or they would land in the question.
+    click.echo(f"{CLEAR_LINE}{printable(question)}\n[y/N] ", nl=False, err=True)
     typed, loop = asyncio.Event(), asyncio.get_running_loop()
     loop.add_reader(sys.stdin, typed.set)
     try:

@@ -11,6 +11,9 @@ import click
 from watchbill.base.text import printable
 from watchbill.cli.output import progress_bar
 
+CLEAR_LINE = "\x1b[K"
+"""click leaves it out off a terminal."""
+
 _WIDEST = 160
 
 
@@ -56,7 +59,7 @@ class TurnProgress:
         """The cursor stays at the line's start. Half the width leaves room for letters that take two columns."""
         if self._previews:
             end = _one_line(text)[-(shutil.get_terminal_size().columns // 2) :]
-            click.secho(f"\x1b[K{end}\r", dim=True, err=True, nl=False)
+            click.secho(f"{CLEAR_LINE}{end}\r", dim=True, err=True, nl=False)
 
 
 def _one_line(text: str) -> str:

@@ -5,6 +5,7 @@ import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
+from pathlib import Path
 
 from watchbill import grade
 from watchbill.agents import SendBack, Tool, ToolUse, Turn
@@ -61,6 +62,13 @@ class Attempt(ChoosingModels):
         self._gate = gate
         self._approve = approve
         self._shell_has_run = False
+        self._of_others: set[Path] = set()
+        """What other agents have leased at any time during the attempt, and this one has not written since."""
+
+    def changed(self) -> list[str]:
+        """This attempt's work. What changed under another agent's lease is that agent's, though it may have ended."""
+        root, others = self._view.root, self._of_others.union(self._leasing.others_paths())
+        return [path for path in self._changes.since_start() if not any(map((root / path).is_relative_to, others))]
 
     async def approve(self, question: str) -> bool:
         return await self._approve(question)
@@ -81,6 +89,7 @@ class Attempt(ChoosingModels):
         await self._catch_up(turn)
         if use.writes:
             await asyncio.to_thread(self._leasing.claim, use.writes)
+            self._of_others -= {place for path in use.writes for place in (path, *path.parents)}
         self._shell_has_run = use.name == "exec_command"
 
     async def end_of_turn(self, turn: Turn) -> SendBack | None:
@@ -95,5 +104,6 @@ class Attempt(ChoosingModels):
         """Lease what the last command changed, and keep the next one off what others have leased."""
         if self._shell_has_run:
             self._shell_has_run = False
-            await asyncio.to_thread(lambda: self._leasing.claim_changed(self._changes.since_start()))
+            await asyncio.to_thread(lambda: self._leasing.claim_changed(self.changed()))
         turn.workspace.off_limits = await asyncio.to_thread(self._leasing.others_paths)
+        self._of_others.update(turn.workspace.off_limits)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from watchbill import grade
 from watchbill.base.errors import WatchbillError
+from watchbill.base.text import storable
 from watchbill.coord import uncommitted
 from watchbill.loop.worktrees import git
 
@@ -43,7 +44,7 @@ class Changes:
 def fingerprints(root: Path) -> dict[str, str]:
     """Of each file that is not as it was committed, by its path from the root."""
     tracked, untracked = uncommitted(root) or ([], [])
-    return {path: _fingerprint(root / path) for path in tracked + untracked}
+    return {storable(path): _fingerprint(root / path) for path in tracked + untracked}
 
 
 def left_changed(root: Path, assessment: grade.Assessment) -> dict[str, str]:

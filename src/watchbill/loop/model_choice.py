@@ -39,7 +39,8 @@ async def _auto(turn: Turn) -> Model:
     providers, task_class = turn.runtime.providers, turn.request.task_class or "general"
     provider_id, default = asked_for(turn, passing_over=AUTO)
     try:
-        rows = [row for row in await asyncio.to_thread(fleet.read_outcomes) if row.task_class == task_class]
+        known = await asyncio.to_thread(fleet.read_outcomes)
+        rows = [row for row in known if row.task_class.casefold() == task_class.casefold()]
         local = await _servable(turn, [row for row in rows if row.is_local]) if provider_id in ("", FLEET) else []
         remote = await _sellers(turn, provider_id, {row.model for row in rows if not row.is_local})
         usable = local + [row for row in rows if not row.is_local and row.model in remote]

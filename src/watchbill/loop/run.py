@@ -126,11 +126,11 @@ async def run_task(
             try:
                 reply = await _follow(runtime, turn, on_event)
             except (WatchbillError, asyncio.CancelledError) as error:
-                if changed := _changed(changes, leasing, root):  # The user and the next agent must know of it.
+                if changed := attempt.changed():  # The user and the next agent must know of it.
                     on_event({"type": "warning", "message": f"Half-done work is left in {', '.join(changed)}."})
                     _conclude(turn, view, f"The run stopped early: {str(error) or 'it was interrupted.'}", changed)
                 raise
-            return _conclude(turn, view, reply, _changed(changes, leasing, root))
+            return _conclude(turn, view, reply, attempt.changed())
 
 
 def _check(verify: str | None, view: WorkspaceView, folder: Path) -> UsersCheck | None:
@@ -159,12 +159,6 @@ async def _follow(runtime: Runtime, turn: Turn, on_event: Callable[[Event], None
             await turn.reply()
         raise
     return (await turn.reply()).text
-
-
-def _changed(changes: Changes, leasing: Leasing, root: Path) -> list[str]:
-    """What changed meanwhile under another agent's lease is that agent's work."""
-    others = leasing.others_paths()
-    return [path for path in changes.since_start() if not any(map((root / path).is_relative_to, others))]
 
 
 def _conclude(turn: Turn, view: WorkspaceView, reply: str, changed: list[str]) -> RunResult:

@@ -30,7 +30,7 @@ def make_worktree(repo: Path, commit: str, folder: Path, copied: Iterable[str]) 
     """`copied` are paths of the repo that git does not bring, such as `node_modules`."""
     remove_worktree(repo, folder)
     with _ONE_AT_A_TIME:
-        git(repo, "worktree", "add", "--force", "--detach", str(folder), commit)
+        git(repo, "worktree", "add", "--quiet", "--force", "--detach", str(folder), commit)
     for name in copied:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         if (repo / name).is_dir():

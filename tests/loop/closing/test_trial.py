@@ -144,6 +144,7 @@ def test_restoring_removes_hidden_additions_and_follows_no_link(repo, home, monk
         ("", ":1: this is not a list"),
         ("tasks:\n- prompt: A\n", ":2: verify: Field required"),
         ("- prompt: A\n  verify: b\n  protet: [tests]\n", ":3: unknown key 'protet'. Did you mean"),
+        ("- {prompt: A, verify: b, 'Check ': c}\n", ":1: 'verify' is given twice, once as 'Check '"),
         ("verfy: b\ntasks: [{prompt: A}]\n", ":1: unknown key 'verfy'"),
         ("- {prompt: A, verify: b, copy: ../keys}\n", "'../keys' is not a path within the repo"),
         ("verify: b\ntasks:\n- {id: 1, prompt: A}\n- {id: 1, prompt: B}\n", ":4: two tasks have the id '1'"),

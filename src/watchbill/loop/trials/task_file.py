@@ -37,7 +37,7 @@ def read_tasks(path: Path) -> list[TrialTask]:
     """A list of tasks, or a map that has one under `tasks`, and whose other keys are their defaults."""
     source = Source(path, path, "", "file")
     file = source.yaml()
-    defaults = _as_named(file.data) if isinstance(file.data, dict) else {}
+    defaults = _as_named(file.data, file.where(())) if isinstance(file.data, dict) else {}
     entries, keys = (defaults.pop("tasks", None), ("tasks",)) if defaults else (file.data, ())
     defaults.pop("id", None)  # It names the whole file.
     for key in TrialTask.unheeded_keys(defaults):
@@ -49,7 +49,7 @@ def read_tasks(path: Path) -> list[TrialTask]:
         place = (*keys, index)
         if not isinstance(entry, dict):
             raise WatchbillError(f"{file.where(place)}: a task is a map of keys.", _EXAMPLE)
-        fields = _as_named(entry)
+        fields = _as_named(entry, file.where(place))
         for key in TrialTask.unheeded_keys(fields, place):  # A misspelt `protect` would protect nothing.
             raise WatchbillError(f"{file.where(key.keys)}: {key.text}", _EXAMPLE)
         task = TrialTask.from_file(source, file, fields, place, **defaults, id=f"task-{index + 1}")
@@ -58,5 +58,10 @@ def read_tasks(path: Path) -> list[TrialTask]:
     return list(tasks.values())
 
 
-def _as_named(fields: dict[Any, Any]) -> dict[str, Any]:
-    return {_SYNONYMS.get(name := str(key).lower(), name): value for key, value in fields.items()}
+def _as_named(fields: dict[Any, Any], where: str) -> dict[str, Any]:
+    named: dict[str, Any] = {}
+    for key, value in fields.items():
+        if (name := _SYNONYMS.get(typed := str(key).strip().lower(), typed)) in named:
+            raise WatchbillError(f"{where}: {name!r} is given twice, once as {key!r}.", "Keep one.")
+        named[name] = value
+    return named
