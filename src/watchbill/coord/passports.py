@@ -25,6 +25,10 @@ class Passport(msgspec.Struct):
     issued_by: Text | None = None
     autonomous: bool | None = None
 
+    def __post_init__(self) -> None:
+        self.agent_id = self.agent_id.strip()
+        self.name, self.issued_by = (name and name.strip() for name in (self.name, self.issued_by))
+
 
 class _ActivePassport(msgspec.Struct):
     passport_path: Text

@@ -12,7 +12,6 @@ if TYPE_CHECKING:
     from watchbill.grade.adapters.reader import Reader as Reader
     from watchbill.grade.adapters.sources import Probe as Probe
     from watchbill.grade.adapters.sources import Source as Source
-    from watchbill.grade.adapters.tools import edited_paths as edited_paths
     from watchbill.grade.events import Place as Place
     from watchbill.grade.evidence.records import Assessment as Assessment
     from watchbill.grade.evidence.records import Check as Check
@@ -38,6 +37,7 @@ if TYPE_CHECKING:
     from watchbill.grade.index.queries import usage as usage
     from watchbill.grade.index.queries import verdict_counts as verdict_counts
     from watchbill.grade.index.queries import working_folders as working_folders
+    from watchbill.grade.intentions import edited_paths as edited_paths
     from watchbill.grade.outcome_rates import GradedAttempt as GradedAttempt
     from watchbill.grade.outcome_rates import Rate as Rate
     from watchbill.grade.outcome_rates import RateGrouping as RateGrouping
@@ -89,7 +89,7 @@ else:
             "adapters.lines": ["LineReader"],
             "adapters.reader": ["Reader"],
             "adapters.sources": ["Probe", "Source"],
-            "adapters.tools": ["edited_paths"],
+            "intentions": ["edited_paths"],
             "evidence.records": ["Assessment", "Check", "Receipt", "Turn", "UnbackedClaim", "Verdict"],
             "exchange.exporting": ["Exported", "Preview", "export", "preview_export"],
             "exchange.merging": ["MergeResult", "merge"],

@@ -56,6 +56,27 @@ def test_a_patch_takes_all_its_files_or_none(session, view):
     assert view.leases.others() == []
 
 
+@pytest.mark.parametrize(
+    ("command", "leased"),
+    [
+        ("sed -i 's/-/+/' calc.py && pytest -q > out.log", ["calc.py"]),
+        ("cd src && cat > new.py <<'EOF'\nx = 1\nEOF", ["src/new.py"]),
+        ("mv calc.py src/sum.py", ["calc.py", "src/sum.py"]),
+        ("rm -rf src __pycache__ /tmp/scratch", ["src"]),
+        ("git restore calc.py", ["calc.py"]),
+        ("cat calc.py | head; git status; pytest", []),
+        ("cd src && ruff check --fix . && git stash && git checkout main && git ls-files | xargs rm", []),
+        ('sed -i s/a/b/ "$FILE"', []),
+    ],
+)
+def test_a_shell_command_leases_the_files_that_it_says_it_will_change(session, repo, view, command, leased):
+    (repo / "src").mkdir()
+    call = {"tool_name": "Bash", "tool_input": {"command": command}}
+    assert session().hook("before_tool", **call) == {}
+    assert sorted(lease.target for lease in view.leases.all()) == leased
+    assert bool(session().hook("before_tool", **call)) == bool(leased)
+
+
 def test_a_file_outside_the_repo_needs_no_lease(session, view, home):
     assert session().before_edit(home / "notes.md") is None
     assert view.leases.all() == []

@@ -93,6 +93,8 @@ def _plain_key(key: str) -> str:
 def _plain_value(key: str, value: Any) -> Any:
     if isinstance(value, list):
         return [item.strip() if isinstance(item, str) else item for item in value]
+    if isinstance(value, dict):
+        return {path.strip(): note for path, note in value.items()}
     return value.strip().upper() if key == "required_success_level" and isinstance(value, str) else value
 
 

@@ -68,12 +68,6 @@ def parse_call(at: Place, call_id: str, name: str, arguments: Any, cwd: str) -> 
     return Call(name, first_text(arguments, _TARGET) or "", handles)
 
 
-def edited_paths(tool: str, arguments: Any, cwd: str) -> list[str]:
-    """The files that a call of any harness's edit tool would change."""
-    edits = parse_call(Place("", 0), "", tool, arguments, cwd).edits or ()
-    return list(dict.fromkeys(edit.path for edit in edits))
-
-
 def first_text(arguments: dict[str, Any], names: tuple[str, ...]) -> str | None:
     for name in names:
         if name in arguments and isinstance(value := arguments[name], str):

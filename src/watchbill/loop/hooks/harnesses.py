@@ -16,6 +16,7 @@ class Harness(NamedTuple):
     mcp_prefix: str
     """What stands before the names of our MCP tools."""
     edit_tools: tuple[str, ...] = ()
+    """Those that can change a file, the shell included."""
     denies_by_decision: bool = False
     """It takes a tool's refusal in the same shape as a send-back."""
     timeout_unit: int = 1
@@ -40,7 +41,7 @@ HARNESSES = {
         ".claude/settings.json",
         ".mcp.json",
         f"mcp__{SERVER}__",
-        ("Edit", "Write", "MultiEdit", "NotebookEdit"),
+        ("Edit", "Write", "MultiEdit", "NotebookEdit", "Bash"),
         next_step="approve the MCP server when it asks",
     ),
     "codex": Harness(
@@ -49,7 +50,7 @@ HARNESSES = {
         ".codex/hooks.json",
         ".codex/config.toml",
         f"mcp__{SERVER}__",
-        ("apply_patch",),
+        ("apply_patch", "Bash"),
         next_step="trust this folder, then trust the hooks in /hooks; until then it skips them",
     ),
     "gemini": Harness(
@@ -65,7 +66,7 @@ HARNESSES = {
         ".gemini/settings.json",
         ".gemini/settings.json",
         f"mcp_{SERVER}_",
-        ("replace", "write_file"),
+        ("replace", "write_file", "run_shell_command"),
         denies_by_decision=True,
         timeout_unit=1000,
         next_step="trust this folder",

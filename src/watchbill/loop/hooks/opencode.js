@@ -4,7 +4,7 @@ import { spawnSync } from "node:child_process";
 import { randomUUID } from "node:crypto";
 
 const PROGRAM = "watchbill";
-const GUARDED = /^(edit|multiedit|write|patch|apply_patch|watchbill_.*)$/;
+const GUARDED = /^(edit|multiedit|write|patch|apply_patch|bash|watchbill_.*)$/;
 
 export const Watchbill = async ({ client, directory }) => {
   const parents = new Map();
