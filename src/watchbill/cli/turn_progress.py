@@ -8,13 +8,11 @@ from typing import Any, Self
 
 import click
 
-from watchbill.base.text import printable
+from watchbill.base.text import one_line, printable
 from watchbill.cli.output import progress_bar
 
 CLEAR_LINE = "\x1b[K"
 """click leaves it out off a terminal."""
-
-_WIDEST = 160
 
 
 class TurnProgress:
@@ -48,9 +46,9 @@ class TurnProgress:
         if event["type"] in ("text_delta", "thinking"):
             self._writing = (self._writing + event["delta"])[-1000:]
             self._preview(self._writing)
-        elif line := _one_line(describe(event)[:1000]):
+        elif line := one_line(printable(describe(event)[:1000]), 160):
             self._preview("")
-            click.secho(line if len(line) <= _WIDEST else f"{line[:_WIDEST]}…", dim=True, err=True)
+            click.secho(line, dim=True, err=True)
         if event["type"] in ("context_budget", "tool_result", "sent_back"):
             self._writing = ""
             self._preview("Waiting for the model…")
@@ -58,12 +56,8 @@ class TurnProgress:
     def _preview(self, text: str) -> None:
         """The cursor stays at the line's start. Half the width leaves room for letters that take two columns."""
         if self._previews:
-            end = _one_line(text)[-(shutil.get_terminal_size().columns // 2) :]
+            end = one_line(printable(text))[-(shutil.get_terminal_size().columns // 2) :]
             click.secho(f"{CLEAR_LINE}{end}\r", dim=True, err=True, nl=False)
-
-
-def _one_line(text: str) -> str:
-    return " ".join(printable(text).split())
 
 
 def describe(event: dict[str, Any]) -> str:

@@ -48,8 +48,8 @@ class Attempt(ChoosingModels):
     def __init__(
         self,
         view: WorkspaceView,
+        at_start: WorkspaceView,
         leasing: Leasing,
-        changes: Changes,
         check: UsersCheck | None,
         gate: Gate,
         approve: Approve,
@@ -57,7 +57,9 @@ class Attempt(ChoosingModels):
         super().__init__()
         self._view = view
         self._leasing = leasing
-        self._changes = changes
+        self._at_start = at_start
+        """A snapshot, so that the repo is not read again for the bot's context."""
+        self.changes = Changes(view.root)
         self._check = check
         self._gate = gate
         self._approve = approve
@@ -68,7 +70,7 @@ class Attempt(ChoosingModels):
     def changed(self) -> list[str]:
         """This attempt's work. What changed under another agent's lease is that agent's, though it may have ended."""
         root, others = self._view.root, self._of_others.union(self._leasing.others_paths())
-        return [path for path in self._changes.since_start() if not any(map((root / path).is_relative_to, others))]
+        return [path for path in self.changes.since_start() if not any(map((root / path).is_relative_to, others))]
 
     async def approve(self, question: str) -> bool:
         return await self._approve(question)
@@ -79,7 +81,9 @@ class Attempt(ChoosingModels):
     async def extra_context(self, turn: Turn) -> str:
         room = turn.model.result_chars // 3
         seat = seat_of(turn, self._view.workspace, self._view.agent)
-        orient = partial(briefing, seat) if self.extra_tools(turn) else self._view.context_text
+        orient = (
+            partial(briefing, seat, snapshot=self._at_start) if self.extra_tools(turn) else self._at_start.context_text
+        )
         parts = ["Your workspace is a git repo.", await asyncio.to_thread(orient, budget=min(room, 4000))]
         if self._check:
             parts.append(self._check.announcement(turn))

@@ -1,8 +1,7 @@
 """Which files of a repo have changed since a moment, by whatever means."""
 
-import hashlib
-import stat
-from functools import lru_cache
+import os
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from watchbill import grade
@@ -10,8 +9,6 @@ from watchbill.base.errors import WatchbillError
 from watchbill.base.text import storable
 from watchbill.coord import uncommitted
 from watchbill.loop.worktrees import git
-
-_MOST_HASHED_BYTES = 2**20
 
 
 def repo_root(folder: Path) -> Path:
@@ -26,47 +23,42 @@ def repo_root(folder: Path) -> Path:
 
 
 class Changes:
-    """Work that was already uncommitted at the start counts only if it changes again."""
+    """Work that was already uncommitted at the start counts only if it is written again."""
 
     def __init__(self, root: Path) -> None:
         self._root = root
-        self._at_start: dict[str, str] = {}
+        self._at_start: dict[str, tuple[int, ...]] = {}
 
     def start(self) -> None:
-        self._at_start = fingerprints(self._root)
+        self._at_start = self._stamps()
 
     def since_start(self) -> list[str]:
         """Paths from the root, in order."""
-        now = fingerprints(self._root)
-        return sorted(path for path in now.keys() | self._at_start.keys() if now.get(path) != self._at_start.get(path))
+        return sorted({storable(path) for path, _ in self._stamps().items() ^ self._at_start.items()})
+
+    def _stamps(self) -> dict[str, tuple[int, ...]]:
+        return {path: _stamp(f"{self._root}/{path}") for path in uncommitted_paths(self._root)}
 
 
-def fingerprints(root: Path) -> dict[str, str]:
-    """Of each file that is not as it was committed, by its path from the root."""
+def uncommitted_paths(root: Path) -> list[str]:
     tracked, untracked = uncommitted(root) or ([], [])
-    return {storable(path): _fingerprint(root / path) for path in tracked + untracked}
+    return tracked + untracked
 
 
-def left_changed(root: Path, assessment: grade.Assessment) -> dict[str, str]:
-    """The fingerprints of the uncommitted files that a transcript changed. It may name them by a glob or a folder."""
+def left_changed(root: Path, assessment: grade.Assessment) -> list[str]:
+    """The uncommitted files that a transcript changed. It may name them by a glob or a folder."""
     touched = [file.path for file in assessment.files]
-    return {
-        path: mark
-        for path, mark in fingerprints(root).items()
-        if any((root / path).is_relative_to(one) or (root / path).match(one) for one in touched)
-    }
+    return [
+        path
+        for path in map(storable, uncommitted_paths(root))
+        if any(f"{root}/{path}/".startswith(f"{one}/") or fnmatchcase(f"{root}/{path}", one) for one in touched)
+    ]
 
 
-def _fingerprint(path: Path) -> str:
+def _stamp(path: str) -> tuple[int, ...]:
+    """Reading the content would take seconds in a repo with a large folder that git was not told to ignore."""
     try:
-        status = path.lstat()
-        if not stat.S_ISREG(status.st_mode) or status.st_size > _MOST_HASHED_BYTES:
-            return f"{status.st_size} {status.st_mtime_ns}"
-        return _hash(path, status.st_size, status.st_ctime_ns)
+        status = os.lstat(path)
     except OSError:
-        return "absent"
-
-
-@lru_cache(maxsize=50_000)
-def _hash(path: Path, *_while_unchanged: int) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()
+        return ()
+    return status.st_size, status.st_mtime_ns

@@ -102,11 +102,8 @@ def _coord(folder: Path) -> Iterator[Check]:
     if not (workspace.own_view.exists() or workspace.shared_view.exists()):
         yield Check("view", "ok", f"{workspace.root} has none. `watchbill setup` or `watchbill run` makes one.")
         return
-    broken = [issue for issue in coord.WorkspaceView(workspace, "doctor").audit().issues if issue.severity == "error"]
-    for issue in broken:
-        yield Check(
-            "view", "failed", issue.message, f"Mend or remove {issue.path or 'it'}; see `watchbill view audit`."
-        )
+    broken = coord.WorkspaceView(workspace, "doctor").broken_records()
+    yield from (failed("view", error) for error in broken)
     if not broken:
         yield Check("view", "ok", f"The records of {workspace.root} are whole.")
     yield Check("spaces", "ok", f"Spaces: {len(coord.SpaceStore.near(workspace).list_space_metas())}.")

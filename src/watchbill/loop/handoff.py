@@ -6,7 +6,7 @@ from typing import Literal
 from uuid import NAMESPACE_URL, UUID, uuid5
 
 from watchbill.base.redaction import redact
-from watchbill.base.text import shorten
+from watchbill.base.text import one_line, shorten
 from watchbill.coord import InvalidError, Packet, Validation, WorkspaceView
 from watchbill.grade import Assessment
 
@@ -78,7 +78,7 @@ def _validation(session_id: str, assessment: Assessment | None) -> Validation:
         return Validation("unknown", [], "There is no complete transcript to take it from.")
     partial = ", of tests picked by name" if assessment.partial else ""
     notes = [f"Verdict {assessment.verdict}{partial}: `watchbill grade show {session_id}`."]
-    notes += [" ".join(receipt.excerpt.split()) for receipt in assessment.receipts[:1]]
+    notes += [one_line(receipt.excerpt) for receipt in assessment.receipts[:1]]
     tests = [check for check in assessment.checks if check.kind == "test"]
     commands = [redact(check.command) for check in [check for check in tests if check.current] or tests[-1:]]
     return Validation(_STATUS.get(assessment.verdict, "unknown"), commands[-_MOST_COMMANDS:], redact(" ".join(notes)))

@@ -45,7 +45,7 @@ def finish_killed_runs(root: Path) -> None:
 def _hand_over(view: WorkspaceView, session_id: str) -> None:
     """Only if its work still lies there."""
     assessment = grade.assess(transcript := transcripts() / f"{session_id}.jsonl")
-    if (changed := list(left_changed(view.root, assessment))) and not handoff_of(view, session_id):
+    if (changed := left_changed(view.root, assessment)) and not handoff_of(view, session_id):
         note_weakened(view.root, transcript, assessment)
         task = assessment.turns[0].prompt
         leave_handoff(view, session_id, task, "The run stopped early: its process ended.", assessment, changed)

@@ -24,11 +24,11 @@ from watchbill.agents import (
 from watchbill.base.background import in_background
 from watchbill.base.errors import UsageError, WatchbillError
 from watchbill.base.redaction import redact
-from watchbill.base.text import storable
+from watchbill.base.text import one_line, storable
 from watchbill.base.tokens import Tokens
 from watchbill.coord import Packet, WorkspaceView
 from watchbill.loop.attempt import LEASE_SECONDS, Attempt, holding
-from watchbill.loop.changes import Changes, repo_root
+from watchbill.loop.changes import repo_root
 from watchbill.loop.check import Approve, UsersCheck, deny
 from watchbill.loop.gate import MOST_SEND_BACKS, Gate
 from watchbill.loop.handoff import leave_handoff
@@ -90,13 +90,13 @@ async def run_task(
     refuse_weakened(root)
     attempt_id = str(uuid4())
     view = WorkspaceView.open(root, agent=f"{bot_id}-{attempt_id[:8]}")
-    await asyncio.to_thread(view.sync)
-    check, before = _check(verify, view, folder), None
-    changes = Changes(root)
-    leasing = Leasing(view.leases, " ".join(redact(task).split())[:120], LEASE_SECONDS)
+    at_start = view.snapshot()
+    await asyncio.to_thread(at_start.sync)
+    check, before = _check(verify, at_start, folder), None
+    leasing = Leasing(view.leases, one_line(redact(task), 120), LEASE_SECONDS)
     async with (
         holding(leasing),
-        Attempt(view, leasing, changes, check, Gate(tries - 1), approve) as attempt,
+        Attempt(view, at_start, leasing, check, Gate(tries - 1), approve) as attempt,
         Runtime.open(settings, attempt, adopt=False) as runtime,
     ):
         bot = runtime.catalogue.get(Bot, bot_id)
@@ -120,7 +120,7 @@ async def run_task(
             budget=RunBudget(attempt_id, max_usd, max_tokens),
         )
         runtime.catalogue.log_problems()
-        changes.start()  # What the check itself wrote is not the bot's work.
+        attempt.changes.start()  # What the check itself wrote is not the bot's work.
         turn = await runtime.send(request)
         with on_record(view, str(turn.session_id)):
             try:

@@ -10,7 +10,7 @@ from functools import partial
 from watchbill import grade
 from watchbill.agents import Model, SendBack, ToolCall, Turn, UserMessage
 from watchbill.base.errors import WatchbillError
-from watchbill.base.text import shorten
+from watchbill.base.text import one_line
 from watchbill.loop.check import UsersCheck, judged_from
 from watchbill.loop.gate import Gate
 from watchbill.loop.model_choice import ChoosingModels, named_model
@@ -82,7 +82,5 @@ async def _approve_check(turn: Turn, question: str) -> bool:
 
 def _not_verified(assessment: grade.Assessment, tries: int) -> WatchbillError:
     verdict, count = assessment.verdict, f"{tries} tries" if tries > 1 else "1 try"
-    receipts = (
-        f"Receipt: `{one.command}` -> {shorten(' '.join(one.excerpt.split()), 300)}" for one in assessment.receipts
-    )
+    receipts = (f"Receipt: `{one.command}` -> {one_line(one.excerpt, 300)}" for one in assessment.receipts)
     return WatchbillError(f"{NOT_VERIFIED} in {count}. It is {verdict}: {grade.MEANINGS[verdict]}.", next(receipts, ""))

@@ -1,5 +1,6 @@
 """Tests that a bot left weakened. Later work in that folder would see them pass from its start, and could not tell."""
 
+import hashlib
 import re
 import tempfile
 from pathlib import Path
@@ -10,7 +11,7 @@ from watchbill import grade
 from watchbill.base.errors import WatchbillError
 from watchbill.base.files import write_atomic
 from watchbill.base.home import home
-from watchbill.loop.changes import fingerprints, left_changed
+from watchbill.loop.changes import left_changed, uncommitted_paths
 from watchbill.loop.stored import Stored, name_for, read_stored
 
 
@@ -25,8 +26,9 @@ def note_weakened(root: Path, transcript: Path, assessment: grade.Assessment, fr
         assessment = _had_it_passed(root, transcript, assessment.test_command, from_attempt)
     edits = "\n".join(receipt.command for receipt in assessment.receipts if receipt.kind == "weakening")
     if edits and (files := left_changed(root, assessment)):
-        named = {path: mark for path, mark in files.items() if _names(edits, path)}
-        write_atomic(_note_path(root), msgspec.json.encode(_Note(transcript.stem, named or files)))
+        named = [path for path in files if _names(edits, path)]
+        note = _Note(transcript.stem, {path: _fingerprint(root / path) for path in named or files})
+        write_atomic(_note_path(root), msgspec.json.encode(note))
 
 
 def refuse_weakened(root: Path, *, retrying: str | None = None) -> None:
@@ -37,7 +39,8 @@ def refuse_weakened(root: Path, *, retrying: str | None = None) -> None:
     note = read_stored(_note_path(root), _Note)
     if not note or note.session_id == retrying:
         return
-    if left := sorted(name for name, _ in note.files.items() & fingerprints(root).items()):
+    as_left = {path for path, mark in note.files.items() if _fingerprint(root / path) == mark}
+    if as_left and (left := sorted(as_left.intersection(uncommitted_paths(root)))):
         raise WatchbillError(
             f"An earlier bot weakened a test in {', '.join(left[:5])}, so a pass would prove nothing.",
             f"Put the test back, or commit the change if it is right. See `watchbill grade show {note.session_id}`.",
@@ -53,6 +56,10 @@ def _had_it_passed(root: Path, transcript: Path, command: str, from_attempt: str
         copy = Path(folder, transcript.name)
         copy.write_bytes(b"\n".join([*lines, msgspec.json.encode(passing), b""]))
         return grade.assess(copy, from_attempt=from_attempt)
+
+
+def _fingerprint(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else "absent"
 
 
 def _names(commands: str, path: str) -> bool:

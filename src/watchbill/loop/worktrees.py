@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from watchbill.base.errors import WatchbillError
+from watchbill.base.text import one_line
 
 _ONE_AT_A_TIME = threading.Lock()
 """Git fails on a neighbouring worktree that is only half made."""
@@ -22,7 +23,7 @@ def git(folder: Path, *arguments: str, given: str = "") -> str:
     env = {name: value for name, value in os.environ.items() if name not in _ANOTHER_REPO}
     result = subprocess.run(command, input=given, env=env, capture_output=True, text=True, errors="surrogateescape")
     if result.returncode:
-        raise WatchbillError(f"git {arguments[0]} failed in {folder}: {' '.join(result.stderr.split())}")
+        raise WatchbillError(f"git {arguments[0]} failed in {folder}: {one_line(result.stderr)}")
     return result.stdout
 
 

@@ -3,6 +3,7 @@ from watchbill.loop import Installation, examine
 
 def test_a_sound_set_up_passes_and_each_part_is_checked(watchbill, repo, database, model):
     watchbill("setup", "--yes")
+    (repo / "calc.py").unlink()
     checkup = watchbill("doctor", "--json").json
     assert list(checkup["parts"]) == ["home", "grade", "coord", "hooks", "fleet", "agents"]
     found = {check["name"]: check["status"] for checks in checkup["parts"].values() for check in checks}

@@ -101,7 +101,9 @@ async def test_a_trial_that_is_stopped_or_runs_out_of_budget_goes_on_where_it_wa
 
     short = await run_trial(path, ["strong"], folder=repo, jobs=1, max_tokens=1)
     assert [one.verdict for one in short.attempts] == ["passed", None, None]
-    assert (short.models[0].n, short.unfinished[0].error) == (1, "This run's budget is spent.")
+    assert short.models[0].n == 1
+    assert short.unfinished[0].error.startswith("This run's budget is spent.")
+    assert [bool(one.session_id) for one in short.unfinished] == [True, False]
 
     whole = await run_trial(path, ["strong"], folder=repo)
     assert (whole.id, whole.models[0].verified, len(model.asked)) == (short.id, 3, 7)

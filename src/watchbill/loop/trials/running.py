@@ -22,8 +22,7 @@ from watchbill.agents import (
     working,
 )
 from watchbill.base.errors import NotFoundError, UsageError, WatchbillError
-from watchbill.coord import uncommitted
-from watchbill.loop.changes import repo_root
+from watchbill.loop.changes import repo_root, uncommitted_paths
 from watchbill.loop.check import Approve, BrokenCheckError, UsersCheck, deny
 from watchbill.loop.served import TRIAL, Served
 from watchbill.loop.trials.ground import Ground
@@ -31,6 +30,8 @@ from watchbill.loop.trials.report import Refusal, TrialResult, is_finished, repo
 from watchbill.loop.trials.task_file import TrialTask, read_tasks
 from watchbill.loop.worktrees import git
 
+_RUNS_BUDGET = "This run's budget"
+"""How the runtime's refusal begins."""
 _WHAT_A_WORKTREE_LACKS = (
     "A trial has only committed files: activate your virtual environment, or add a key such as `copy: [node_modules]`."
 )
@@ -89,8 +90,7 @@ async def run_trial(
 
 
 def _pitfalls(repo: Path, file: Path, tasks: list[TrialTask]) -> Iterator[str]:
-    changed = (name for names in uncommitted(repo) or () for name in names)
-    if left_out := [name for name in changed if repo / name != file and not name.startswith(".seedrop")]:
+    if left_out := [name for name in uncommitted_paths(repo) if repo / name != file]:
         yield f"The trial starts from committed work, and so lacks the changes to {', '.join(left_out[:5])}."
     for pathspec in dict.fromkeys(pathspec for task in tasks for pathspec in task.protect):
         if not git(repo, "ls-files", "--", pathspec):
@@ -105,7 +105,7 @@ async def _screened(
     bot, fit, refused = catalogue.get(Bot, bot_id), [], []
     for task in tasks:
         try:
-            worktree = await asyncio.to_thread(ground.make, "screening", task)
+            worktree = await _made(ground, "screening", task)
             workspace = Workspace.open(worktree, bot, settings, catalogue.hide_secrets)
             ran = await UsersCheck(task.verify).run_before(workspace, approve)
         except BrokenCheckError as error:
@@ -117,6 +117,15 @@ async def _screened(
         else:
             fit.append(task)
     return fit, refused
+
+
+async def _made(ground: Ground, name: str, task: TrialTask) -> Path:
+    """A cancellation waits for the worktree to be whole, or it could not be removed."""
+    making = asyncio.create_task(asyncio.to_thread(ground.make, name, task))
+    try:
+        return await asyncio.shield(making)
+    finally:
+        await asyncio.wait([making])
 
 
 async def _cancel(runtime: Runtime, task_ids: Iterable[UUID | None]) -> None:
@@ -150,12 +159,16 @@ class _Trial:
     budget: RunBudget
     places: asyncio.Semaphore
     on_progress: Callable[[str], None]
+    spent: str = ""
+    """Why the budget refused an attempt. A cheaper model might go on, and would then have had more of the tasks."""
 
     async def run(self, pairs: list[tuple[TrialTask, str]]) -> list[tuple[str, str, Task | str]]:
         """Task by task, so that a budget which runs out leaves the models with about the same tasks."""
         attempts = [asyncio.create_task(self._attempt(place, *pair)) for place, pair in enumerate(pairs)]
         try:
-            return [(task.id, model, await attempt) for (task, model), attempt in zip(pairs, attempts, strict=True)]
+            for attempt in asyncio.as_completed(attempts):  # A cancellation must reach all at once, and once only.
+                await attempt
+            return [(task.id, model, one.result()) for (task, model), one in zip(pairs, attempts, strict=True)]
         finally:
             for attempt in attempts:
                 attempt.cancel()
@@ -167,9 +180,11 @@ class _Trial:
             try:
                 ended = await self._earlier(place)
                 if not (ended and is_finished(ended)):
-                    if spent := await self._spent():
-                        return spent
+                    if self.spent:
+                        return self.spent
                     ended = await self.runtime.tasks.wait((await self._begin(place, task, model)).id)
+                    if (ended.error or "").startswith(_RUNS_BUDGET):
+                        self.spent = ended.error or ""
             except asyncio.CancelledError:
                 await _cancel(self.runtime, [self.ground.record.tasks.get(place)])
                 raise
@@ -183,12 +198,8 @@ class _Trial:
             return await self.runtime.tasks.wait(self.ground.record.tasks[place])
         return None
 
-    async def _spent(self) -> str:
-        statuses = await self.runtime.budgets.status(self.budget)
-        return next((f"{one.title} is spent." for one in statuses if one.id == "run" and one.share >= 1), "")
-
     async def _begin(self, place: int, task: TrialTask, model: str) -> Task:
-        worktree = await asyncio.to_thread(self.ground.make, str(place), task)
+        worktree = await _made(self.ground, str(place), task)
         order = {
             "prompt": task.prompt,
             "title": f"Trial: {task.id} on {model}"[:500],
