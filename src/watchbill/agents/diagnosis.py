@@ -12,6 +12,7 @@ from watchbill.agents.providers.model import ModelError
 from watchbill.agents.providers.services import provider_of
 from watchbill.agents.runtime import Runtime
 from watchbill.agents.settings import Settings
+from watchbill.agents.tasks.task import OPEN
 from watchbill.agents.tools.sandbox import NoSandboxError, bubblewrap
 from watchbill.base.diagnosis import Check, failed
 from watchbill.base.errors import WatchbillError
@@ -30,10 +31,14 @@ async def diagnose_agents(config: Path | None = None, extra_tools: Iterable[str]
         more = f"`watchbill check` lists all {len(report.warnings)} warnings."
         checks.append(Check("config", "warning", report.warnings[0], more))
     checks = checks or [Check("config", "ok", f"{settings.config} has no mistake.")]
+    services, sandbox = await asyncio.gather(_services(settings), _sandbox(settings))
+    return [*checks, *services, sandbox]
+
+
+async def _services(settings: Settings) -> list[Check]:
     stored, providers = await _stored(settings)
-    answers = await asyncio.gather(*map(_provider, providers))
     none = Check("provider", "ok", "None is set up, so bots use the local fleet.")
-    return [*checks, *stored, *(answers or [none]), await _sandbox(settings)]
+    return [*stored, *(await asyncio.gather(*map(_provider, providers)) or [none])]
 
 
 async def _stored(settings: Settings) -> tuple[list[Check], list[ProviderDefinition]]:
@@ -42,10 +47,8 @@ async def _stored(settings: Settings) -> tuple[list[Check], list[ProviderDefinit
         return [Check("database", "ok", "The embedded PostgreSQL is made on first use.")], named_in(settings)
     try:
         async with Runtime.open(settings, adopt=False) as runtime:
-            workers, (_, waiting) = (
-                await live_workers(runtime),
-                await runtime.tasks.find(("pending", "running", "active")),
-            )
+            workers = await live_workers(runtime)
+            _, waiting = await runtime.tasks.find(OPEN, limit=0)
             providers = list(runtime.providers.enabled().values())
     except WatchbillError as error:
         return [failed("database", error)], named_in(settings)

@@ -7,10 +7,11 @@ import click
 
 from watchbill.agents import Client
 from watchbill.base.errors import UsageError
-from watchbill.cli.output import json_option, print_json, print_text
-from watchbill.cli.table import print_table
+from watchbill.cli.output import json_option, print_result
+from watchbill.cli.table import table_text
 
 _LIMITS = "/api/v1/admin/limits/"
+_COLUMNS = ["id", "period", "used", "money", "tokens", "unpriced"]
 
 
 @click.group(invoke_without_command=True)
@@ -21,10 +22,7 @@ def budget(context: click.Context, as_json: bool) -> None:
     if context.invoked_subcommand:
         return
     budgets = Client.find().call("GET", f"{_LIMITS}status")
-    if as_json:
-        print_json(budgets)
-    else:
-        print_table(map(_row, budgets), ["id", "period", "used", "money", "tokens", "unpriced"])
+    print_result(budgets, as_json, lambda rows: table_text(map(_row, rows), _COLUMNS))
 
 
 @budget.command("set")
@@ -46,17 +44,16 @@ def set_limit(
     scope = {"scope_type": "bot" if bot else "model" if model else "all", "scope_value": bot or model or ""}
     name = "-".join(filter(None, [*scope.values(), period]))
     limit = client.save(_LIMITS, name, scope | {"period": period, "limit_usd": usd, "limit_tokens": tokens})
-    if as_json:
-        print_json(limit)
-    else:
-        print_text(f"Set the limit {name}.")
+    print_result(limit, as_json, lambda _: f"Set the limit {name}.")
 
 
 @budget.command()
 @click.argument("limit_id", metavar="ID")
-def delete(limit_id: str) -> None:
+@json_option
+def delete(limit_id: str, as_json: bool) -> None:
     """Delete a limit. `watchbill list limits` gives the ids."""
     Client.find().call("DELETE", _LIMITS + quote(limit_id))
+    print_result({"deleted": limit_id}, as_json, lambda _: f"Deleted the limit {limit_id}.")
 
 
 def _row(status: dict[str, Any]) -> dict[str, object]:

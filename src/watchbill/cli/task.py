@@ -29,9 +29,9 @@ def task() -> None:
 @click.option("--at", "scheduled_at", metavar="TIME", help="+30m, +2h, +1d or 2031-05-04T09:30. By default, now.")
 @click.option("--every", "--cron", "recurrence", metavar="RULE", help="1h, 1d, or cron such as '0 9 * * mon-fri'.")
 @click.option("--timezone", metavar="ZONE", help="For --at and --every, such as Europe/Lisbon.")
-@click.option("--title")
+@click.option("--title", help="Its name in lists. By default, the start of the prompt.")
 @model_option
-@click.option("--timeout", "max_run_seconds", type=float, metavar="SECONDS")
+@click.option("--timeout", "max_run_seconds", type=float, metavar="SECONDS", help="Fail it after this long.")
 @click.option("--max-usd", type=float, help="The most that it, and all that it sets off, may spend.")
 @click.option("--max-tokens", type=int, help="The same, in tokens.")
 @click.option("--cwd", type=click.Path(exists=True, file_okay=False, path_type=Path), help="The folder to work in.")
@@ -74,7 +74,8 @@ def list_tasks(as_json: bool, **query: Any) -> None:
     """List the schedules, and then the newest tasks."""
     found = work.admin("GET", "/tasks", **query)
     tasks = found["tasks"] if query["status"] or query["schedule_id"] else found["schedules"] + found["tasks"]
-    work.print_records(tasks, as_json, ["id", "status", "bot", "due", "recurrence", "task"], _columns)
+    columns = ["id", "status", "bot", "due", "recurrence", "task"]
+    work.print_records(tasks, as_json, columns, _columns, "There are no such tasks. `watchbill task add` adds one.")
 
 
 def _columns(row: Json) -> Json:

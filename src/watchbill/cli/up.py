@@ -31,6 +31,9 @@ def up(config: Path | None, port: int, host: str) -> None:
     def on_ready(app: "FastAPI", url: str) -> None:
         print_text(f"watchbill is up: {url}{web.add_pages(app) if has_parts() else '/docs'}")
         print_text(f"The API's key is in {'the setting API_KEY' if settings.api_key else settings.key_file}.")
+        print_text(f"Your bots and settings go in {settings.config}.")
+        providers = ", ".join(app.state.runtime.providers.enabled())
+        print_text(f"Models come from {providers or 'the local fleet, since no provider is set up'}.")
 
     with suppress(KeyboardInterrupt):
         run_async(serve_agents(settings, host, port, on_ready))

@@ -44,9 +44,11 @@ def channel_id(name: str | None) -> str | None:
     raise NotFoundError(f"There is no channel {name!r}.", "`watchbill list channels` shows them.")
 
 
-def print_records(records: list[Json], as_json: bool, columns: list[str], derived: Callable[[Json], Json]) -> None:
+def print_records(
+    records: list[Json], as_json: bool, columns: list[str], derived: Callable[[Json], Json], empty: str
+) -> None:
     """`derived` gives a record's columns that are not among its keys."""
-    print_result(records, as_json, lambda rows: table_text((row | derived(row) for row in rows), columns))
+    print_result(records, as_json, lambda rows: table_text((row | derived(row) for row in rows), columns, empty))
 
 
 def local_time(text: str | None) -> str | None:

@@ -34,6 +34,7 @@ def list_workflows(as_json: bool) -> None:
         as_json,
         ["id", "params", "steps", "description"],
         lambda row: {"params": [*row["params"]], "steps": len(row["steps"])},
+        "There are no workflows. Each is a YAML file in workflows/, in the config folder.",
     )
 
 
@@ -77,6 +78,7 @@ def runs(as_json: bool, **query: object) -> None:
         as_json,
         ["id", "workflow", "status", "started", "error"],
         lambda row: {"workflow": row["workflow_id"], "started": work.local_time(row["created_at"])},
+        "There are no such runs. `watchbill workflow run` starts one.",
     )
 
 

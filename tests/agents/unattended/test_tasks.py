@@ -279,6 +279,7 @@ async def test_only_work_that_ended_long_ago_is_forgotten(desk, files):
 async def test_work_goes_on_when_a_clock_that_was_ahead_is_set_right(desk, model):
     model.otherwise, channel = "Done.", await desk.channel()
     schedule, queued, retried = await desk.add("Hourly.", recurrence="+1h"), await desk.add("A."), await desk.add("B.")
+    lost = await desk.add("Daily.", recurrence="+1d")
     await desk.tasks.add(schedule.offspring(UUID(int=1), schedule_id=schedule.id))
     await desk.heartbeats.configure(channel, {"enabled": True})
     rows, ahead = desk.runtime.database.rows, "+ interval '9 years'"
@@ -286,8 +287,19 @@ async def test_work_goes_on_when_a_clock_that_was_ahead_is_set_right(desk, model
     await rows(f"UPDATE tasks SET scheduled_at = scheduled_at {ahead}")
     await rows(f"UPDATE tasks SET created_at = created_at {ahead} WHERE id <> '{retried.id}'")
     await rows(f"UPDATE tasks SET scheduled_at = now() + '1.5 s' WHERE id = '{retried.id}'")
+    await rows(f"UPDATE tasks SET scheduled_at = now() - interval '1 hour' WHERE id = '{lost.id}'")
 
     async with working(desk.runtime):
         assert [(await desk.tasks.wait(task.id)).result for task in (queued, retried)] == ["Done."] * 2
         await soon(lambda: rows("SELECT FROM heartbeats WHERE next_run_at <= now() + '1 hour'"))
-        await soon(lambda: rows("SELECT FROM tasks WHERE status = 'active' AND scheduled_at <= now() + '1 hour'"))
+        await soon(lambda: rows(f"SELECT FROM tasks WHERE id = '{schedule.id}' AND scheduled_at <= now() + '1 hour'"))
+        await soon(lambda: rows(f"SELECT FROM tasks WHERE id = '{lost.id}' AND run_count = 1"))
+
+
+async def test_work_for_a_channel_that_has_just_been_deleted_is_refused(desk):
+    channel = await desk.channel()
+    task = await desk.add("Later.", channel_id=channel.id, scheduled_at="+1d")
+    await desk.runtime.channels.delete(channel)
+    for late in (desk.tasks.add(task), desk.runtime.channels.session(channel, UUID(int=1))):
+        with pytest.raises(WatchbillError, match="just been deleted"):
+            await late

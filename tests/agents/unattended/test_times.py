@@ -21,6 +21,7 @@ instants = st.datetimes(datetime(2026, 1, 1), datetime(2030, 1, 1), timezones=st
         ("+1h", "2027-01-01T00:10Z", "2027-01-05T03:30Z", "2027-01-05T04:10Z"),
         ("+1d", "2027-03-13T09:00-05:00", "2027-03-13T09:00-05:00", "2027-03-14T09:00-04:00"),
         ("+24h", "2027-03-13T09:00-05:00", "2027-03-13T09:00-05:00", "2027-03-14T10:00-04:00"),
+        ("2 Days", "2027-03-13T09:00-05:00", "2027-03-13T09:00-05:00", "2027-03-15T09:00-04:00"),
         ("1D", "2027-03-13T02:30-05:00", "2027-03-14T03:30-04:00", "2027-03-15T02:30-04:00"),
         ("+1w", "2027-11-01T09:00-04:00", "2027-11-08T08:30-05:00", "2027-11-08T09:00-05:00"),
         ("30 2 * * *", "2027-01-01T00:00Z", "2027-03-14T00:00-05:00", "2027-03-14T03:00-04:00"),
@@ -43,7 +44,7 @@ def test_no_time_is_passed_over_or_repeated(rule, first, after):
 
 
 @settings(derandomize=True, max_examples=150, deadline=None)
-@given(st.text("0123456789+-*/,: smhdwLT#@²", max_size=16))
+@given(st.text("0123456789+-*/,: smhdwLT#@²ſ", max_size=16))
 def test_any_text_is_a_time_or_a_clear_refusal(text):
     now = at("2027-01-01T00:00Z")
     for read in (lambda: moment(text, ZONE, now), lambda: next_time(text, ZONE, now, now)):
@@ -55,6 +56,10 @@ def test_any_text_is_a_time_or_a_clear_refusal(text):
 
 def test_a_time_without_an_offset_is_in_the_zone():
     assert moment("2027-07-01 09:30", ZONE, at("2027-01-01T00:00Z")) == at("2027-07-01T13:30Z")
+
+
+def test_a_zone_may_be_in_any_letter_case():
+    assert HeartbeatConfig(timezone=" europe/LISBON").timezone == "Europe/Lisbon"
 
 
 def timetable(**fields):

@@ -11,12 +11,13 @@ from urllib.parse import quote, unquote
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
+from psycopg.errors import ForeignKeyViolation, ReadOnlySqlTransaction
 from psycopg_pool import AsyncConnectionPool, PoolTimeout
 
 from watchbill.agents.database.embedded import embedded_postgres
 from watchbill.agents.database.schema import Connection as Connection
 from watchbill.agents.database.schema import migrate
-from watchbill.base.errors import WatchbillError
+from watchbill.base.errors import NotFoundError, WatchbillError
 
 log = logging.getLogger(__name__)
 logging.getLogger("psycopg.pool").setLevel(logging.ERROR)  # It warns of each try, and we of the outage.
@@ -37,7 +38,7 @@ SELECT set_config('search_path', concat_ws(
 ), false)
 """
 
-_REFUSALS = (psycopg.OperationalError, psycopg.errors.ReadOnlySqlTransaction)
+_REFUSALS = (psycopg.OperationalError, ReadOnlySqlTransaction, ForeignKeyViolation)
 _TOO_LARGE = "54"  # The one class of operational errors that is the statement's own fault, and so never passes.
 _PREAMBLE = re.compile(r"^connection (failed|is bad): ")
 _REMEDIES = {
@@ -102,6 +103,8 @@ class Database:
             raise await self._explained(error) from error
 
     async def _explained(self, error: psycopg.Error) -> WatchbillError:
+        if isinstance(error, ForeignKeyViolation):
+            return NotFoundError("The channel, or whatever else this belongs to, has just been deleted.")
         if (error.sqlstate or "").startswith(_TOO_LARGE):
             return WatchbillError(f"That is more than the database can store: {error.diag.message_primary}.")
         if isinstance(error, PoolTimeout):  # The pool does not say why it has no connection.

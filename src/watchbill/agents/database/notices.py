@@ -7,6 +7,7 @@ import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
+from datetime import datetime, timedelta
 from typing import LiteralString, TypeVar
 
 import psycopg
@@ -20,7 +21,7 @@ BEAT_SECONDS = 3
 """How often a process renews what it owns, and looks for what others have dropped."""
 EXPIRY = "now() + interval '30 seconds'"
 
-_LONGEST_GAP_SECONDS = 20
+_LONGEST_GAP = timedelta(seconds=20)
 _GRACE_SECONDS = BEAT_SECONDS + 1
 
 
@@ -35,7 +36,7 @@ class Notices:
         self._listeners: dict[str, list[Callable[[str], None]]] = defaultdict(list)
         self.owner = secrets.randbits(63)
         """The key of this process's advisory lock. Whoever can take it knows that the process is gone."""
-        self._last_asked = time.time()
+        self._last_asked: datetime | None = None
         self._steady_from = 0.0
 
     @asynccontextmanager
@@ -47,14 +48,15 @@ class Notices:
         async with in_background(self._listen(connection)):
             yield
 
-    def is_steady(self) -> bool:
+    async def is_steady(self) -> bool:
         """Whether a process that has lost its lock, or let its rows expire, may be taken for dead. Ask on each beat.
 
         An outage, a suspended machine and a jump of the clock do that to the living too, so they get a beat to recover.
         """
-        previous, self._last_asked = self._last_asked, time.time()
-        if self._last_asked - previous > _LONGEST_GAP_SECONDS:
+        [(now,)] = await self._database.rows("SELECT now()")
+        if now - (self._last_asked or now) > _LONGEST_GAP:
             self._steady_from = max(self._steady_from, time.monotonic() + _GRACE_SECONDS)
+        self._last_asked = now
         return time.monotonic() >= self._steady_from
 
     def on(self, topic: str, listener: Callable[[str], None]) -> Callable[[], None]:

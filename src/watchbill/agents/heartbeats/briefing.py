@@ -13,7 +13,7 @@ from watchbill.agents.messages import AssistantMessage, Entry, UserMessage
 from watchbill.base.text import shorten
 
 _NOTHING = "NOTHING_TO_REPORT"
-_NO_NEWS = re.compile(r"\W*(nothing[ _](new[ _])?to[ _]report|heartbeat_ok)?\W*", re.I)
+_NO_NEWS = re.compile(r"\W*(nothing[ _](new[ _])?to[ _]report|heartbeat_ok)\W*", re.I)
 _ALIKE = 0.8
 _MESSAGES_SHOWN = 10
 

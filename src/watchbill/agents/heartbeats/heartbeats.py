@@ -1,7 +1,7 @@
 """What can be done with a channel's heartbeat."""
 
 from collections.abc import Mapping
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 from uuid import UUID, uuid4
@@ -129,12 +129,13 @@ class Heartbeats:
     async def move_on(self, channel_id: UUID, was: datetime, next: datetime) -> None:
         await self._rows(_MOVE_ON, {"id": channel_id, "was": was, "next": next})
 
-    async def follow_clock_back(self) -> None:
-        """A timer that was set while the clock was ahead would otherwise wait for that time to come again."""
-        statement = "SELECT channel_id, config, next_run_at, now() FROM heartbeats WHERE next_run_at > now()"
+    async def mend_timers(self) -> None:
+        """When the clock is set back, a timer can go off unheeded, or be left waiting for a time years away."""
+        statement = "SELECT channel_id, config, next_run_at, now() FROM heartbeats WHERE next_run_at IS NOT NULL"
         for channel_id, config, was, now in await self._rows(statement):
-            if (due := Timetable(HeartbeatConfig.model_validate(config), self._runtime.settings).next_run(now)) < was:
-                await self.move_on(channel_id, was, due)
+            due = Timetable(HeartbeatConfig.model_validate(config), self._runtime.settings).next_run(now)
+            if not now - timedelta(minutes=1) < was <= due:
+                await self.move_on(channel_id, was, min(was, due))
 
     async def _task(self, heartbeat: Heartbeat, channel: Channel, run_id: UUID) -> Task:
         config, settings = heartbeat.config, self._runtime.settings.section(HeartbeatSettings)

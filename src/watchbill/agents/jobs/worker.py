@@ -53,8 +53,8 @@ async def working(runtime: "Runtime") -> AsyncIterator[None]:
     chores: dict[Callable[[], Awaitable[None]], int] = {
         worker.reap: BEAT_SECONDS,
         engine.forget_finished: _MINUTE,
-        runtime.tasks.follow_clock_back: _MINUTE,
-        runtime.heartbeats.follow_clock_back: _MINUTE,
+        runtime.tasks.mend_timers: _MINUTE,
+        runtime.heartbeats.mend_timers: _MINUTE,
         partial(runtime.tasks.store.prune, settings.task_retention_days): _HOUR,
         partial(mend_transcripts, runtime.database): _HOUR,
     }
@@ -86,7 +86,7 @@ class _Worker:
     async def reap(self) -> None:
         busy = await self.engine.busy_owners() - {self._runtime.notices.owner}
         dead = busy and busy - await live_workers(self._runtime)
-        if self._runtime.notices.is_steady() and dead:
+        if await self._runtime.notices.is_steady() and dead:
             await self.engine.take_from(dead)
         await self.engine.hand_over()  # In case the worker that took it up died.
 

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import LiteralString
 from uuid import UUID, uuid4
 
-from psycopg.errors import ForeignKeyViolation, UniqueViolation
+from psycopg.errors import UniqueViolation
 from psycopg.types.json import Jsonb
 
 from watchbill.agents.database.connection import Database
@@ -42,12 +42,14 @@ WHERE id = %(id)s AND status IN ('pending', 'active') RETURNING {_TASK}, {_WAKE}
 _RELEASE = f"SELECT {_TASK}, {_WAKE} FROM tasks WHERE id = %(id)s AND status = 'pending'"
 
 _MOVE_ON = f"""
-UPDATE tasks SET scheduled_at = %(next)s, run_count = run_count + %(runs)s
+UPDATE tasks SET scheduled_at = %(next)s, run_count = run_count + (SELECT count(*) FROM tasks WHERE id = %(run)s)
 WHERE id = %(id)s AND status = 'active' AND scheduled_at = %(was)s RETURNING {_TASK}, {_WAKE}
 """
 
-_RAN_IN_THE_FUTURE = f"""
-SELECT {_TASK} FROM tasks WHERE status = 'active' AND id IN (SELECT schedule_id FROM tasks WHERE created_at > now())
+_ASTRAY = f"""
+SELECT {_TASK} FROM tasks WHERE status = 'active' AND (
+    scheduled_at < now() - interval '1 minute' OR id IN (SELECT schedule_id FROM tasks WHERE created_at > now())
+)
 """
 
 _EARLIER_SESSION = """
@@ -134,9 +136,9 @@ class TaskStore:
     async def due(self, task_id: UUID) -> Task | None:
         return await self._one(f"SELECT {_TASK} FROM tasks WHERE id = %(id)s AND {_DUE}", {"id": task_id})
 
-    async def ahead_of_the_clock(self) -> list[Task]:
-        """The schedules that have a run from the future."""
-        return [Task.model_validate_json(task) for (task,) in await self._rows(_RAN_IN_THE_FUTURE)]
+    async def astray(self) -> list[Task]:
+        """The schedules that are well overdue, or that have a run from the future."""
+        return [Task.model_validate_json(task) for (task,) in await self._rows(_ASTRAY)]
 
     async def find(
         self,
@@ -168,21 +170,19 @@ class TaskStore:
 
     async def add(self, task: Task) -> Task | None:
         """None if its id is taken, its schedule has an open run, or its workflow run has stopped."""
-        try:
-            return await self._one(_ADD, {"row": _row(task), "lane": task.lane, "run": task.workflow_run_id})
-        except ForeignKeyViolation:
-            raise NotFoundError("The task's channel was deleted.") from None
+        return await self._one(_ADD, {"row": _row(task), "lane": task.lane, "run": task.workflow_run_id})
 
     async def replace(self, task: Task) -> Task | None:
         """None if it has begun."""
         return await self._one(_REPLACE, {"id": task.id, "row": _row(task), "lane": task.lane})
 
     async def release(self, task: Task) -> None:
-        """Queue a pending task or, if its time has not come, set its timer."""
+        """If it is pending, queue it or, if its time has not come, set its timer."""
         await self._rows(_RELEASE, {"id": task.id, "lane": task.lane})
 
-    async def move_on(self, schedule: Task, next: datetime, *, runs: int) -> None:
-        values = {"id": schedule.id, "was": schedule.scheduled_at, "next": next, "runs": runs, "lane": schedule.lane}
+    async def move_on(self, schedule: Task, next: datetime, run_id: UUID | None = None) -> None:
+        """Set its next time, and count this run if it was made."""
+        values = {"id": schedule.id, "was": schedule.scheduled_at, "next": next, "run": run_id, "lane": schedule.lane}
         await self._rows(_MOVE_ON, values)
 
     async def start(self, task_id: UUID) -> tuple[Task, float] | None:

@@ -70,7 +70,7 @@ class TaskOrder(Work, frozen=True):
 
     prompt: str = Field(default="", max_length=MAX_MESSAGE_CHARS)
     channel_id: UUID | None = None
-    scheduled_at: str = ""
+    scheduled_at: str = Field(default="", max_length=200)
 
 
 class Call(Typed, frozen=True, str_strip_whitespace=False):

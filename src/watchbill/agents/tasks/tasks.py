@@ -112,12 +112,10 @@ class Tasks:
         """The task once it has ended."""
         return await self._runtime.notices.until(ENDED, str(task_id), lambda: self._if_ended(task_id))
 
-    async def follow_clock_back(self) -> None:
-        """A schedule that ran while the clock was ahead would otherwise wait for that time to come again."""
-        now = datetime.now(UTC)
-        for schedule in await self.store.ahead_of_the_clock():
-            if (due := schedule.next_run(now)) < schedule.scheduled_at:
-                await self.store.move_on(schedule, due, runs=0)
+    async def mend_timers(self) -> None:
+        """When the clock is set back, a timer can go off unheeded, or be left waiting for a time years away."""
+        for schedule in await self.store.astray():
+            await self.store.move_on(schedule, min(schedule.scheduled_at, schedule.next_run(datetime.now(UTC))))
 
     async def _if_ended(self, task_id: UUID) -> Task | None:
         task = await self.get(task_id)

@@ -4,7 +4,7 @@ import re
 from datetime import UTC, datetime, timedelta
 from itertools import count
 from typing import Annotated
-from zoneinfo import ZoneInfo
+from zoneinfo import ZoneInfo, available_timezones
 
 from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator
@@ -13,15 +13,17 @@ from tzlocal import get_localzone_name
 from watchbill.agents.settings import Settings
 from watchbill.base.errors import UsageError
 
-_INTERVAL = re.compile(r"\+?\s*([0-9]{1,7})\s*([smhdw])", re.I)
+_INTERVAL = re.compile(r"\+?\s*([0-9]{1,7})\s*(s|m|h|d|w|(?:sec(?:ond)?|min(?:ute)?|hour|day|week)s?)", re.I | re.A)
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _FURTHEST = timedelta(days=36_500)
 _NAMED = {
     "@hourly": "0 * * * *",
     "@daily": "0 0 * * *",
+    "@midnight": "0 0 * * *",
     "@weekly": "0 0 * * 0",
     "@monthly": "0 0 1 * *",
     "@yearly": "0 0 1 1 *",
+    "@annually": "0 0 1 1 *",
 }
 
 
@@ -29,6 +31,8 @@ def _known_zone(name: str) -> str:
     try:
         return name and ZoneInfo(name).key
     except (KeyError, ValueError, OSError):
+        if spelt := next((known for known in available_timezones() if known.lower() == name.lower()), None):
+            return spelt
         raise ValueError(f"{name!r} is not the name of a time zone, such as Europe/Lisbon") from None
 
 
@@ -64,7 +68,7 @@ def next_time(recurrence: str, zone: str, first: datetime, after: datetime) -> d
         length = _length(match)
         if not timedelta() < length <= _FURTHEST:
             raise UsageError(f"The interval {recurrence!r} is zero, or more than a hundred years.")
-        start = first.astimezone(ZoneInfo(zone) if match[2].lower() in "dw" else UTC)
+        start = first.astimezone(ZoneInfo(zone) if match[2][0] in "dwDW" else UTC)
         times = (start + length * number for number in count(max(1, (after - first) // length)))
         return next(time for time in (time.astimezone(UTC) for time in times) if time > after)
     try:
@@ -78,4 +82,4 @@ def next_time(recurrence: str, zone: str, first: datetime, after: datetime) -> d
 
 
 def _length(interval: re.Match[str]) -> timedelta:
-    return timedelta(seconds=int(interval[1]) * _SECONDS[interval[2].lower()])
+    return timedelta(seconds=int(interval[1]) * _SECONDS[interval[2][0].lower()])

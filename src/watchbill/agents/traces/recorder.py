@@ -108,7 +108,7 @@ class Recorder:
             status=end.status if isinstance(end, TurnEnd) else "interrupted",
             run_id=turn.run_id,
             tool_calls=sum(isinstance(message, ToolResult) for message in turn.messages),
-            duration_ms=round((time.time() - turn.began) * 1000),
+            duration_ms=round((time.monotonic() - turn.began) * 1000),
         )
         self.keep(turn)
 

@@ -76,7 +76,7 @@ class Keeper:
             self._beat_now.clear()
             try:
                 await self._renew()
-                if adopt and self._runtime.notices.is_steady():
+                if adopt and await self._runtime.notices.is_steady():
                     for orphan in await TurnLog.adopt_orphans(self._database, self._owner, list(self.holds)):
                         self._hold(orphan)
             except DatabaseError as error:

@@ -68,7 +68,7 @@ class Turn:
         self.ended = False
         """Its end is stored, or on its way to the database."""
         self.compacting = False
-        self.began = time.time()
+        self.began = time.monotonic()
         self.model_reason = ""
         """Why a seam chose its model."""
         self.heard = ""

@@ -18,6 +18,8 @@ SessionMode = Annotated[Literal["isolated", "shared"], Folded]
 StepStatus = Literal["pending", "running", "done", "skipped", "failed"]
 
 _LONGEST_VALUE = 100_000
+_MOST_STEPS = 500
+_MOST_TEMPLATES = 200  # Of one step. With the longest value, this bounds what it can grow to.
 _TRUTHS = dict.fromkeys(("true", "1", "yes", "on"), True) | dict.fromkeys(("false", "0", "no", "off", ""), False)
 
 _AsTyped = BeforeValidator(lambda value: str(value).lower() if isinstance(value, bool) else value)
@@ -116,6 +118,8 @@ class Step(StepOptions, frozen=True):
             raise ValueError(f"a step of the type {self.type} needs a {needed}")
         if self.verify and self.type != "agent":
             raise ValueError("only an agent step can have verify")
+        if f"{self.prompt} {self.tool_args} {self.verify}".count("{{") > _MOST_TEMPLATES:
+            raise ValueError(f"a step may hold {_MOST_TEMPLATES} templates at most")
         return self
 
     @property
@@ -154,7 +158,7 @@ class Workflow(Item, frozen=True):
     triggers: Triggers = Triggers()
     session_mode: SessionMode = "isolated"
     budget: Budget = Budget()
-    steps: Annotated[tuple[Step, ...], AfterValidator(_named)] = ()
+    steps: Annotated[tuple[Step, ...], Field(max_length=_MOST_STEPS), AfterValidator(_named)] = ()
 
     @classmethod
     def read(cls, source: Source) -> Iterable[Self]:

@@ -10,7 +10,7 @@ CREATE TABLE trace_events (
     event_name text,
     count int,
     data jsonb NOT NULL,
-    duration_ms int,
+    duration_ms bigint,
     created_at timestamptz NOT NULL
 );
 CREATE INDEX ON trace_events (correlation_id);

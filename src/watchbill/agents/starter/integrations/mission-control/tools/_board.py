@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 NEW_BOARD = "# Tasks\n\n## Backlog\n\n## In Progress\n\n## Review\n\n## Done\n"
 
-_HEADING = re.compile(r" {0,3}(#{1,3})[ \t]+(.*?)(?:[ \t]+#+)?\s*$")
-_ITEM = re.compile(r"[-*+][ \t]+(?:\[[ xX]\][ \t]+)?(.*?)\s*$")
-_FIELD = re.compile(r"\s*[-*+][ \t]+\*\*(\w+):?\*\*:?[ \t]*(.*?)\s*$")
+_HEADING = re.compile(r" {0,3}(#{1,3})[ \t](.*)")
+_CLOSING_MARKS = re.compile(r"[ \t]#+$")
+_ITEM = re.compile(r"[-*+][ \t]+(?:\[[ xX]\][ \t]+)?(.*)")
+_FIELD = re.compile(r"\s*[-*+][ \t]+\*\*(\w+):?\*\*:?(.*)")
 _FENCE = re.compile(r" {0,3}(`{3,}|~{3,})")
 _COLUMN, _CARD, _LISTED_CARD = 2, 3, 4
 
@@ -68,9 +69,9 @@ class Board:
             if fence or mark:
                 fence = mark if not fence else "" if mark.startswith(fence) else fence
             elif heading := _HEADING.match(line):
-                starts.append((len(heading[1]), heading[2], number))
+                starts.append((len(heading[1]), _CLOSING_MARKS.sub("", heading[2].rstrip()).strip(), number))
             elif starts and starts[-1][0] in (_COLUMN, _LISTED_CARD) and (item := _ITEM.match(line)):
-                starts.append((_LISTED_CARD, item[1], number))
+                starts.append((_LISTED_CARD, item[1].strip(), number))
         return [Block(*start, following[2]) for start, following in pairwise([*starts, (0, "", len(self._lines))])]
 
     def _column(self, name: str) -> Block:
@@ -93,7 +94,7 @@ class Board:
 
     def _fields(self, card: Block) -> list[tuple[int, str, str]]:
         matches = ((number, _FIELD.match(self._lines[number])) for number in range(card.start + 1, card.end))
-        return [(number, match[1].lower(), match[2]) for number, match in matches if match]
+        return [(number, match[1].lower(), match[2].strip()) for number, match in matches if match]
 
     def _insert(self, lines: list[str], level: int, column: Block) -> str:
         """At the column's end; but a listed card goes before any `###`, of which it would become a part."""
