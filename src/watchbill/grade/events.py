@@ -4,14 +4,17 @@ Events come in the order in which they happened. A gigabyte of transcripts makes
 of them, so they are structs that the garbage collector does not track.
 """
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from watchbill.base.tokens import Tokens
 
 Action = Literal["edit", "write", "append", "delete"]
 Ending = Literal["exited", "running", "unknown", "interrupted", "refused"]
+Count = Annotated[int, Meta(ge=0, le=10**13)]
+"""A number of tokens. The bound keeps any sum of them within SQLite's integers."""
+Cost = Annotated[float, Meta(ge=0, le=10**9)]
 
 
 class Place(Struct, frozen=True, gc=False, array_like=True):
@@ -128,9 +131,9 @@ class Usage(Struct, gc=False, tag=True):
     model: str
     tokens: Tokens
     provider: str | None = None
-    cost_usd: float | None = None
+    cost_usd: Cost | None = None
     """What the harness recorded; used where our price table does not know the model."""
-    hour_writes: int = 0
+    hour_writes: Count = 0
     """How many of the cache writes are kept for an hour, which costs more."""
     summed: bool = False
     """The counts are of many calls together, so they say nothing of one prompt's length."""

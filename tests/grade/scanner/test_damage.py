@@ -88,6 +88,35 @@ def test_what_is_named_must_exist_and_be_a_transcript(tmp_path):
         grade.scan([tmp_path / "absent"])
 
 
+@pytest.mark.parametrize("name", ["", "a\0b"])
+def test_no_id_stops_the_scan(home, name):
+    t.claude_code(home, STORY)
+    save(home / ".pi/agent/sessions/odd.jsonl", [{"type": "session", "id": name, "cwd": t.CWD}])
+    assert (grade.scan().sessions, grade.show("claude-code:s1").verdict) == (2, "failed")
+
+
+def test_a_count_that_no_index_could_hold_costs_only_its_record(home):
+    t.own(home, STORY, [{"type": "assistant", "usage": {"input": 2**63}}, {"type": "assistant", "cost_usd": -1}])
+    (skipped,) = grade.scan().skipped
+    assert (skipped.reason.endswith("(and 1 more)"), t.total_tokens()) == (True, t.spent(3))
+
+
+def test_odd_remarks_on_a_document_do_not_cost_its_steps(tmp_path):
+    steps = [{"source": "user", "message": "Fix it"}]
+    odd = {"agent": {"extra": 1}, "extra": "x", "subagent_trajectories": [1], "final_metrics": [2]}
+    assert grade.scan(save(tmp_path / "run.json", [odd | {"steps": steps}])).skipped == []
+    assert grade.sessions()[0].title == "Fix it"
+
+
+def test_what_is_over_the_limit_is_skipped_and_the_rest_is_read(home, monkeypatch):
+    monkeypatch.setattr("watchbill.grade.adapters.files.MAX_RECORD_MIB", 1)
+    lines, document = t.claude_code(home, STORY), t.gemini(home, STORY)
+    lines.write_bytes(t.jsonl([{"padding": "." * 2**21}]) + lines.read_bytes())
+    document.write_bytes(document.read_bytes().ljust(2**21))
+    assert ["it is over" in skipped.reason for skipped in grade.scan().skipped] == [True, True]
+    assert grade.show("s1").receipts[0].line == 8
+
+
 def slots(value):
     for key in range(len(value)) if isinstance(value, list) else value if isinstance(value, dict) else ():
         yield value, key

@@ -10,12 +10,24 @@ from msgspec.json import Decoder
 
 from watchbill.base.tokens import Tokens
 from watchbill.grade.adapters.atif_results import shell_outcome
-from watchbill.grade.adapters.decoding import UNREADABLE, Count, Text, arguments_of, decode, text_of
+from watchbill.grade.adapters.decoding import UNREADABLE, Text, arguments_of, decode, member, text_of
 from watchbill.grade.adapters.files import whole
 from watchbill.grade.adapters.mini_swe_agent import SUBMIT
 from watchbill.grade.adapters.reader import Reader
 from watchbill.grade.adapters.sources import Probe, Source
-from watchbill.grade.events import AttemptStart, Edit, Event, LogRead, Place, Result, ToolCall, ToolError, Usage
+from watchbill.grade.events import (
+    AttemptStart,
+    Cost,
+    Count,
+    Edit,
+    Event,
+    LogRead,
+    Place,
+    Result,
+    ToolCall,
+    ToolError,
+    Usage,
+)
 
 VERSION = 1
 """Of what we keep under `extra.watchbill`, where ATIF has no field."""
@@ -30,7 +42,7 @@ class _Extended(Struct, kw_only=True):
 
     @property
     def ours(self) -> dict[str, Any]:
-        return dict((self.extra or {}).get("watchbill", {}))
+        return member(self.extra, "watchbill", kind=dict)
 
 
 class _Call(_Extended):
@@ -54,7 +66,7 @@ class _Metrics(_Extended):
     prompt_tokens: Count | None = None
     completion_tokens: Count | None = None
     cached_tokens: Count | None = None
-    cost_usd: float | None = None
+    cost_usd: Cost | None = None
 
 
 class _Step(_Extended):
@@ -81,7 +93,7 @@ class Atif(Reader):
         root = _trajectory(probe.document or _under_another_name(probe.path))
         if not (isinstance(root.get("steps"), list) and isinstance(root.get("agent"), dict)):
             return None
-        version = _Extended(extra=root.get("extra")).ours.get("version", 0)
+        version = member(root, "extra", "watchbill", "version", kind=int)
         if version > VERSION:
             raise ValueError(f"a later watchbill wrote it (format version {version}); upgrade")
         mark = f"{zlib.crc32(repr(root['steps'][:3]).encode()):08x}"
@@ -93,10 +105,10 @@ class Atif(Reader):
         root = _trajectory(document)
         if "steps" not in root:
             raise ValueError("it is no longer a trajectory")
-        about = (root["agent"].get("extra") or {}) | (root.get("extra") or {}) | document
+        about = member(root, "agent", "extra", kind=dict) | member(root, "extra", kind=dict) | document
         self.move_to(next((about[key] for key in ("cwd", "workdir") if isinstance(about.get(key), str)), None))
-        self.model = str(root["agent"].get("model_name") or "")
-        self.tokens_partial = bool(_Extended(extra=root.get("extra")).ours.get("tokens_partial"))
+        self.model = member(root, "agent", "model_name", kind=str)
+        self.tokens_partial = member(root, "extra", "watchbill", "tokens_partial", kind=bool)
         self.place(1, about.get("started_at"))
         self._play(root, f"{self.source.id}:{self.source.part}")
         self.place(1, about.get("ended_at"))
@@ -104,11 +116,12 @@ class Atif(Reader):
 
     def _play(self, root: dict[str, Any], name: str, within: int = 0) -> None:
         """A subagent works `within` a step of its parent's: the one that refers to it, or else the last."""
-        embedded = {f"{name}/{one.get('trajectory_id')}": one for one in root.get("subagent_trajectories") or []}
+        steps, children = member(root, "steps", kind=list), member(root, "subagent_trajectories", kind=list)
+        embedded = {f"{name}/{member(child, 'trajectory_id', kind=str)}": child for child in children}
         self.subagents |= embedded
         counted = len(self.events)
-        for number, data in enumerate(root["steps"], 1):
-            for unmentioned in embedded if number == len(root["steps"]) else ():
+        for number, data in enumerate(steps, 1):
+            for unmentioned in embedded if number == len(steps) else ():
                 self._play_subagent(unmentioned, within or number)
             try:
                 step = msgspec.convert(data, _Step)
@@ -116,8 +129,9 @@ class Atif(Reader):
                     self._step(self.place(within or number, step.timestamp), step, name, number, speaks=not within)
             except UNREADABLE as error:
                 self.skip(f"step {number}", error)
-        if root.get("final_metrics") and not any(isinstance(event, Usage) for event in self.events[counted:]):
-            self._count_totals(root["final_metrics"], name)
+        totals = member(root, "final_metrics", kind=dict)
+        if totals and not any(isinstance(event, Usage) for event in self.events[counted:]):
+            self._count_totals(totals, name)
 
     def _play_subagent(self, name: str, within: int) -> None:
         if trajectory := self.subagents.pop(name, None):

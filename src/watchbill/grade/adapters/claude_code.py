@@ -10,9 +10,9 @@ from msgspec.json import Decoder
 
 from watchbill.base.tokens import Tokens
 from watchbill.grade.adapters.blocks import Block, BlockReader
-from watchbill.grade.adapters.decoding import NULL, Count, Text, decode, text_of
+from watchbill.grade.adapters.decoding import NULL, Text, decode, text_of
 from watchbill.grade.adapters.sources import Probe, Source
-from watchbill.grade.events import Command, Edit, Ending, Interruption, Place, Prompt, Reply, Result, Usage
+from watchbill.grade.events import Command, Count, Edit, Ending, Interruption, Place, Prompt, Reply, Result, Usage
 
 _EXIT = re.compile(r"(?:Error: )?Exit code (-?\d+)\n?")
 _STOPPED = re.compile(r"Command timed out|Command was aborted|\[Request interrupted by user")

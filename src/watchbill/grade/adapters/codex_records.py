@@ -4,7 +4,8 @@ from typing import Any
 
 from msgspec import Raw, Struct
 
-from watchbill.grade.adapters.decoding import NULL, Count, Text
+from watchbill.grade.adapters.decoding import NULL, Text
+from watchbill.grade.events import Count
 
 
 class Counter(Struct, gc=False):

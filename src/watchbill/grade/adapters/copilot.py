@@ -8,10 +8,10 @@ from msgspec import Raw, Struct, field
 from msgspec.json import Decoder
 
 from watchbill.base.tokens import Tokens
-from watchbill.grade.adapters.decoding import NULL, Count, Text, text_of
+from watchbill.grade.adapters.decoding import NULL, Text, text_of
 from watchbill.grade.adapters.lines import LineReader
 from watchbill.grade.adapters.sources import Probe, Source, folder_from
-from watchbill.grade.events import Event, Place, Result, Usage
+from watchbill.grade.events import Count, Event, Place, Result, Usage
 
 _EXIT = re.compile(r"<(?:shellId: \S+ completed|exited) with exit code (-?\d+)>")
 _RUNNING = re.compile(r"<command (?:started in .*)?with (?:shellId|id): ([\w-]+)(?: is still running.*)?>")

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from typing import Annotated, Any, TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Raw, Struct
@@ -14,9 +14,6 @@ from watchbill.base.text import storable_json
 from watchbill.grade.adapters.files import MAX_RECORD_MIB, TOO_LONG
 
 T = TypeVar("T")
-
-Count = Annotated[int, msgspec.Meta(ge=0, le=10**13)]
-"""A number of tokens. The bound keeps any sum of them within SQLite's integers."""
 
 NULL = Raw(b"null")
 UNREADABLE = (ValueError, TypeError, LookupError, AttributeError, RecursionError, OverflowError)
@@ -82,6 +79,13 @@ def arguments_of(text: str) -> Any:
         return msgspec.json.decode(text)
     except ValueError:
         return text
+
+
+def member(value: Any, *keys: str, kind: type[T]) -> T:
+    """What lies under these keys, or an empty one of its kind: a document's odd remarks must not cost its messages."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value if isinstance(value, kind) else kind()
 
 
 def epoch(value: object) -> float:

@@ -9,10 +9,10 @@ from msgspec.json import Decoder
 
 from watchbill.base.tokens import Tokens
 from watchbill.grade.adapters.blocks import Block, BlockReader
-from watchbill.grade.adapters.decoding import Count, decode
+from watchbill.grade.adapters.decoding import decode
 from watchbill.grade.adapters.files import whole
 from watchbill.grade.adapters.sources import Probe, Source, folder_from
-from watchbill.grade.events import Event, Place, Result, Usage
+from watchbill.grade.events import Count, Event, Place, Result, Usage
 
 _TRAILER = re.compile(r"\[Process exited with code (-?\d+)\]")
 _FAILED = re.compile(r"Error: Command failed \(exit code: (-?\d+)\)")

@@ -10,11 +10,11 @@ from msgspec import Raw, Struct, field
 from msgspec.json import Decoder
 
 from watchbill.base.tokens import Tokens
-from watchbill.grade.adapters.decoding import NULL, UNREADABLE, Count, Text, decode, text_of
+from watchbill.grade.adapters.decoding import NULL, UNREADABLE, Text, decode, text_of
 from watchbill.grade.adapters.files import lines_of, whole
 from watchbill.grade.adapters.reader import Reader
 from watchbill.grade.adapters.sources import Probe, Source, folder_from, matching
-from watchbill.grade.events import Event, Place, Result, Usage
+from watchbill.grade.events import Count, Event, Place, Result, Usage
 
 _TRAILER_FIELDS = ("Process Group PGID", "Background PIDs", "Signal", "Exit Code")
 _INJECTED = re.compile(r"(?s)<(session|hook)_context>.*?</\1_context>")
@@ -63,7 +63,7 @@ class _Record(Struct, gc=False, rename="camel"):
     tokens: _Counts | None = None
     tool_calls: list[_Call] | None = None
     start_time: Any = None
-    project_hash: str = ""
+    project_hash: Any = None
     messages: list[Raw] = []
     update: "_Record | None" = field(default=None, name="$set")
 
@@ -116,7 +116,7 @@ class Gemini(Reader):
         def note(record: _Record, line: int) -> None:
             if record.type:
                 messages[record.id or str(line)] = line, record
-            self.project_hash = record.project_hash or self.project_hash
+            self.project_hash = str(record.project_hash or self.project_hash)
             self.place(line, record.start_time)
             for number, listed in enumerate((record.update or record).messages, 1):
                 try:

@@ -10,11 +10,11 @@ from msgspec import Raw, Struct, field
 from msgspec.json import Decoder
 
 from watchbill.base.tokens import Tokens
-from watchbill.grade.adapters.decoding import NULL, UNREADABLE, Count, decode, text_of
+from watchbill.grade.adapters.decoding import NULL, UNREADABLE, decode, member, text_of
 from watchbill.grade.adapters.files import whole
 from watchbill.grade.adapters.reader import Reader
 from watchbill.grade.adapters.sources import Probe, Source, folder_from
-from watchbill.grade.events import Command, Ending, Event, Place, Usage
+from watchbill.grade.events import Command, Cost, Count, Ending, Event, Place, Usage
 
 SUBMIT = "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"
 
@@ -47,7 +47,7 @@ class _Extra(Struct):
     timestamp: float | None = None
     actions: list[_Action] = []
     response: _Response | str | None = None
-    cost: float | None = None
+    cost: Cost | None = None
     returncode: int | None = None
     raw_output: str | None = None
     exception_info: str | None = None
@@ -64,7 +64,7 @@ class _Message(Struct):
 
 class _Trajectory(Struct):
     messages: list[Raw] = []
-    info: dict[str, Any] = {}
+    info: Any = None
 
 
 _MESSAGE = Decoder(_Message)
@@ -99,10 +99,9 @@ class MiniSweAgent(Reader):
 
     def read(self) -> Iterator[list[Event]]:
         trajectory = decode(Decoder(_Trajectory), whole(self.source.path))
-        config = trajectory.info.get("config", {})
-        self.move_to(str(config.get("environment", {}).get("cwd") or ""))
-        self.model = str(config.get("model", {}).get("model_name") or "")
-        self.template = str(config.get("agent", {}).get("instance_template") or "")
+        self.move_to(member(trajectory.info, "config", "environment", "cwd", kind=str))
+        self.model = member(trajectory.info, "config", "model", "model_name", kind=str)
+        self.template = member(trajectory.info, "config", "agent", "instance_template", kind=str)
         for number, data in enumerate(trajectory.messages, 1):
             try:
                 message = decode(_MESSAGE, data)

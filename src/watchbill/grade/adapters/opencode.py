@@ -11,11 +11,11 @@ from msgspec import Raw, Struct, field
 from msgspec.json import Decoder
 
 from watchbill.base.tokens import Tokens
-from watchbill.grade.adapters.decoding import NULL, UNREADABLE, Count, decode, text_of
+from watchbill.grade.adapters.decoding import NULL, UNREADABLE, decode, member, text_of
 from watchbill.grade.adapters.files import whole
 from watchbill.grade.adapters.reader import Reader
 from watchbill.grade.adapters.sources import Probe, Source, folder_from, matching
-from watchbill.grade.events import Event, Place, Usage
+from watchbill.grade.events import Cost, Count, Event, Place, Usage
 
 _SESSIONS = """
     select id, coalesce(parent_id, ''), 2 * time_updated + 1,
@@ -25,7 +25,8 @@ _SESSIONS = """
     left join (select session_id id, count(*) count, max(time_updated) changed from part group by 1) p using (id)
 """
 """Each session's id, parent, rank, stamp and rough size."""
-_MESSAGES = "select id, time_created, cast(data as blob) from message where session_id = ? order by time_created, id"
+_SESSION = "select cast(directory as text), time_created from session where id = ?"
+_MESSAGES = "select printf('%s', id), time_created, cast(data as blob) from message where session_id = ? order by 2, 1"
 _PARTS = "select cast(data as blob) from part where message_id = ? order by id"
 
 
@@ -54,7 +55,7 @@ class _Message(Struct, gc=False):
     model: str = field(default="", name="modelID")
     provider: str | None = field(default=None, name="providerID")
     tokens: _Counts | None = None
-    cost: float | None = None
+    cost: Cost | None = None
     summary: Raw = NULL
     error: Raw = NULL
 
@@ -103,7 +104,7 @@ class OpenCode(Reader):
     def identify(cls, probe: Probe) -> list[Source] | None:
         """A session can be in both stores. The one that changed last wins, and in a tie the database."""
         if "/storage/session/" in probe.path and (session := probe.document).get("id"):
-            rank = 2 * int(session.get("time", {}).get("updated", 0))
+            rank = 2 * member(session, "time", "updated", kind=int)
             return [Source(cls.harness, probe.path, str(session["id"]), str(session.get("parentID") or ""), rank=rank)]
         if probe.name.endswith(".json") or not (probe.expected or probe.name.endswith(".db")):
             return None
@@ -139,8 +140,7 @@ class OpenCode(Reader):
     def _from_database(self) -> Iterator[_Stored]:
         try:
             with closing(_connect(self.source.path)) as database:
-                session = "select directory, time_created from session where id = ?"
-                for cwd, created in database.execute(session, [self.source.id]):
+                for cwd, created in database.execute(_SESSION, [self.source.id]):
                     self.move_to(cwd)
                     self.place(0, created)
                 for message_id, time, data in database.execute(_MESSAGES, [self.source.id]):
@@ -151,8 +151,8 @@ class OpenCode(Reader):
     def _from_files(self) -> Iterator[_Stored]:
         """Ids sort by time."""
         session, storage = Probe(self.source.path, expected=True).document, Path(self.source.path).parents[2]
-        self.move_to(str(session.get("directory") or ""))
-        self.place(0, session.get("time", {}).get("created"))
+        self.move_to(member(session, "directory", kind=str))
+        self.place(0, member(session, "time", "created", kind=int))
         for file in sorted(Path(self.companions(self.source.path)[0]).glob("*.json")):
             parts = sorted((storage / "part" / file.stem).glob("*.json"))
             yield file.stem, 0, whole(file), map(whole, parts)

@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 from msgspec.json import Decoder
+from msgspec.structs import astuple
 
 from watchbill.base.home import transcripts
 from watchbill.base.tokens import Tokens
@@ -13,7 +14,7 @@ from watchbill.grade.adapters.decoding import arguments_of
 from watchbill.grade.adapters.lines import LineReader
 from watchbill.grade.adapters.sources import Probe, Source
 from watchbill.grade.adapters.tools import Call, absolute
-from watchbill.grade.events import Action, AttemptStart, Command, Edit, Place, Usage
+from watchbill.grade.events import Action, AttemptStart, Command, Cost, Count, Edit, Place, Usage
 
 VERSION = 1
 
@@ -38,6 +39,13 @@ class _Edit(Struct):
     new: str | None = None
 
 
+class _Tokens(Struct):
+    input: Count = 0
+    output: Count = 0
+    cache_read: Count = 0
+    cache_write: Count = 0
+
+
 class _Record(Struct):
     type: str = ""
     seq: int = 0
@@ -50,8 +58,8 @@ class _Record(Struct):
     calls: list[_Call] = []
     model: str | None = None
     provider: str | None = None
-    usage: Tokens | None = None
-    cost_usd: float | None = None
+    usage: _Tokens | None = None
+    cost_usd: Cost | None = None
     call_id: str = ""
     output: str = ""
     error: bool | str | None = None
@@ -106,8 +114,8 @@ class Watchbill(LineReader):
     def _assistant(self, at: Place, record: _Record) -> None:
         self.model = record.model or self.model
         if record.usage:
-            key = f"{self.source.id}:{record.seq or at.line}"
-            self.events.append(Usage(at, key, self.model, record.usage, record.provider, record.cost_usd))
+            key, tokens = f"{self.source.id}:{record.seq or at.line}", Tokens(*astuple(record.usage))
+            self.events.append(Usage(at, key, self.model, tokens, record.provider, record.cost_usd))
         self.reply(at, record.text or "")
         for call in record.calls:
             arguments = arguments_of(call.arguments)

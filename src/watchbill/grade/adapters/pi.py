@@ -8,17 +8,17 @@ from msgspec import Raw, Struct, field
 from msgspec.json import Decoder
 
 from watchbill.base.tokens import Tokens
-from watchbill.grade.adapters.decoding import NULL, Count, decode, text_of
+from watchbill.grade.adapters.decoding import NULL, decode, text_of
 from watchbill.grade.adapters.lines import LineReader
 from watchbill.grade.adapters.sources import Probe, Source, folder_from
-from watchbill.grade.events import Command, Place, Result, Usage
+from watchbill.grade.events import Command, Cost, Count, Place, Result, Usage
 
 _EXIT = re.compile(r"Command exited with code (-?\d+)")
 _STOPPED = re.compile(r"Command (?:aborted|timed out)")
 
 
 class _Cost(Struct, gc=False):
-    total: float | None = None
+    total: Cost | None = None
 
 
 class _Usage(Struct, gc=False, rename="camel"):

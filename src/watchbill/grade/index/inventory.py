@@ -54,7 +54,7 @@ class Inventory:
         """These transcripts, and all that are tied to them by their ids and their parents' ids."""
         found: dict[int, Source] = {}
         asked: set[str] = set()
-        while ids := {name for source in sources for name in (source.id, source.parent) if name} - asked:
+        while ids := {name for source in sources for name in (source.id, source.parent or source.id)} - asked:
             asked |= ids
             query = f"select rowid, source from sources where id in ({EACH}) or owner in ({EACH})"
             found |= {row: _SOURCE.decode(source) for row, source in self._execute(query, [each(ids)] * 2)}

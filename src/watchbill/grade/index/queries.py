@@ -12,7 +12,7 @@ from watchbill.base.errors import NotFoundError, UsageError
 from watchbill.base.text import storable
 from watchbill.base.tokens import Tokens
 from watchbill.grade.evidence.records import Assessment, Verdict
-from watchbill.grade.handoffs.notes import Notes
+from watchbill.grade.handoffs.records import Notes
 from watchbill.grade.index.database import EACH, connect, each
 from watchbill.grade.index.filters import SESSIONS, SPEND, where
 from watchbill.grade.records import Facets, Filters, Grouping, Session, SessionClaim, SessionDetail, Summary, UsageRow

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from msgspec.msgpack import decode, encode
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
-from watchbill.base.text import storable
+from watchbill.base.text import storable, storable_json
 from watchbill.grade.adapters import readers
 from watchbill.grade.adapters.decoding import UNREADABLE
 from watchbill.grade.adapters.reader import Reader
@@ -141,7 +141,8 @@ def _identify(probe: Probe, kinds: Iterable[type[Reader]]) -> File | None:
         try:
             if (found := reader.identify(probe)) is not None:
                 # Ids and ranks come from the file. One that cannot be stored must cost this file, not the scan.
-                return File(reader.harness, decode(encode(found), type=list[Source]))
+                fields = storable_json([list(astuple(source)) for source in found])
+                return File(reader.harness, decode(encode(fields), type=list[Source]))
         except UNREADABLE as error:
             return File(reader.harness, problem=f"not readable as a {reader.harness} transcript: {error}")
     return None
