@@ -26,7 +26,7 @@ def map_strings(change: Callable[[str], str], value: Any) -> Any:
         return change(value)
     if isinstance(value, dict):
         return {map_strings(change, key): map_strings(change, item) for key, item in value.items()}
-    if isinstance(value, list):
+    if isinstance(value, list | tuple):
         return [map_strings(change, item) for item in value]
     return value
 

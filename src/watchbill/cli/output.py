@@ -57,7 +57,13 @@ def print_json(value: object) -> None:
     """Print plain data, msgspec records or dataclasses."""
     import msgspec
 
-    click.echo(msgspec.json.format(msgspec.json.encode(value, enc_hook=str), indent=2))
+    try:
+        encoded = msgspec.json.encode(value, enc_hook=str)
+    except UnicodeEncodeError:  # A file's name or an argument was not UTF-8.
+        from watchbill.base.text import storable_json
+
+        encoded = msgspec.json.encode(storable_json(msgspec.to_builtins(value, enc_hook=str)))
+    click.echo(msgspec.json.format(encoded, indent=2))
 
 
 def print_text(text: str, *, end: str = "\n") -> None:
