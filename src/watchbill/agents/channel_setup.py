@@ -1,5 +1,6 @@
 """Changes to a channel that must agree with the catalogue, and the files of its workspace."""
 
+import errno
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -13,8 +14,8 @@ from watchbill.agents.catalogue.integration import Integration
 from watchbill.agents.catalogue.item import validated
 from watchbill.agents.channel_config import ChannelConfig
 from watchbill.agents.channels import Channel
-from watchbill.agents.folders import Folders
-from watchbill.base.errors import NotFoundError, UsageError
+from watchbill.agents.folders import MAX_FILE_BYTES, Folders
+from watchbill.base.errors import MachineError, NotFoundError, UsageError
 from watchbill.base.files import write_atomic
 from watchbill.base.text import storable
 
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from watchbill.agents.runtime import Runtime
 
 _MOST_FILES = 2000
+_BAD_NAME = (errno.EISDIR, errno.ENOTDIR, errno.EEXIST, errno.ENAMETOOLONG)
 
 
 def refuse_unfit(runtime: "Runtime", config: Mapping[str, Any], current: ChannelConfig | None = None) -> None:
@@ -91,13 +93,17 @@ class ChannelFiles:
         return files
 
     def read(self, name: str) -> str:
-        return storable(self._existing(name).read_text(encoding="utf-8-sig", errors="replace"))
+        if (path := self._existing(name)).stat().st_size > MAX_FILE_BYTES:
+            raise UsageError(f"{name} is larger than {MAX_FILE_BYTES:,} bytes.", f"Open {path} itself.")
+        return storable(path.read_text(encoding="utf-8-sig", errors="replace"))
 
     def write(self, name: str, content: str) -> None:
         try:
             write_atomic(self._path(name), content.encode())
         except OSError as error:
-            raise UsageError(f"{name} cannot be written: {error.strerror}.") from error
+            if error.errno in _BAD_NAME:
+                raise UsageError(f"{name} cannot be written: {error.strerror}.") from error
+            raise MachineError.of(error) from error
 
     def delete(self, name: str) -> None:
         self._existing(name).unlink()

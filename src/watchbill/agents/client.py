@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlsplit
 
-from watchbill.base.errors import WatchbillError
+from watchbill.base.errors import LaterReleaseError, WatchbillError
 from watchbill.base.files import locked, write_atomic
 from watchbill.base.home import home
 
@@ -36,6 +36,13 @@ def _is_live(record: Path) -> bool:
     return True
 
 
+def _refusal(answer: dict[str, Any]) -> WatchbillError:
+    detail, next_step = answer["detail"], answer.get("next_step", "")
+    if isinstance(detail, list):
+        return WatchbillError("; ".join(f"{problem['loc'][-1]}: {problem['msg']}" for problem in detail) + ".")
+    return WatchbillError(detail.removesuffix(next_step).strip(), next_step)
+
+
 @dataclass(frozen=True)
 class Client:
     url: str
@@ -46,6 +53,8 @@ class Client:
         """The running server of this home."""
         for record in filter(_is_live, sorted(home().glob("servers/*.json"))):
             server = json.loads(record.read_bytes())
+            if server["version"] > _VERSION:
+                raise LaterReleaseError(record)
             return cls(server["url"], server["key"])
         raise WatchbillError("No watchbill server is running.", _START)
 
@@ -100,7 +109,7 @@ class Client:
                 connection.request(method, path, None if body is None else json.dumps(body), headers)
                 response = connection.getresponse()
                 if response.status >= 400:
-                    raise WatchbillError(str(json.load(response)["detail"]))
+                    raise _refusal(json.load(response))
                 yield response
         except (OSError, HTTPException, ValueError) as error:
             raise WatchbillError(f"The server at {self.url} stopped answering.", _START) from error

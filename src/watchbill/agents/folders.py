@@ -9,6 +9,9 @@ from watchbill.agents.catalogue.bot import Bot
 from watchbill.agents.settings import Settings
 from watchbill.base.text import storable
 
+MAX_FILE_BYTES = 16 * 2**20
+"""Of a file that a tool or a route reads whole."""
+
 _MOST_BYTES = 500_000
 
 

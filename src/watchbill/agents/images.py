@@ -37,7 +37,7 @@ def _scaled(image: Image.Image) -> bytes:
     image.draft("RGB", (_LONGEST_EDGE, _LONGEST_EDGE))
     if image.width * image.height > _MOST_PIXELS:
         raise UsageError(f"An image has more than {_MOST_PIXELS:,} pixels.", "Scale it down.")
-    image = image if image.mode in ("RGB", "RGBA", "L") else image.convert("RGBA")
+    image = image if image.mode in ("RGB", "RGBA", "L", "LA") else image.convert("RGBA")
     image.thumbnail((_LONGEST_EDGE, _LONGEST_EDGE))
     upright = ImageOps.exif_transpose(image).convert("RGBA")
     flat = Image.alpha_composite(Image.new("RGBA", upright.size, "white"), upright).convert("RGB")

@@ -1,4 +1,4 @@
-"""How many requests one key may make of this process."""
+"""How many requests one key may make of this process, and how many wrong keys one machine may try."""
 
 import math
 import time
@@ -10,6 +10,7 @@ from pydantic import StringConstraints
 from watchbill.agents.settings import Section, Settings
 
 _SECONDS = {"second": 1, "minute": 60, "hour": 3600}
+_MOST_WRONG_KEYS = 20
 
 Rate = Annotated[str, StringConstraints(to_lower=True, pattern=r"(?i)^[1-9][0-9]* */ *(second|minute|hour)$")]
 
@@ -38,3 +39,20 @@ class RateLimit:
             return math.ceil(times[0] - start)
         times.append(now)
         return 0
+
+
+class WrongKeys:
+    """Keys that users choose can be guessed. A stale client that keeps sending one key counts once."""
+
+    def __init__(self) -> None:
+        self._tried: dict[str, set[int]] = {}
+        self._until = 0.0
+
+    def wait(self, address: str) -> int:
+        """The seconds until this address may try a key again, or 0."""
+        if (now := time.monotonic()) >= self._until:
+            self._tried, self._until = {}, now + _SECONDS["minute"]
+        return math.ceil(self._until - now) if len(self._tried.get(address, ())) >= _MOST_WRONG_KEYS else 0
+
+    def note(self, address: str, key: str) -> None:
+        self._tried.setdefault(address, set()).add(hash(key))

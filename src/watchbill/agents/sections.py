@@ -8,6 +8,7 @@ import msgspec
 from watchbill.agents.channels import Session
 from watchbill.agents.database.connection import Database
 from watchbill.agents.messages import AssistantMessage, Entry, ToolResult, UserMessage
+from watchbill.base.text import one_line
 
 
 class Summary(msgspec.Struct):
@@ -28,7 +29,7 @@ class Section(Summary, kw_only=True):
             parts.append(self.summary)
         if verbosity == "detailed":
             parts.append(f"{self.message_count} messages, {self.period_start:%H:%M} to {self.period_end:%H:%M} UTC")
-        return " ".join(" | ".join(filter(None, parts)).split())
+        return one_line(" | ".join(filter(None, parts)))
 
 
 _COLUMNS = ("title", "summary", "tags", "sequence", "message_count", "period_start", "period_end")

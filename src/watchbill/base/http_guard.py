@@ -8,8 +8,14 @@ from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 MAX_BODY_BYTES = 32 * 2**20
+
+_MOST_HEAD_BYTES = 2**18
+_MOST_VALUES = 1_000_000
+"""Parsed, `[],` takes 25 times its size. Commas and brackets bound the values of JSON, without parsing it."""
+_TOO_MANY = f"The request holds more than {_MOST_VALUES:,} commas and brackets."
 
 Refuse = Callable[[int, str], ASGIApp]
 """Makes the answer to a refused request, from its status and reason, in the server's own shape of error."""
@@ -32,6 +38,26 @@ def bearer_token(headers: Headers) -> str:
     return token.strip() if scheme.lower() == "bearer" else ""
 
 
+class BoundedProtocol(HttpToolsProtocol):
+    """uvicorn's parser would keep a request's headers for as long as they keep coming."""
+
+    _since_progress = 0
+
+    def data_received(self, data: bytes) -> None:
+        self._since_progress += len(data)
+        super().data_received(data)
+        if self._since_progress > _MOST_HEAD_BYTES:
+            self.send_400_response(f"The request's headers are larger than {_MOST_HEAD_BYTES:,} bytes.")
+
+    def on_headers_complete(self) -> None:
+        self._since_progress = 0
+        super().on_headers_complete()
+
+    def on_body(self, body: bytes) -> None:
+        self._since_progress = 0
+        super().on_body(body)
+
+
 class HttpGuard:
     """ASGI middleware that refuses other sites' pages and oversized bodies.
 
@@ -52,14 +78,15 @@ class HttpGuard:
         if scope["type"] == "http" and (refusal := self._refusal(Headers(scope=scope))):
             await self._refuse(*refusal)(scope, receive, send)
             return
-        received = 0
+        received = values = 0
 
         async def receive_within_limit() -> Message:
-            nonlocal received
+            nonlocal received, values
             message = await receive()
-            received += len(message.get("body", b""))
-            if received > self._limit:
-                raise HTTPException(413, self._too_large)
+            received += len(body := message.get("body", b""))
+            values += sum(map(body.count, b",[{"))
+            if received > self._limit or values > _MOST_VALUES:
+                raise HTTPException(413, self._too_large if received > self._limit else _TOO_MANY)
             return message
 
         await self._app(scope, receive_within_limit, send)

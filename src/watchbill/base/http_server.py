@@ -44,7 +44,7 @@ async def serve(app: "ASGIApp", listener: socket.socket, refuse: "Refuse | None"
     """Serve behind the guard until cancelled, then give open requests a moment to end. `options` are uvicorn's."""
     import uvicorn
 
-    from watchbill.base.http_guard import HttpGuard, is_loopback
+    from watchbill.base.http_guard import BoundedProtocol, HttpGuard, is_loopback
 
     class Server(uvicorn.Server):
         @contextmanager
@@ -52,6 +52,7 @@ async def serve(app: "ASGIApp", listener: socket.socket, refuse: "Refuse | None"
             yield  # `run_async` turns signals into cancellation, for the whole program.
 
     logging.getLogger("uvicorn.error").addFilter(_is_no_cancellation)
+    options.setdefault("http", BoundedProtocol)
     guarded = HttpGuard(app, loopback=is_loopback(listener.getsockname()[0]), refuse=refuse)
     server = Server(
         uvicorn.Config(

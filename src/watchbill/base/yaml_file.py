@@ -13,6 +13,7 @@ from watchbill.base.files import read_text
 
 _DEEPEST = 50
 _MOST_VALUES = 500_000
+_MOST_CHARS = 32_000_000
 
 
 class _Loader(yaml.SafeLoader):
@@ -89,13 +90,16 @@ def parse_yaml(text: str, path: Path, *, as_typed: bool = False) -> YamlFile:
 
 def _refuse_excess(root: yaml.Node | None) -> None:
     """Aliases count as what they stand for, since a few lines of them can mean billions of values, or a cycle."""
-    waiting, count = [(root, 0)] if root else [], 1
+    waiting, count, chars = [(root, 0)] if root else [], 1, 0
     while waiting:
         node, depth = waiting.pop()
         if isinstance(node, yaml.CollectionNode):
             parts = [part for pair in node.value for part in pair] if isinstance(node, yaml.MappingNode) else node.value
             waiting += [(part, depth + 1) for part in parts]
             count += len(parts)
-        if depth > _DEEPEST or count > _MOST_VALUES:
-            problem = f"it is nested over {_DEEPEST} deep, or holds over {_MOST_VALUES:,} values"
+        else:
+            chars += len(node.value)
+        if depth > _DEEPEST or count > _MOST_VALUES or chars > _MOST_CHARS:
+            most = f"{_MOST_VALUES:,} values or {_MOST_CHARS:,} characters"
+            problem = f"it is nested over {_DEEPEST} deep, or holds over {most}"
             raise yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark)

@@ -102,3 +102,10 @@ def test_the_commands_list_and_show_the_prompt(up, database, model, watchbill):
 async def test_a_channel_can_be_sent_back_as_it_was_read(api):
     channel = (await api.post("/channels", json={"client_id": "pier"})).json() | {"name": "Pier"}
     assert (await api.put(f"/channels/{channel['id']}", json=channel)).json() == channel
+
+
+@pytest.mark.anyio
+async def test_two_changes_at_once_both_stand(api):
+    await api.post("/admin/bots", json={"id": "pilot"})
+    await asyncio.gather(*(api.put("/admin/bots/pilot", json={key: "new"}) for key in ("name", "model")))
+    assert (await api.get("/admin/bots/pilot")).json().items() >= {"name": "new", "model": "new"}.items()

@@ -1,8 +1,11 @@
 import re
 from uuid import uuid4
 
+import httpx2
 import psycopg
 import pytest
+
+from watchbill.agents import create_app
 
 pytestmark = pytest.mark.anyio
 
@@ -122,3 +125,17 @@ async def test_what_cannot_be_stored_is_refused(http, fields):
     reply = await http.post("/api/v1/admin/bots", content=f"{{{fields}}}", headers={"Content-Type": "application/json"})
     assert reply.status_code in (400, 422)
     assert (await http.get("/api/v1/admin/bots")).json()["total"] == 3
+
+
+async def test_a_machine_that_guesses_keys_is_shut_out_and_a_stale_client_is_not(talk):
+    app, right = create_app(talk.runtime), talk.runtime.settings.server_key()
+
+    async def last_status(address, keys):
+        transport = httpx2.ASGITransport(app, client=(address, 1))  # No connection is made.
+        async with httpx2.AsyncClient(transport=transport, base_url="http://localhost") as http:
+            return [await http.get("/bots", headers={"Authorization": f"Bearer {key}"}) for key in keys][-1].status_code
+
+    guesses = [*(f"guess-{number}" for number in range(20)), right]
+    assert await last_status("192.0.2.1", guesses) == 429
+    assert await last_status("192.0.2.2", ["stale"] * 25 + [right]) == 200
+    assert await last_status("127.0.0.1", guesses) == 200

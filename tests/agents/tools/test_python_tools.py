@@ -1,8 +1,11 @@
+import asyncio
 import base64
 import importlib.util
+import os
 
 import pytest
 
+from tests.runtime_fixtures import eventually
 from watchbill.agents import check_config
 from watchbill.testing import call
 
@@ -147,3 +150,14 @@ def test_check_names_each_broken_file_and_what_reaches_further(files, config):
     assert "app.config.settings is a part of Spindrel" in report.errors[0]
     [warning] = report.warnings
     assert "good.py:4: app.db.engine.async_session is a part of Spindrel" in warning
+
+
+async def test_a_file_that_hangs_as_it_loads_holds_up_nothing_and_counts_once_it_ends(files, grant, use, talk, config):
+    os.mkfifo(gate := config / "gate")
+    files({"tools/slow.py": f"open({str(gate)!r}).read()\n{SPINDREL}"})
+    grant("depth")
+    assert "no tool 'depth'" in (await use("depth", berth="C4"))["error"]
+    assert "slow.py:1: this file is still loading" in str(talk.runtime.catalogue.errors())
+    gate.write_text("")
+    await asyncio.to_thread(eventually, lambda: not talk.runtime.catalogue.errors())
+    assert (await use("depth", berth="C4"))["berth"] == "C4"

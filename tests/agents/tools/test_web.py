@@ -30,6 +30,8 @@ class Site:
                 response = web.Response(text="x" * 6_000_000)
                 response.enable_compression()
                 return response
+            case "/bomb":
+                return web.Response(text="<blockquote>" * 60 + "x<br>" * 900_000, content_type="text/html")
             case "/picture":
                 return web.Response(body=b"\x89PNG", content_type="image/png")
             case "/hang":
@@ -108,3 +110,8 @@ async def test_search_asks_searxng_wherever_it_is(sites, grant, use):
 )
 def test_addresses_are_classified_without_connecting(addresses, public):
     assert [address for address in addresses.split() if may_reach(address) != public] == []
+
+
+async def test_a_page_that_takes_gigabytes_to_convert_harms_only_its_call(sites, grant, use):
+    grant("fetch_url")
+    assert "too intricate" in (await use("fetch_url", url=f"{sites[0].url}/bomb"))["error"]

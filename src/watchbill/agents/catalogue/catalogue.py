@@ -3,6 +3,7 @@
 A file of the user's beats a stored definition, which beats one that ships with watchbill.
 """
 
+import asyncio
 import logging
 import time
 from collections import defaultdict
@@ -19,7 +20,7 @@ from watchbill.agents.database.connection import Database
 from watchbill.agents.database.notices import Notices
 from watchbill.agents.settings import Settings
 from watchbill.base.errors import ConflictError, NotFoundError, WatchbillError
-from watchbill.base.text import did_you_mean
+from watchbill.base.text import did_you_mean, one_line
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +38,7 @@ class Catalogue:
         self._folder = ConfigFolder(settings, KINDS)
         self._stored: Stored = {}
         self._store: Store | None = None
+        self._changing = asyncio.Lock()
         self._checked = float("-inf")
         self._reported: set[str] | None = None
         self._items: dict[type[Item], dict[str, Item]] = {}
@@ -72,9 +74,9 @@ class Catalogue:
         # A file too broken to tell its id may be the one that was meant.
         if problem := broken.get(item_id) or (None if hint else next(iter(broken.values()), None)):
             raise NotFoundError(f"The {kind.noun} {item_id!r} is not loaded. {problem.cause}", problem.next_step)
-        raise NotFoundError(
-            f"There is no {kind.noun} {item_id!r}.", hint or f"Add it, or choose among the {kind.kind}."
-        )
+        known = one_line(", ".join(self.all(kind)), 200)
+        choice = f"Add it, or choose among {known}." if known else "Add it first."
+        raise NotFoundError(f"There is no {kind.noun} {item_id!r}.", hint or choice)
 
     def errors(self) -> list[WatchbillError]:
         self.refresh()
@@ -106,11 +108,12 @@ class Catalogue:
 
     async def update(self, kind: type[T], item_id: str, fields: Mapping[str, Any]) -> T:
         """Change the given fields. Changing one that ships with watchbill stores a copy in its place."""
-        old = self._changeable(kind, item_id)
-        merged = old.model_dump(by_alias=True, exclude_unset=True) | dict(fields) | {"id": item_id}
-        item = _validated(kind, merged, "tool" if old.source_type == "tool" else "manual")
-        await self._connected_store.save(item, replace=True)
-        await self._load()
+        async with self._changing:  # Or the second of two changes would undo the first.
+            old = self._changeable(kind, item_id)
+            merged = old.model_dump(by_alias=True, exclude_unset=True) | dict(fields) | {"id": item_id}
+            item = _validated(kind, merged, "tool" if old.source_type == "tool" else "manual")
+            await self._connected_store.save(item, replace=True)
+            await self._load()
         return item
 
     async def delete(self, kind: type[Item], item_id: str) -> None:

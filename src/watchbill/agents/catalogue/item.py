@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
-from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeVar, get_args
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self, TypeVar, get_args
 
 from pydantic import BaseModel, Field, ValidationError, model_validator
 
@@ -14,12 +15,16 @@ from watchbill.base.files import read_text
 from watchbill.base.text import did_you_mean, storable_json
 from watchbill.base.yaml_file import YamlFile, parse_yaml
 
+if TYPE_CHECKING:
+    from watchbill.agents.catalogue.python_files import Loaded
+
 SourceType = Literal["system", "file", "integration", "manual", "tool"]
 T = TypeVar("T", bound="Typed")
 Keys = tuple[str | int, ...]
 
 _MOST_YAML_BYTES = 2**20
 _MOST_MARKDOWN_BYTES = 8 * 2**20
+_MOST_WARNINGS = 50
 _FRONT_MATTER = re.compile(r"\A(---[ \t]*\n.*?)^---[ \t]*$\n?", re.S | re.M)
 
 
@@ -85,6 +90,10 @@ class Source:
     source_type: SourceType
     settings: Settings = field(init=False)
     """Set before the file is read."""
+    patience: float = 20
+    """The seconds for which a Python file may hold up its reader."""
+    running: "Loaded | None" = None
+    """A Python file that took longer, and is to be read again once it has ended."""
     warnings: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
     """What is no mistake, such as a key with no effect. Only `check` shows these."""
@@ -97,6 +106,8 @@ class Source:
         text = self._text(_MOST_MARKDOWN_BYTES)
         if match := _FRONT_MATTER.match(text):
             text = text[match.end() :]
+            if len(match[1]) > _MOST_YAML_BYTES:
+                raise WatchbillError(f"{self.path}: the front matter is larger than {_MOST_YAML_BYTES:,} bytes.")
             try:
                 if isinstance((front := parse_yaml(match[1], self.path, as_typed=True)).data, dict):
                     return front, text
@@ -163,7 +174,7 @@ class Item(Typed, frozen=True):
     @classmethod
     def from_file(cls, source: Source, file: YamlFile, data: dict[Any, Any], keys: Keys = (), **defaults: Any) -> Self:
         """Validate the map that stands under `keys` in the file."""
-        for key in cls.unheeded_keys(data, keys):
+        for key in islice(cls.unheeded_keys(data, keys), _MOST_WARNINGS):
             (source.remarks if key.inert else source.warnings).append(f"{file.where(key.keys)}: {key.text}")
         given = {key: value for key, value in data.items() if value is not None}
         origin = {"source_type": source.source_type, "source_path": str(source.path)}

@@ -11,10 +11,11 @@ import os
 import sys
 import traceback
 from collections.abc import Sequence
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from threading import Thread
 from types import ModuleType
 from typing import Any
 
@@ -31,6 +32,8 @@ class Loaded:
     namespace: dict[str, Any] = field(default_factory=dict)
     registered: list[Any] = field(default_factory=list)
     """What the file handed to `register` functions as it ran."""
+    thread: Thread = field(init=False)
+    error: BaseException | None = None
 
 
 loading: ContextVar[Loaded | None] = ContextVar("loading", default=None)
@@ -43,18 +46,33 @@ def registered(thing: object) -> None:
 
 
 def load(source: Source) -> Loaded:
-    """Run the file. Whatever it raises becomes an error that names its line."""
-    path, loaded = source.path, Loaded(source)
-    token = loading.set(loaded)
-    try:
-        loaded.namespace = vars(_run(path))
-    except (Exception, SystemExit) as error:
-        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
-        line = lines[-1] if lines else getattr(error, "lineno", 1)
-        raise WatchbillError(f"{path}:{line}: {type(error).__name__}: {error}", "Mend that file.") from error
-    finally:
-        loading.reset(token)
+    """Run the file, in a thread, since it may never end. Whatever it raises becomes an error that names its line."""
+    if not (loaded := source.running):
+        loaded = Loaded(source)
+        loaded.thread = Thread(target=copy_context().run, args=(_fill, loaded), daemon=True)
+        loaded.thread.start()
+        loaded.thread.join(source.patience)
+    source.running = None
+    if frame := sys._current_frames().get(loaded.thread.ident or 0) if loaded.thread.is_alive() else None:
+        source.running = loaded
+        cause = f"{_place(source.path, traceback.extract_stack(frame))}: this file is still loading."
+        raise WatchbillError(cause, "Do slow work within its functions.")
+    if error := loaded.error:
+        place = _place(source.path, traceback.extract_tb(error.__traceback__), getattr(error, "lineno", 1))
+        raise WatchbillError(f"{place}: {type(error).__name__}: {error}", "Mend that file.") from error
     return loaded
+
+
+def _fill(loaded: Loaded) -> None:
+    loading.set(loaded)
+    try:
+        loaded.namespace = vars(_run(loaded.source.path))
+    except BaseException as error:
+        loaded.error = error
+
+
+def _place(path: Path, frames: traceback.StackSummary, otherwise: int = 1) -> str:
+    return f"{path}:{next((frame.lineno for frame in reversed(frames) if frame.filename == str(path)), otherwise)}"
 
 
 def _module_name(path: Path) -> str:

@@ -31,6 +31,10 @@ RETURNING {notify(CHANGED)}
 Stored = dict[tuple[type[Item], str], Item | WatchbillError]
 
 
+class WrongKeyError(WatchbillError):
+    """A stored secret cannot be decrypted."""
+
+
 class Store:
     def __init__(self, database: Database, settings: Settings, kinds: list[type[Item]]) -> None:
         self._database = database
@@ -61,7 +65,7 @@ class Store:
             clear = {name: self._cipher.decrypt(body[name]).decode() for name in kind.secret_fields if body.get(name)}
             return kind.model_validate(body | clear)
         except InvalidToken:
-            return WatchbillError(
+            return WrongKeyError(
                 f"The {kind.noun} {item_id!r} was encrypted with another key.",
                 "Set ENCRYPTION_KEY to the key that stored it, or delete it and add it again.",
             )

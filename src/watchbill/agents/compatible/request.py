@@ -60,7 +60,7 @@ class CompletionRequest(Body):
     """A bot runs its own tools, so `tools` is ignored, as is any other key that is not listed."""
 
     model: str = Field(description="A bot's id.")
-    messages: list[ClientMessage] = Field(min_length=1)
+    messages: list[ClientMessage] = Field(min_length=1, max_length=10_000)
     stream: bool | None = False
     stream_options: StreamOptions | None = None
     n: Literal[1] | None = None

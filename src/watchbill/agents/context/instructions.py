@@ -30,7 +30,8 @@ async def bot_prompt(draft: Draft, turn: Turn) -> None:
 async def current_time(draft: Draft, turn: Turn) -> None:
     now = datetime.now(UTC)
     local = now.astimezone(turn.settings.timezone)
-    draft.riders.add("the time", f"Current time: {local:%Y-%m-%d %H:%M %Z} ({now:%H:%M} UTC)")
+    in_utc = f" ({now:%H:%M} UTC)" if local.tzname() != "UTC" else ""
+    draft.riders.add("the time", f"Current time: {local:%Y-%m-%d %H:%M %Z}{in_utc}")
 
 
 async def channel_prompt(draft: Draft, turn: Turn) -> None:

@@ -108,7 +108,9 @@ class Providers:
         for error in self._catalogue.errors():
             if f"provider {provider_id!r}" in error.cause:
                 return ModelError(error.cause, error.next_step)
-        hint = did_you_mean(provider_id, list(self.enabled())) or _HOW_TO_ADD
+        known = list(dict.fromkeys([*self.enabled(), FLEET]))
+        choice = f"Choose among {', '.join(known)}." if self.enabled() else _HOW_TO_ADD
+        hint = did_you_mean(provider_id, [name for name in known if name != provider_id]) or choice
         return ModelError(f"The provider {provider_id!r} is not set up.", hint)
 
 

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from watchbill.agents.providers.definition import ProviderDefinition
 from watchbill.agents.providers.model import ModelError, PromptTooLongError, Reason
-from watchbill.base.text import storable
+from watchbill.base.text import one_line, storable
 
 ANSWER_TOO_LONG = re.compile(
     r"max_\w*tokens\W+(\d+ > \d+|is too large: \d+. This model supports|must be (less|at most))"
@@ -87,7 +87,7 @@ class Failures:
         complaint = str(body)
         if status == 401 or _WRONG_KEY.search(complaint):  # Providers quote the key in this message.
             return self.unauthorised()
-        text = " ".join(storable(_message(body)).split())
+        text = one_line(storable(_message(body))).removeprefix(f"{status}: ")
         for secret in self._secrets:
             text = text.replace(secret, "[REDACTED]")
         cause = f"{self._who} answered {status if status != 200 else 'with an error'}: {text[:300].rstrip('.')}."

@@ -7,8 +7,11 @@ from fastapi import Depends, HTTPException, Request
 from fastapi.security import HTTPBearer
 
 from watchbill.agents.keys import Scope, live_key
+from watchbill.agents.rate_limit import WrongKeys
 from watchbill.agents.runtime import Runtime
-from watchbill.base.http_guard import bearer_token, is_key
+from watchbill.base.files import stored_key
+from watchbill.base.home import home
+from watchbill.base.http_guard import bearer_token, is_key, is_loopback
 
 _HOW = "Send 'Authorization: Bearer KEY', with the key that `watchbill up` names."
 _CHAT = ("/chat", "/chat/stream", "/v1/chat/completions")
@@ -20,14 +23,30 @@ class Access:
         self._catalogue = runtime.catalogue
         self._key = runtime.settings.server_key()
         self._admin_key = runtime.settings.admin_api_key or self._key
-        self.login_token = self._derived(b"login")[:32]
-        """For the link and the cookie. It is derived, so that neither shows the key."""
+        self._wrong_keys = WrongKeys()
+        # It changes with the key, and neither shows the key nor can be found by guessing it.
+        derived = hmac.new(stored_key(home() / "login.key").encode(), self._admin_key.encode(), "sha256").hexdigest()
+        self.login_token = derived[:32]
+        """For the link and the cookie."""
         # Browsers share cookies between the ports of one host, so two servers need two names.
-        self.cookie = f"watchbill-{self._derived(b'cookie')[:8]}"
+        self.cookie = f"watchbill-{derived[-8:]}"
 
     def scopes(self, request: Request) -> tuple[Scope, ...]:
         if not (token := bearer_token(request.headers)):
             return _ALL if is_key(request.cookies.get(self.cookie, ""), self.login_token) else ()
+        address = request.client.host if request.client else ""
+        if seconds := self._wrong_keys.wait(address):
+            raise _too_many("Too many wrong keys came from this address.", seconds)
+        # All who come through a proxy on this machine share its address, and one must not shut out the rest.
+        if not (scopes := self._scopes_of(token)) and not is_loopback(address):
+            self._wrong_keys.note(address, token)
+        return scopes
+
+    def admits(self, request: Request) -> bool:
+        """To the pages, which show every transcript."""
+        return "admin" in self.scopes(request)
+
+    def _scopes_of(self, token: str) -> tuple[Scope, ...]:
         if is_key(token, self._admin_key):
             return _ALL
         if is_key(token, self._key):
@@ -35,12 +54,9 @@ class Access:
         stored = live_key(self._catalogue, token)
         return () if not stored else _ALL if "admin" in stored.scopes else stored.scopes
 
-    def admits(self, request: Request) -> bool:
-        """To the pages, which show every transcript."""
-        return "admin" in self.scopes(request)
 
-    def _derived(self, purpose: bytes) -> str:
-        return hmac.new(self._admin_key.encode(), purpose, "sha256").hexdigest()
+def _too_many(cause: str, seconds: int) -> HTTPException:
+    return HTTPException(429, f"{cause} Try again in {seconds} seconds.", {"Retry-After": str(seconds)})
 
 
 class NoKeyError(HTTPException):
@@ -60,8 +76,7 @@ class _Needs(HTTPBearer):
         if self._scope in scopes:
             runtime: Runtime = request.app.state.runtime
             if seconds := runtime.rate_limit.admit(bearer_token(request.headers), chat=request.scope["path"] in _CHAT):
-                cause = f"This key is over its rate limit. Try again in {seconds} seconds."
-                raise HTTPException(429, cause, {"Retry-After": str(seconds)})
+                raise _too_many("This key is over its rate limit.", seconds)
             return runtime
         if scopes:
             raise HTTPException(403, "This key may only chat. Use ADMIN_API_KEY, or a key with the scope admin.")

@@ -13,7 +13,7 @@ from watchbill.agents.routes.access import Access
 from watchbill.agents.routes.description import describe
 from watchbill.agents.routes.wire import reply, returns
 from watchbill.agents.runtime import Runtime
-from watchbill.base.errors import WatchbillError
+from watchbill.base.errors import MachineError, WatchbillError
 from watchbill.base.text import storable_json
 
 _ROUTES = [
@@ -49,7 +49,12 @@ def create_app(runtime: Runtime) -> FastAPI:
 
     @app.exception_handler(WatchbillError)
     async def refused(request: Request, error: WatchbillError) -> Response:
-        return reply({"detail": error.one_line}, error.http_status)
+        """`detail` says all. `next_step` is its end again, for a client that shows the two apart."""
+        return reply(storable_json({"detail": error.one_line, "next_step": error.next_step}), error.http_status)
+
+    @app.exception_handler(OSError)
+    async def failed(request: Request, error: OSError) -> Response:
+        return await refused(request, MachineError.of(error))
 
     @app.exception_handler(RequestValidationError)
     async def malformed(request: Request, error: RequestValidationError) -> Response:

@@ -17,7 +17,7 @@ from watchbill.agents.settings import Section
 from watchbill.agents.tools.policies import Ruling, ruling
 from watchbill.agents.tools.tool import Given, Tool, ToolUse, failure
 from watchbill.agents.turns.turn import Turn
-from watchbill.base.errors import WatchbillError
+from watchbill.base.errors import MachineError, WatchbillError
 from watchbill.base.text import argument_lines, map_strings, storable
 
 log = logging.getLogger(__name__)
@@ -159,6 +159,8 @@ async def _ask(turn: Turn, plan: _Plan, question: Ruling) -> None:
 def _reason(error: Exception) -> str:
     if isinstance(error, ValidationError):
         return "; ".join(f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}" for problem in error.errors())
-    if not isinstance(error, WatchbillError | OSError):
+    if isinstance(error, OSError):
+        return MachineError.of(error).one_line
+    if not isinstance(error, WatchbillError):
         log.error("A tool failed unexpectedly.", exc_info=error)
     return " ".join(str(error).splitlines()) or type(error).__name__

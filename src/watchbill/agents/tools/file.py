@@ -8,15 +8,15 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from watchbill.agents.folders import MAX_FILE_BYTES
 from watchbill.agents.messages import Edit, ToolResult
 from watchbill.agents.tools.tool import Tool, as_json
 from watchbill.agents.turns.turn import Turn
 from watchbill.base.errors import WatchbillError
 from watchbill.base.files import write_atomic
-from watchbill.base.text import storable
+from watchbill.base.text import one_line, storable
 
 MAX_CONTENT_BYTES = 2**20
-MAX_FILE_BYTES = 16 * 2**20
 _MAX_LINES = 2000
 _MAX_ENTRIES = 500
 
@@ -147,9 +147,11 @@ def _edit(path: Path, given: FileArguments) -> ToolResult:
     if find not in text and find.strip():
         # The file keeps the white space around the match, so the replacement must not bring its own.
         pattern, replacement = r"\s+".join(map(re.escape, find.split())), replacement.strip()
-    match = re.search(pattern, text)
-    if not match:
+    # The first test takes linear time, and the search may not.
+    if not (match := one_line(find) in one_line(text) and re.search(pattern, text)):
         raise WatchbillError(f"The text to find is not in {given.path}.", "Read the file, and copy the text exactly.")
+    if given.replace_all and len(replacement) * sum(1 for _ in re.finditer(pattern, text)) > MAX_FILE_BYTES:
+        raise WatchbillError(f"This edit would write more than {MAX_FILE_BYTES:,} bytes.", "Use a command for it.")
     changed, count = re.subn(pattern, lambda _: replacement, text, count=0 if given.replace_all else 1)
     if changed == text:
         raise WatchbillError("This edit changes nothing: find and replace are the same.")

@@ -2,11 +2,13 @@
 
 import asyncio
 import socket
+import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, Annotated, Any
 from urllib.request import getproxies, proxy_bypass
 
+from anyio import run_process
 from pydantic import BaseModel, Field, HttpUrl, PositiveFloat
 from yarl import URL
 
@@ -14,6 +16,7 @@ from watchbill import __version__
 from watchbill.agents.catalogue.values import Listed
 from watchbill.agents.messages import ToolResult
 from watchbill.agents.settings import Section, Url
+from watchbill.agents.tools import html_text
 from watchbill.agents.tools.addresses import Network, may_reach
 from watchbill.agents.tools.tool import Tool, always, as_json
 from watchbill.agents.turns.turn import Turn
@@ -42,14 +45,19 @@ class FetchUrl(BaseModel):
 
 
 async def _fetch_url(turn: Turn, given: FetchUrl) -> ToolResult:
-    settings, url = turn.settings.section(WebSettings), URL(str(given.url))
+    text, response = await _fetched(URL(str(given.url)), turn.settings.section(WebSettings))
+    return ToolResult(await _markdown(text, response.url) if "html" in response.content_type else text)
+
+
+async def _fetched(first: URL, settings: WebSettings) -> tuple[str, "ClientResponse"]:
+    url = first
     async with _failing_clearly(url, settings):
         for _ in range(_MOST_REDIRECTS + 1):
             async with _get(url, settings.fetch_allowed_networks) as response:
                 if response.status not in _REDIRECTS or "Location" not in response.headers:
-                    return ToolResult(await _page_text(response))
+                    return await _text(response), response
                 url = url.join(URL(response.headers["Location"]))
-    raise WatchbillError(f"{given.url} redirects more than {_MOST_REDIRECTS} times.")
+    raise WatchbillError(f"{first} redirects more than {_MOST_REDIRECTS} times.")
 
 
 class WebSearch(BaseModel):
@@ -134,18 +142,19 @@ async def _body(response: "ClientResponse") -> bytes:
     return bytes(body)
 
 
-async def _page_text(response: "ClientResponse") -> str:
+async def _text(response: "ClientResponse") -> str:
     body, kind = await _body(response), response.content_type
     if "Content-Type" in response.headers and not (kind.startswith("text/") or kind.endswith(_TEXT_ENDINGS)):
         raise WatchbillError(f"The page is {kind}, which is not text.")
-    text = body.decode(response.charset or "utf-8", errors="replace")
-    return await asyncio.to_thread(_markdown, text, str(response.url)) if "html" in kind else text
+    return body.decode(response.charset or "utf-8", errors="replace")
 
 
-def _markdown(html: str, url: str) -> str:
-    from html_to_markdown import ConversionOptions, convert
-
-    return convert(html, ConversionOptions(skip_images=True, extract_metadata=False, base_url=url)).content or ""
+async def _markdown(html: str, url: URL) -> str:
+    program = [sys.executable, "-P", html_text.__file__, str(url)]
+    done = await run_process(program, input=html.encode(errors="replace") or b" ", check=False)
+    if done.returncode:
+        raise WatchbillError("The page is too intricate to be turned into text.")
+    return done.stdout.decode()
 
 
 TOOLS = [
