@@ -5,6 +5,7 @@ The grader has hundreds, and a hook or a rescan needs a few dozen: compiling the
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any, cast
 
 
@@ -18,6 +19,12 @@ class _Deferred:
         value = getattr(re.compile(self._spell(self._source), re.MULTILINE), name)
         setattr(self, name, value)  # the next call goes straight to the compiled pattern
         return value
+
+
+@lru_cache(maxsize=1024)
+def words(listed: str) -> frozenset[str]:
+    """Where whole words are all that a pattern would match, a set of them is quicker still."""
+    return frozenset(listed.split())
 
 
 def lazy(*alternatives: str, spell: Callable[[str], str] = str) -> re.Pattern[str]:

@@ -12,9 +12,9 @@ from watchbill.grade.evidence.scope import EVERY_EXTRA, Scope, address, read_sco
 from watchbill.grade.evidence.shell.arguments import Arguments, split
 from watchbill.grade.evidence.shell.steps import Step
 from watchbill.grade.evidence.tables import tasks as task_names
-from watchbill.grade.evidence.tables import words as listed
 from watchbill.grade.evidence.tables.tools import TOOLS, Tool
 from watchbill.grade.patterns import lazy
+from watchbill.grade.patterns import words as listed
 
 Standing = Literal["runner", "named", "likely", "possible", "no"]
 """Why a step would be a test run: it is a test runner; it is a task named `test`; its name suggests

@@ -11,8 +11,7 @@ from watchbill.grade.evidence.paths import nature, resolve
 from watchbill.grade.evidence.scope import Scope
 from watchbill.grade.evidence.shell.flow import Flow
 from watchbill.grade.evidence.shell.steps import Step
-from watchbill.grade.evidence.tables import words
-from watchbill.grade.patterns import lazy
+from watchbill.grade.patterns import lazy, words
 
 MAX_COMMAND = 200_000
 """Characters of a command that are read. What is longer is a heredoc, whose opening says where it goes."""

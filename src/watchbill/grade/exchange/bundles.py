@@ -9,7 +9,7 @@ from msgspec.structs import asdict
 
 from watchbill.base.tokens import Tokens
 from watchbill.grade.evidence.records import Assessment
-from watchbill.grade.handoffs.notes import Notes
+from watchbill.grade.handoffs.records import Notes
 from watchbill.grade.index.queries import assessment, stored_notes
 from watchbill.grade.index.rows import Attempt, Calls
 from watchbill.grade.index.spend import distinct

@@ -85,7 +85,7 @@ def _check(record: SessionRecord) -> None:
 
 def _graded(record: SessionRecord, node: str) -> Graded:
     """Its source is no path of this machine's, so nothing here is ever read as its transcript."""
-    source = Source(record.harness, f"{record.node}:{record.path}", record.id)
+    source = Source(record.harness, f"{record.node}:{record.path}", record.id, stamp=str(record.ended_at))
     calls = {
         source.path: {
             call.key: Call(**{name: value for name, value in asdict(call).items() if name != "key"})

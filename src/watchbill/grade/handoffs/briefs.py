@@ -10,7 +10,7 @@ from msgspec import Struct
 from watchbill.base.errors import UsageError
 from watchbill.base.redaction import redact
 from watchbill.grade.evidence.records import Verdict
-from watchbill.grade.handoffs.notes import Line
+from watchbill.grade.handoffs.records import Line
 from watchbill.grade.handoffs.sections import by_importance, sections_of
 from watchbill.grade.index.database import connect
 from watchbill.grade.index.filters import SESSIONS, where

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from watchbill.base.redaction import redact
 from watchbill.grade.evidence.records import Assessment, Check, Commit, Receipt, Touch
-from watchbill.grade.handoffs.notes import Line, Notes
+from watchbill.grade.handoffs.records import Line, Notes
 from watchbill.grade.prose import clip
 from watchbill.grade.records import MEANINGS
 

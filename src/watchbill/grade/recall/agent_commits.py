@@ -2,12 +2,11 @@
 
 from typing import Literal, Unpack
 
-from msgspec import Struct
+from msgspec import Struct, json
 
-from watchbill.grade.evidence.records import Verdict
+from watchbill.grade.evidence.records import Commit, Verdict
 from watchbill.grade.index.database import connect
-from watchbill.grade.index.queries import assessment
-from watchbill.grade.recall.origins import Origin, age, choose, in_period
+from watchbill.grade.recall.origins import CHOSEN, Chosen, Origin, Selection, age, in_period
 from watchbill.grade.records import Filters
 
 
@@ -30,14 +29,25 @@ class AgentCommit(Struct, kw_only=True):
         return self.skipped_hooks or self.verdict not in ("passed", "none")
 
 
+class _Shipped(Struct):
+    """The one part of an assessment that is needed. The rest is skipped, not decoded."""
+
+    commits: list[Commit]
+
+
 def commits(*, suspect: bool = False, limit: int | None = None, **filters: Unpack[Filters]) -> list[AgentCommit]:
     """Newest first. The filters on time and verdict apply to the commit. `suspect`: untested, or past the hooks."""
     verdict, found = filters.pop("verdict", None), {}
     with connect() as database:
-        database.execute("begin")
-        shipping = {pk for (pk,) in database.execute("select distinct session from commits")}
-        for session in (one for one in choose(database, filters) if one.pk in shipping):
-            for made in assessment(database, session.pk).commits:
+        selection = Selection.of(database, filters).where("pk in (select session from commits)")
+        rows = database.execute(
+            f"select assessment, {CHOSEN} from sessions join details on session = pk where {selection.condition}"
+            " order by ended_at desc, id",
+            selection.values,
+        )
+        for encoded, *columns in rows:
+            session = Chosen(*columns)
+            for made in json.decode(encoded, type=_Shipped).commits:
                 at = made.receipt
                 # A resumed session repeats its history. The original, which comes later here, takes its place.
                 found[at.time or (at.path, at.line), made.kind, made.sha, made.subject] = AgentCommit(

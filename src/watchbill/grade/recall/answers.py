@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from datetime import datetime
+from functools import partial
 from typing import Unpack, cast
 
 from msgspec import Struct
@@ -17,11 +18,10 @@ from watchbill.grade.recall.agent_commits import commits
 from watchbill.grade.recall.authorship import blame
 from watchbill.grade.recall.belief_check import beliefs
 from watchbill.grade.recall.full_text import search
-from watchbill.grade.recall.origins import Origin, choose, here, moment
+from watchbill.grade.recall.origins import Origin, here, moment
 from watchbill.grade.recall.questions import asks
 from watchbill.grade.recall.routing import Route, Tool, route
 from watchbill.grade.recall.statements import topic
-from watchbill.grade.recall.text_index import connect_with_text, indexed
 from watchbill.grade.records import MEANINGS, Filters, Grouping, ModelNote
 from watchbill.grade.scanner.update import Progress
 
@@ -51,10 +51,8 @@ def ask(
     chosen.filters |= cast(Filters, {name: value for name, value in filters.items() if value})
     if chosen.tool in ("verdict", "handoff", "beliefs"):
         chosen.filters = here(chosen.filters)
-    if chosen.tool in ("search", "beliefs"):
-        with connect_with_text() as database:
-            indexed(database, choose(database, chosen.filters), progress)
-    found = _ANSWERS[chosen.tool](chosen.subject, chosen.filters)
+    answer = partial(_FROM_TEXT[chosen.tool], progress=progress) if chosen.tool in _FROM_TEXT else _ANSWERS[chosen.tool]
+    found = answer(chosen.subject, chosen.filters)
     text, receipts = found or ("Nothing in your sessions matches that.", [])
     return Answer(question=question, answer=text, found=bool(found), receipts=receipts, route=chosen)
 
@@ -98,9 +96,8 @@ def _usage(question: str, filters: Filters) -> _Found:
     text += f" ({total.unpriced_tokens:,} tokens have no price)." if total.unpriced_tokens else "."
     rows = usage(groups[named[1]], **filters) if named else total.by_harness
     dearest = max(rows, key=lambda row: row.cost_usd or 0)
-    return text + (
-        f" The most went to {dearest.key}: ${dearest.cost_usd:,.2f}." if dearest.cost_usd and rows[1:] else ""
-    ), []
+    text += f" The most went to {dearest.key}: ${dearest.cost_usd:,.2f}." if dearest.cost_usd and rows[1:] else ""
+    return text, []
 
 
 def _commits(question: str, filters: Filters) -> _Found:
@@ -116,8 +113,8 @@ def _commits(question: str, filters: Filters) -> _Found:
     return text, [one.origin for one in last]
 
 
-def _asks(question: str, filters: Filters) -> _Found:
-    for last in asks(unanswered=True, limit=1, **filters):
+def _asks(question: str, filters: Filters, progress: Progress | None) -> _Found:
+    for last in asks(unanswered=True, limit=1, progress=progress, **filters):
         return f'The latest open question is the {last.asked_by}\'s: "{last.question}"', [last.origin]
     return None
 
@@ -149,20 +146,19 @@ def _handoff(question: str, filters: Filters) -> _Found:
     return None
 
 
-def _beliefs(statement: str, filters: Filters) -> _Found:
-    belief = beliefs(statement, **filters)
+def _beliefs(statement: str, filters: Filters, progress: Progress | None) -> _Found:
+    belief = beliefs(statement, progress=progress, **filters)
     if not belief.decided_by:
-        return _search(statement, filters)
+        return _search(statement, filters, progress)
     first = belief.assertions[0]
-    return f'{belief.verdict.capitalize()}. {first.source.capitalize()}{_when(first.origin)}: "{first.text}"', [
-        first.origin
-    ]
+    text = f'{belief.verdict.capitalize()}. {first.source.capitalize()}{_when(first.origin)}: "{first.text}"'
+    return text, [first.origin]
 
 
-def _search(words: str, filters: Filters) -> _Found:
+def _search(words: str, filters: Filters, progress: Progress | None) -> _Found:
     """A question has words that its answer lacks, so two in three of them will do."""
     asked = topic(words)
-    hits = search(words, **filters) if asked else []
+    hits = search(words, progress=progress, **filters) if asked else []
     hits = [hit for hit in hits if hit.all_words or 3 * len(asked & topic(hit.excerpt)) >= 2 * len(asked)][:3]
     for best in hits[:1]:
         return f'The closest passage ({best.kind}{_when(best.origin)}): "{best.excerpt}"', [hit.origin for hit in hits]
@@ -174,10 +170,9 @@ _ANSWERS: dict[Tool, Callable[[str, Filters], _Found]] = {
     "rates": _rates,
     "usage": _usage,
     "commits": _commits,
-    "asks": _asks,
     "claims": _claims,
     "verdict": _verdict,
     "handoff": _handoff,
-    "beliefs": _beliefs,
-    "search": _search,
 }
+_FROM_TEXT: dict[Tool, Callable[..., _Found]] = {"asks": _asks, "beliefs": _beliefs, "search": _search}
+"""These may first have to read transcripts, and tell of their progress."""

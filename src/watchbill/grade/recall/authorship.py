@@ -14,7 +14,7 @@ from watchbill.grade.evidence.records import Assessment, Receipt, Turn, Verdict
 from watchbill.grade.index.database import connect
 from watchbill.grade.index.queries import assessment
 from watchbill.grade.prose import clip, is_request
-from watchbill.grade.recall.origins import Chosen, Origin, choose, in_period
+from watchbill.grade.recall.origins import CHOSEN, Chosen, Origin, Selection, in_period
 from watchbill.grade.records import Filters
 from watchbill.grade.repos import repo_key
 
@@ -61,16 +61,17 @@ def blame(file: str | Path, *, limit: int | None = None, **filters: Unpack[Filte
     found: dict[object, Blame] = {}
     with connect() as database:
         database.execute("begin")
-        sessions = {session.pk: session for session in choose(database, filters)}
-        graded = cache(partial(assessment, database))
+        selection, graded = Selection.of(database, filters), cache(partial(assessment, database))
         touches = database.execute(
-            "select pk, touches.path, repo, coalesce(cwd, '') from touches join sessions on pk = session"
-            " where instr(touches.path, ?) or instr(touches.path, ?) order by time desc, started_at",
-            [wanted.full, wanted.tail],
+            f"select touches.path, coalesce(cwd, ''), {CHOSEN} from touches cross join sessions on pk = session"
+            f" where (instr(touches.path, :full) or instr(touches.path, :tail)) and {selection.condition}"
+            " order by time desc, started_at",
+            selection.values | {"full": wanted.full, "tail": wanted.tail},
         )
-        for pk, path, repo, cwd in touches:
-            if len(found) != limit and pk in sessions and wanted.is_in(path, repo, cwd):
-                change = _blame(sessions[pk], graded(pk), path)
+        for path, cwd, *columns in touches:
+            session = Chosen(*columns)
+            if len(found) != limit and wanted.is_in(path, session.repo, cwd):
+                change = _blame(session, graded(session.pk), path)
                 if in_period(change.origin, filters):
                     # A resumed session repeats its history, and the original comes first.
                     found.setdefault((path, change.origin.time or change.origin), change)

@@ -1,21 +1,20 @@
 """Checking a statement against what earlier sessions said and saw."""
 
-import re
 import sqlite3
 from collections.abc import Iterator
 from itertools import islice
 from typing import Literal, Unpack
 
 from msgspec import Struct
-from msgspec.json import encode
 
 from watchbill.base.errors import UsageError
 from watchbill.grade import prose
 from watchbill.grade.evidence.records import Assessment, Check, CheckResult
 from watchbill.grade.index.queries import assessment
-from watchbill.grade.recall.origins import Chosen, Origin, age, choose, here, in_period
+from watchbill.grade.patterns import lazy
+from watchbill.grade.recall.origins import CHOSEN, Chosen, Origin, Selection, age, here, in_period
 from watchbill.grade.recall.statements import Stance, keywords, mentions, read_statement, stance
-from watchbill.grade.recall.text_index import connect_with_text, indexed, phrase, readable
+from watchbill.grade.recall.text_index import connect_with_text, matching, phrase, readable, update_text
 from watchbill.grade.records import MEANINGS, Filters, ModelNote
 from watchbill.grade.scanner.update import Progress
 
@@ -27,18 +26,14 @@ _SOURCES: dict[str, Source] = {"prompt": "user", "reply": "agent", "output": "se
 _MAX_STATEMENT = 500
 _MAX_CHECKS = 3
 _MAX_MENTIONS = 3
-_OF_A_CHECK = re.compile(
+_MAX_SESSIONS = 200
+"""The latest, whose checks are looked at. An older run says nothing of today's code."""
+_OF_A_CHECK = lazy(
     r"(?i)(?:all |the )*`?(?P<subject>.+?)`? (?P<result>(?:(?:is|are|do|does|did|still|now|all|not|\w+n['’]t) )*"
     r"(?:pass|fail|green|red|succeed)\w*)\W*"
 )
 _KINDS = {"tests": "test", "test suite": "test", "suite": "test", "build": "build", "lint": "lint", "ci": "ci"}
-_CANDIDATES = """
-    select of_text, kind, path, line, time, body from (
-        select words.rowid as found, passages.* from words cross join passages on passages.rowid = words.rowid
-        where words match :query and of_text in (select value from json_each(:texts)) and kind != 'command'
-        order by kind not in ('prompt', 'reply'), time desc limit 400
-    ) cross join words on words.rowid = found
-"""
+_CANDIDATES = "kind != 'command' order by kind not in ('prompt', 'reply'), time desc limit 400"
 
 
 class Assertion(Struct):
@@ -71,11 +66,12 @@ def beliefs(statement: str, *, limit: int = 10, progress: Progress | None = None
         )
     filters = here(filters)
     with connect_with_text() as database:
-        sessions = choose(database, filters)
-        found = list(islice(_checked(database, statement, sessions), _MAX_CHECKS))
+        selection = Selection.of(database, filters)
+        searched = selection.count(database)
+        found = list(islice(_checked(database, statement, selection), _MAX_CHECKS))
         if not found:
-            said = _said(database, statement, indexed(database, sessions, progress))
-            found = _weighed([one for one in said if in_period(one.origin, filters)])
+            update_text(database, selection, progress)
+            found = _weighed([one for one in _said(database, statement, selection) if in_period(one.origin, filters)])
     decided = bool(found) and found[0].stance != "mentions"
     return Belief(
         statement=statement,
@@ -84,7 +80,7 @@ def beliefs(statement: str, *, limit: int = 10, progress: Progress | None = None
         decided_by=found[0].source if decided else None,
         assertions=found[:limit],
         repo=filters.get("repo"),
-        sessions_searched=len(sessions),
+        sessions_searched=searched,
     )
 
 
@@ -107,12 +103,15 @@ def _verdict(assertions: list[Assertion]) -> BeliefVerdict:
     return "supported" if first.stance == "supports" else "contradicted"
 
 
-def _said(database: sqlite3.Connection, text: str, texts: dict[int, Chosen]) -> Iterator[Assertion]:
+def _said(database: sqlite3.Connection, text: str, selection: Selection) -> Iterator[Assertion]:
     """Code and output are no sentences, so they count only where the statement names something."""
     statement = read_statement(text)
-    values = {"query": " AND ".join(map(phrase, keywords(text))), "texts": encode(list(texts)).decode()}
-    for number, kind, *place, body in database.execute(_CANDIDATES, values):
-        source, origin = _SOURCES[kind], texts[number].origin(*place)
+    candidates = matching(selection, f"words.rowid as found, kind, path, line, time, {CHOSEN}", _CANDIDATES)
+    for body, _, kind, path, line, time, *session in database.execute(
+        f"select body, candidates.* from ({candidates}) candidates cross join words on words.rowid = found",
+        selection.values | {"query": " AND ".join(map(phrase, keywords(text)))},
+    ):
+        source, origin = _SOURCES[kind], Chosen(*session).origin(path, line, time)
         if source != "seen":
             sentences = prose.sentences(readable(body))
         else:
@@ -122,12 +121,12 @@ def _said(database: sqlite3.Connection, text: str, texts: dict[int, Chosen]) -> 
                 yield Assertion(side or "mentions", source, prose.clip(sentence, 300), origin)
 
 
-def _checked(database: sqlite3.Connection, statement: str, sessions: list[Chosen]) -> Iterator[Assertion]:
+def _checked(database: sqlite3.Connection, statement: str, selection: Selection) -> Iterator[Assertion]:
     """For "the tests pass" or "make lint fails": what the runs showed, newest first, whatever was said of them."""
     if not (claim := _OF_A_CHECK.fullmatch(statement.strip())):
         return
     subject, denied = claim["subject"].lower(), read_statement(claim["result"]).negative
-    for session in sessions:
+    for session in selection.latest(database, _MAX_SESSIONS):
         found = assessment(database, session.pk)
         if check := _deciding_check(found, subject):
             at, known = check.receipt, check.current and check.result != "unknown"

@@ -8,24 +8,19 @@ from itertools import islice
 from typing import Unpack
 
 from msgspec import Struct
-from msgspec.json import encode
 
 from watchbill.base.errors import UsageError
 from watchbill.grade.prose import STOP_WORDS, clip
-from watchbill.grade.recall.origins import Chosen, Origin, choose, in_period
+from watchbill.grade.recall.origins import CHOSEN, Chosen, Origin, Selection, in_period
 from watchbill.grade.recall.passages import Kind
-from watchbill.grade.recall.text_index import connect_with_text, indexed, phrase, readable
+from watchbill.grade.recall.text_index import connect_with_text, matching, phrase, readable, update_text
 from watchbill.grade.records import Filters
 from watchbill.grade.scanner.update import Progress
 
 _MAX_TERMS = 40
 _PER_SESSION = 3
 _SNIPPET_WORDS = 36
-_RANKED = """
-    select words.rowid, of_text, kind, path, line, time from words cross join passages on passages.rowid = words.rowid
-    where words match :query and of_text in (select value from json_each(:texts)) and coalesce(kind = :kind, true)
-    order by bm25(words) * case kind when 'prompt' then 1.6 when 'reply' then 1.5 else 1 end, time desc limit 2000
-"""
+_BEST_FIRST = "bm25(words) * case kind when 'prompt' then 1.6 when 'reply' then 1.5 else 1 end, time desc limit 2000"
 """What people and agents say of a thing tells more than the code and output in which it occurs."""
 
 
@@ -52,11 +47,15 @@ def search(
     """
     terms = _terms(query)
     with connect_with_text() as database:
-        texts = indexed(database, choose(database, filters, session_id), progress)
+        selection = Selection.of(database, filters, session_id)
+        update_text(database, selection, progress)
+        wanted = f"coalesce(kind = :kind, true) order by {_BEST_FIRST}"
+        ranking = matching(selection, f"words.rowid, kind, path, line, time, {CHOSEN}", wanted)
         for joint in " AND ", " OR ":
+            values = selection.values | {"query": joint.join(terms), "kind": kind}
             hits = (
                 Hit(found, excerpt, joint == " AND ", origin)
-                for found, excerpt, origin in _matches(database, joint.join(terms), texts, kind, filters)
+                for found, excerpt, origin in _matches(database, ranking, values, filters)
             )
             if best := list(islice(hits, limit)):
                 return best
@@ -74,20 +73,18 @@ def _terms(query: str) -> list[str]:
 
 
 def _matches(
-    database: sqlite3.Connection, query: str, texts: dict[int, Chosen], kind: Kind | None, filters: Filters
+    database: sqlite3.Connection, ranking: str, values: dict[str, object], filters: Filters
 ) -> Iterator[tuple[Kind, str, Origin]]:
     """Each wording once. One session's further matches wait until the others have had their turn."""
-    values = {"query": query, "texts": encode(list(texts)).decode(), "kind": kind}
-    ranked, counts = [], Counter[int]()
-    for rowid, number, found, *place in database.execute(_RANKED, values):
-        if in_period(origin := texts[number].origin(*place), filters):
-            ranked.append((counts[number] // _PER_SESSION, rowid, found, origin))
-            counts[number] += 1
-    seen = set()
+    ranked, counts, seen = [], Counter[int](), set()
+    for rowid, kind, path, line, time, pk, *session in database.execute(ranking, values):
+        if in_period(origin := Chosen(pk, *session).origin(path, line, time), filters):
+            ranked.append((counts[pk] // _PER_SESSION, rowid, kind, origin))
+            counts[pk] += 1
     for _, rowid, found, origin in sorted(ranked, key=lambda match: match[0]):
         (snippet,) = database.execute(
             f"select snippet(words, 0, '', '', '…', {_SNIPPET_WORDS}) from words where words match ? and rowid = ?",
-            [query, rowid],
+            [values["query"], rowid],
         ).fetchone()
         if (excerpt := clip(readable(snippet), 400)) not in seen:
             seen.add(excerpt)

@@ -7,10 +7,14 @@ from datetime import UTC, datetime
 from msgspec import Struct
 
 from watchbill.grade.adapters.decoding import epoch
+from watchbill.grade.index.database import connect
 from watchbill.grade.index.filters import SESSIONS, where
-from watchbill.grade.index.queries import find, sessions
+from watchbill.grade.index.queries import find
 from watchbill.grade.records import Filters
 from watchbill.grade.repos import repo_key
+
+CHOSEN = "pk, id, harness, node, repo, model"
+"""The columns of `sessions` that make a `Chosen`."""
 
 
 class Origin(Struct, frozen=True):
@@ -38,24 +42,37 @@ class Chosen(Struct, frozen=True):
         return Origin(self.id, self.harness, self.repo, path, line, moment(time))
 
 
-def choose(database: sqlite3.Connection, filters: Filters, session_id: str | None = None) -> list[Chosen]:
-    """The sessions that pass the filters, the one that was active last first."""
-    condition, values = where(filters, SESSIONS)
-    if session_id is not None:
-        condition += f" and pk = {find(database, session_id)}"
-    rows = database.execute(
-        f"select pk, id, harness, node, repo, model from sessions where listed and {condition}"
-        " order by ended_at desc, id",
-        values,
-    )
-    return [Chosen(*row) for row in rows]
+class Selection(Struct, frozen=True):
+    """Some sessions, as a condition on `sessions`. There may be very many, so the database goes through them."""
+
+    condition: str
+    values: dict[str, object]
+
+    @classmethod
+    def of(cls, database: sqlite3.Connection, filters: Filters, session_id: str | None = None) -> "Selection":
+        condition, values = where(filters, SESSIONS)
+        named = "" if session_id is None else f" and pk = {find(database, session_id)}"
+        return cls(f"listed and {condition}{named}", values)
+
+    def where(self, condition: str) -> "Selection":
+        return Selection(f"{self.condition} and {condition}", self.values)
+
+    def count(self, database: sqlite3.Connection) -> int:
+        return int(database.execute(f"select count(*) from sessions where {self.condition}", self.values).fetchone()[0])
+
+    def latest(self, database: sqlite3.Connection, most: int = -1) -> list[Chosen]:
+        """The one that was active last first."""
+        query = f"select {CHOSEN} from sessions where {self.condition} order by ended_at desc, id limit {most:d}"
+        return [Chosen(*row) for row in database.execute(query, self.values)]
 
 
 def here(filters: Filters) -> Filters:
     """For what only makes sense of one repo: the current one, unless another is named or it has no sessions."""
-    if filters.get("repo") or not sessions(limit=1, repo="."):
+    if filters.get("repo"):
         return filters
-    return filters | {"repo": repo_key(os.getcwd())}
+    with connect() as database:
+        known = Selection.of(database, {"repo": "."}).count(database)
+    return filters | {"repo": repo_key(os.getcwd())} if known else filters
 
 
 def moment(seconds: float | None) -> datetime | None:

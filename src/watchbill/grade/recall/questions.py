@@ -1,6 +1,5 @@
 """The questions that were asked in sessions, by the user or by the agent, and what came of them."""
 
-import re
 import sqlite3
 from collections.abc import Iterator
 from itertools import pairwise
@@ -10,10 +9,12 @@ from msgspec import Struct
 
 from watchbill.grade import prose
 from watchbill.grade.events import Place
-from watchbill.grade.recall.origins import Chosen, Origin, age, choose, in_period
+from watchbill.grade.patterns import lazy
+from watchbill.grade.recall.asking import questions_in
+from watchbill.grade.recall.origins import Chosen, Origin, Selection, age, in_period
 from watchbill.grade.recall.passages import Passage
 from watchbill.grade.recall.statements import topic
-from watchbill.grade.recall.text_index import connect_with_text, indexed, readable
+from watchbill.grade.recall.text_index import UNREAD, connect_with_text, readable, update_text
 from watchbill.grade.records import Filters, ModelNote
 from watchbill.grade.scanner.update import Progress
 
@@ -26,20 +27,13 @@ _Told = tuple[list[str], Passage]
 _MAX_SENTENCES = 30
 _QUESTION_LIMIT = 240
 _ANSWER_LIMIT = 300
-_MAX_TYPED = 1500
-_FLAGS = ("⚑", "🚩")
-_UNMARKED = re.compile(
-    r"(?i)(?:(?:ok|okay|so|and|but|also|hm+|wait)\W+)*"
-    r"(?:why|what|how|where|which|who)(?:['’]s| (?:is|are|was|were|do|does|did|can|should|would)(?:n['’]t)?) [^.!]+$"
-)
-_CODE = re.compile(r"[{};]|=>|\?\?\s\S|\?[.:]\S| \? |^\W+$")
-_FILLER = re.compile(
+_FILLER = lazy(
     r"(?i)\b(?:let me|let['’]s|I['’]ll|I will|I need to|I['’]m (?:now |also |just )?\w+ing|I am \w+ing)\b"
     r"|^\W*(?:on it|one moment|sure|ok(?:ay)?|(?:good|great) (?:question|point|catch|idea|thinking)|perfect|great"
     r"|excellent|done|summary|I see|now I (?:have|see|understand) .*|here['’]s (?:a summary|what|the) .*:)\W*$"
     r"|^(?:now )?(?:checking|looking|running|reading)\b|^now .*:$"
 )
-_DIRECT = re.compile(r"(?i)(?:yes|no|nope|yep|not (?:yet|quite|really)|because)\b[,.!:— ]")
+_DIRECT = lazy(r"(?i)(?:yes|no|nope|yep|not (?:yet|quite|really)|because)\b[,.!:— ]")
 
 
 class Ask(Struct, kw_only=True):
@@ -66,10 +60,15 @@ def asks(
     found: dict[object, Ask] = {}
     kept: list[Ask] = []
     with connect_with_text() as database:
-        sessions, count = choose(database, filters, session_id), 4
+        selection = Selection.of(database, filters, session_id)
+        asking = selection.where(f"({UNREAD} or pk in (select session from readings where asks))")
+        sessions, count = asking.latest(database), 4
         while sessions and len(kept) < limit:
-            for number, session in indexed(database, sessions[:count], progress).items():
-                for ask in _asks_in(session, _conversation(database, number)):
+            update_text(
+                database, selection.where(f"pk in ({', '.join(str(one.pk) for one in sessions[:count])})"), progress
+            )
+            for session in sessions[:count]:
+                for ask in _asks_in(session, _conversation(database, session)):
                     # A resumed session repeats its history, and comes first here: it knows more of what followed.
                     found.setdefault((ask.origin.time or ask.origin, ask.question), ask)
             kept = [ask for ask in found.values() if not (unanswered and ask.status == "answered")]
@@ -78,11 +77,12 @@ def asks(
     return sorted(kept, key=lambda ask: age(ask.origin))[:limit]
 
 
-def _conversation(database: sqlite3.Connection, number: int) -> list[Passage]:
+def _conversation(database: sqlite3.Connection, session: Chosen) -> list[Passage]:
     rows = database.execute(
         "select kind, closing, body, path, line, time from passages p join words on words.rowid = p.rowid"
-        " where of_text = ? and kind in ('prompt', 'reply') order by position",
-        [number],
+        " join texts on number = of_text where (id, harness, node) = (?, ?, ?) and kind in ('prompt', 'reply')"
+        " order by position",
+        [session.id, session.harness, session.node],
     )
     return [Passage(kind, Place(*place), readable(body), closing) for kind, closing, body, *place in rows]
 
@@ -96,7 +96,7 @@ def _asks_in(session: Chosen, messages: list[Passage]) -> Iterator[Ask]:
     for turn, following in pairwise([*turns, []]):
         for message in turn:
             by_user = message.kind == "prompt"
-            questions = _of_user(message.text) if by_user else _of_agent(message, is_last=message is messages[-1])
+            questions = questions_in(message, is_last=message is messages[-1])
             if question := prose.clip(" ".join(questions), _QUESTION_LIMIT):
                 status, answer, line = _outcome(question, turn, following) if by_user else _users_word(following)
                 yield Ask(
@@ -107,30 +107,6 @@ def _asks_in(session: Chosen, messages: list[Passage]) -> Iterator[Ask]:
                     answer_line=line,
                     origin=session.origin(message.at.path, message.at.line, message.at.time),
                 )
-
-
-def _of_user(prompt: str) -> list[str]:
-    """A long prompt is mostly pasted, and what the user asks stands before or after the rest."""
-    lines = prose.prose_lines(prompt)
-    if len(prompt) > _MAX_TYPED and len(lines) > 2:
-        lines = [lines[0], lines[-1]]
-    said = [sentence for line in lines for sentence in prose.split_sentences(line)]
-    questions = [one for one in said if _is_question(one) or (len(lines) == 1 and _UNMARKED.match(one))]
-    return said if questions and len(" ".join(questions).split()) < 4 and len(prompt) < _QUESTION_LIMIT else questions
-
-
-def _of_agent(reply: Passage, *, is_last: bool) -> list[str]:
-    """What it flags, and what the session ends on. Its other questions are to itself, or the user has moved on."""
-    lines = prose.prose_lines(reply.text) if "?" in reply.text or not reply.text.isascii() else []
-    flagged = [item for item in map(prose.without_bullet, lines) if item.startswith(_FLAGS)]
-    while lines and prose.is_item(lines[-1]) and not prose.is_question(lines[-1]):
-        lines.pop()  # The choices that follow a question.
-    ending = prose.split_sentences(lines[-1]) if lines and reply.closing and is_last else []
-    return flagged or list(filter(_is_question, ending))
-
-
-def _is_question(sentence: str) -> bool:
-    return prose.is_question(sentence) and not _CODE.search(re.sub("`[^`]*`", "code", sentence))
 
 
 def _users_word(following: list[Passage]) -> _Outcome:

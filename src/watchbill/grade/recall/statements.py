@@ -6,6 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from watchbill.grade.patterns import lazy
 from watchbill.grade.prose import STOP_WORDS, is_question
 
 Stance = Literal["supports", "contradicts"]
@@ -22,21 +23,21 @@ _OPPOSITES = {
     "sync synchronous": "async asynchronous",
     "open": "closed",
 }
-_ANCHOR = re.compile(
+_ANCHOR = lazy(
     r"`([^`]+)`|(#\d+|(?<![\w-])--[a-z][\w-]+|[\w~.@-]*(?:/[\w.@-]*\w)+|\w[\w-]*(?:(?:\.|::)[A-Za-z_][\w-]*)+"
     r"|\w*[A-Za-z0-9]_\w+|\b[A-Za-z][a-z0-9]+[A-Z]\w*)"
 )
-_WORD = re.compile(r"v?(\d+(?:\.\d+)*)\b|([^\W_]+)")
-_NEGATION = re.compile(r"\b(?:not|no|never|cannot|neither|nothing|none|without|\w+n['’]t)\b")
-_CLAUSES = re.compile(r"[;—–()]| - |, | (?:and|but|so|because|since|while|whereas|which|though|although) ")
-_UNASSERTED = re.compile(
+_WORD = lazy(r"v?(\d+(?:\.\d+)*)\b|([^\W_]+)")
+_NEGATION = lazy(r"\b(?:not|no|never|cannot|neither|nothing|none|without|\w+n['’]t)\b")
+_CLAUSES = lazy(r"[;—–()]| - |, | (?:and|but|so|because|since|while|whereas|which|though|although) ")
+_UNASSERTED = lazy(
     r"(?i)\b(?:if|whether|unless|once|until|when|before|should|would|could|might|may|maybe|probably|perhaps|will|let me"
     r"|let['’]s|make sure|ensure|(?:want|need|going|like|try) to|to (?:see|check|verify|confirm)|previously|used to"
     r"|I(?:['’]m| am) \w+ing|todo)\b|['’](?:ll|d)\b"
     r"|^(?:now |please )?(?:add|create|remove|delete|make|fix|update|write|implement|check|run|change|move) (?!mode )"
 )
-_UNDONE = re.compile(r"un(?!der|i[oqtv])(\w{2,}ed|\w+able|safe)")
-_INSTEAD = re.compile(r"(?i)\b(?:instead of|rather than)\b")
+_UNDONE = lazy(r"un(?!der|i[oqtv])(\w{2,}ed|\w+able|safe)")
+_INSTEAD = lazy(r"(?i)\b(?:instead of|rather than)\b")
 
 
 @lru_cache(maxsize=4096)

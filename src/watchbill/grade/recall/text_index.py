@@ -4,7 +4,6 @@ It is a file of its own, so that a scan never pays for it. Text stays in it when
 """
 
 import os
-import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -14,13 +13,16 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from watchbill.base.errors import WatchbillError
 from watchbill.base.files import locked
 from watchbill.base.redaction import redact
 from watchbill.base.text import storable
 from watchbill.grade.events import Place
 from watchbill.grade.index.database import connect, folder, refuse_later
 from watchbill.grade.index.queries import assessment, stored_notes
-from watchbill.grade.recall.origins import Chosen
+from watchbill.grade.patterns import lazy
+from watchbill.grade.recall.asking import questions_in
+from watchbill.grade.recall.origins import CHOSEN, Selection
 from watchbill.grade.recall.passages import Passage, passages_of
 from watchbill.grade.scanner.families import Family
 from watchbill.grade.scanner.stream import all_events
@@ -34,8 +36,12 @@ _SCHEMA = f"""
     pragma text.journal_mode = wal;
     begin immediate;
     create table if not exists text.texts (
-        number integer primary key, id text not null, harness text not null, node text not null, stamp integer,
+        number integer primary key, id text not null, harness text not null, node text not null,
         unique (id, harness, node)
+    );
+    -- By `sessions.pk`, the files that a session's text was read from, and whether anything is asked in it.
+    create table if not exists text.readings (
+        session integer primary key, family blob not null, version integer not null, asks integer not null
     );
     create table if not exists text.passages (
         rowid integer primary key, of_text integer not null, digest integer not null, position integer not null,
@@ -46,9 +52,14 @@ _SCHEMA = f"""
     pragma text.user_version = {_SCHEMA_VERSION};
     commit
 """
-_UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]")
+UNREAD = f"""pk in (
+    select session from gradings left join readings using (session)
+    where readings.family is not gradings.family or readings.version != {_PASSAGES_VERSION}
+)"""
+"""A condition on `sessions`: its text is missing or out of date."""
+_UNSPACED = lazy("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]")
 _WORD_BREAK = "\u200b"
-_LABEL = re.compile(r"\[REDACTED_[A-Z_]+\]")
+_LABEL = lazy(r"\[REDACTED_[A-Z_]+\]")
 _REDACTED = "\u2063"
 """Stands for a label of the redaction's, whose words would match every search for a token or a secret."""
 
@@ -69,27 +80,42 @@ def phrase(words: str) -> str:
 
 @contextmanager
 def connect_with_text() -> Iterator[sqlite3.Connection]:
+    path = folder() / "text.db"
     with connect() as database:
-        database.execute("attach ? as text", [str(folder() / "text.db")])
-        (version,) = database.execute("pragma text.user_version").fetchone()
-        refuse_later(folder() / "text.db", version, _SCHEMA_VERSION)
-        if not version:
-            with locked(folder() / "text.lock"):
-                database.executescript(_SCHEMA)
-        database.execute("pragma text.synchronous = normal")
-        yield database
+        try:
+            database.execute("attach ? as text", [str(path)])
+            (version,) = database.execute("pragma text.user_version").fetchone()
+            refuse_later(path, version, _SCHEMA_VERSION)
+            if not version:
+                with locked(folder() / "text.lock"):
+                    database.executescript(_SCHEMA)
+            database.execute("pragma text.synchronous = normal")
+            yield database
+        except sqlite3.DatabaseError as error:
+            next_step = "Check the disk. If the file is damaged, move it aside: the next search builds it again."
+            raise WatchbillError(f"{path}: {error}.", next_step) from error
 
 
-def indexed(
-    database: sqlite3.Connection, sessions: list[Chosen], progress: Progress | None = None
-) -> dict[int, Chosen]:
-    """Bring these sessions' text up to date. Returns them by their number in the text index."""
+def matching(selection: Selection, columns: str, condition: str) -> str:
+    """A query for the passages of these sessions that match `:query`. It may name the columns of either."""
+    sessions = f"(select {CHOSEN} from sessions where {selection.condition})"
+    return (
+        f"select {columns} from words cross join passages on passages.rowid = words.rowid"
+        f" cross join texts on number = of_text cross join {sessions} using (id, harness, node)"
+        f" where words match :query and {condition}"
+    )
+
+
+def update_text(database: sqlite3.Connection, selection: Selection, progress: Progress | None = None) -> None:
+    """Read those of these sessions that are new or have changed."""
     with locked(folder() / "text.lock"):
-        texts, jobs = {}, []
+        unread = database.execute(
+            "select pk, id, harness, node, family from sessions join gradings on session = pk"
+            f" where {UNREAD} and {selection.condition}",
+            selection.values,
+        )
         with database:
-            for session, number, job in _look_up(database, sessions):
-                texts[number] = session
-                jobs += [job] if job else []
+            jobs = [_job(database, pk, name, family) for pk, *name, family in unread.fetchall()]
         done, total = 0, sum(family.size for family, _ in jobs)
         for size, updates in worked_batches(_read, jobs):
             with database:
@@ -98,45 +124,31 @@ def indexed(
             done += size
             if progress:
                 progress(done, total)
-    return texts
 
 
 class _Update(Struct):
     """One session's text. Only what differs is written, so one that has grown costs little more than reading it."""
 
+    session: int
+    family: bytes
     number: int
-    stamp: int
     outdated: dict[int, int]
     """The rowids of the stored passages, by their digests. Reading takes out those that still stand."""
     remains: list[Passage] | None
     """What to index if the transcript cannot be read; None to keep what is there."""
     new: list[tuple[int, int, Passage]] = []
     """With their digests and positions."""
+    asks: bool = True
 
 
-def _look_up(database: sqlite3.Connection, sessions: list[Chosen]) -> Iterator[tuple[Chosen, int, Job[_Update] | None]]:
-    """Each session that is still there, with its number and the work that it needs."""
-    rows = database.execute(
-        "select pk, sessions.id, family, ended_at, number, stamp from sessions join gradings on session = pk"
-        " left join texts using (id, harness, node) where pk in (select value from json_each(?))",
-        [str([session.pk for session in sessions])],
-    )
-    found = {row[:2]: row[2:] for row in rows}
-    for session in sessions:
-        if row := found.get((session.pk, session.id)):
-            encoded, ended_at, number, stored_stamp = row
-            if number is None:
-                name = session.id, session.harness, session.node
-                number = database.execute("insert into texts (id, harness, node) values (?, ?, ?)", name).lastrowid
-            stamp = _digest((_PASSAGES_VERSION, encoded, ended_at))
-            yield session, number, None if stamp == stored_stamp else _job(database, session, number, stamp, encoded)
-
-
-def _job(database: sqlite3.Connection, session: Chosen, number: int, stamp: int, encoded: bytes) -> Job[_Update]:
+def _job(database: sqlite3.Connection, pk: int, name: list[str], encoded: bytes) -> Job[_Update]:
+    """`name` is the session's id, harness and node, which outlast its `pk`."""
+    database.execute("insert or ignore into texts (id, harness, node) values (?, ?, ?)", name)
+    (number,) = database.execute("select number from texts where (id, harness, node) = (?, ?, ?)", name).fetchone()
     family = msgspec.msgpack.decode(encoded, type=Family)
     stored = dict(database.execute("select digest, rowid from passages where of_text = ?", [number]))
-    quoted = not os.path.exists(family.sources[0].path) and (session.node or not stored)
-    return family, _Update(number, stamp, stored, _quoted(database, session.pk) if quoted else None)
+    quoted = not os.path.exists(family.sources[0].path) and (name[2] or not stored)
+    return family, _Update(pk, encoded, number, stored, _quoted(database, pk) if quoted else None)
 
 
 def _quoted(database: sqlite3.Connection, pk: int) -> list[Passage]:
@@ -155,8 +167,10 @@ def _read(family: Family, update: _Update) -> _Update:
     with suppress(OSError, ValueError):
         passages = list(passages_of(all_events(family.sources)))
     if passages is None:
-        update.outdated = {}
-    for position, passage in enumerate(passages or ()):
+        return replace(update, outdated={})
+    messages = [passage for passage in passages if passage.kind in ("prompt", "reply")]
+    update.asks = any(questions_in(message, is_last=message is messages[-1]) for message in messages)
+    for position, passage in enumerate(passages):
         if update.outdated.pop(digest := _digest((_PASSAGES_VERSION, position, passage)), None) is None:
             body = _searchable(_LABEL.sub(_REDACTED, redact(passage.text)))
             update.new.append((digest, position, replace(passage, text=body)))
@@ -164,7 +178,8 @@ def _read(family: Family, update: _Update) -> _Update:
 
 
 def _store(database: sqlite3.Connection, update: _Update) -> None:
-    database.execute("update texts set stamp = ? where number = ?", [update.stamp, update.number])
+    reading = update.session, update.family, _PASSAGES_VERSION, update.asks
+    database.execute("replace into readings values (?, ?, ?, ?)", reading)
     for table in "passages", "words":
         database.executemany(f"delete from {table} where rowid = ?", zip(update.outdated.values()))
     (first,) = database.execute("select coalesce(max(rowid), 0) + 1 from passages").fetchone()

@@ -8,7 +8,7 @@ from watchbill.base.errors import NotFoundError, WatchbillError
 from watchbill.base.files import locked
 from watchbill.grade.adapters import readers
 from watchbill.grade.evidence.records import Assessment
-from watchbill.grade.handoffs.notes import Notes
+from watchbill.grade.handoffs.records import Notes
 from watchbill.grade.index.database import connect, folder
 from watchbill.grade.index.store import Store
 from watchbill.grade.scanner.discovery import Discovery

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from watchbill.grade.evidence.tables import words
+from watchbill.grade.patterns import words
 
 
 class Arguments(Struct):

@@ -5,7 +5,6 @@ A list of words or options is one string, with spaces between them.
 """
 
 from collections.abc import Iterable
-from functools import lru_cache
 from typing import Protocol, TypeVar
 
 
@@ -15,11 +14,6 @@ class _Row(Protocol):
 
 
 Row = TypeVar("Row", bound=_Row)
-
-
-@lru_cache(maxsize=1024)
-def words(listed: str) -> frozenset[str]:
-    return frozenset(listed.split())
 
 
 def by_program(rows: Iterable[Row]) -> dict[str, list[Row]]:

@@ -1,7 +1,6 @@
 """How shell commands change files."""
 
-from watchbill.grade.evidence.tables import words
-from watchbill.grade.patterns import lazy
+from watchbill.grade.patterns import lazy, words
 
 # Files other than source that count when the agent spells out their text.
 SETTINGS = lazy(r"\.(?!done$|lock$|err$|status$|exit$)[\w-]+$", r"/\w+file$")

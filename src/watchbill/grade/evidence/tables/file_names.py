@@ -1,7 +1,6 @@
 """What the names of files and folders say about them."""
 
-from watchbill.grade.evidence.tables import words
-from watchbill.grade.patterns import lazy
+from watchbill.grade.patterns import lazy, words
 
 # Extensions.
 SOURCE = words(

@@ -3,8 +3,7 @@
 import re
 
 from watchbill.grade.evidence.records import CheckKind
-from watchbill.grade.evidence.tables import words
-from watchbill.grade.patterns import lazy
+from watchbill.grade.patterns import lazy, words
 
 # Their groups say which part of the tests is run.
 TEST = lazy(r"(?:([\w:/.-]*)[:/])??(?:tests?|spec)(?::(.+))?")

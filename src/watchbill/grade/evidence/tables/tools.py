@@ -5,7 +5,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from watchbill.grade.evidence.tables import by_program, words
+from watchbill.grade.evidence.tables import by_program
+from watchbill.grade.patterns import words
 
 SWITCHES = words("--lib --bins --doc --ignored --onlyChanged --changed --stale -short")
 """The options among a tool's `parts`, `marks` and `extras` that take no value."""
