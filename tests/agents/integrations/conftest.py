@@ -56,7 +56,7 @@ class Receiver:
 
     async def take(self, request):
         if self.statuses:
-            return web.Response(status=self.statuses.pop(0))
+            return web.Response(status=self.statuses.pop(0), headers={"Retry-After": "0"})
         self.posts.put_nowait((request.headers, await request.read()))
         return web.Response()
 

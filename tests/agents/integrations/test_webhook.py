@@ -63,7 +63,7 @@ async def test_without_a_secret_of_its_own_it_takes_nothing(start, monkeypatch):
 async def test_a_result_is_retried_only_where_that_may_help(start, receiver):
     runtime, _ = await start()
     delivery = Delivery("t1", "default", None, None, "webhook", {"url": receiver.url})
-    receiver.statuses = [503]
+    receiver.statuses = [503, 429, 408]
     await runtime.integrations.deliver(delivery, "Done.")
     assert await receiver.next() == {"task_id": "t1", "result": "Done."}
     assert "X-Spindrel-Signature" not in receiver.headers

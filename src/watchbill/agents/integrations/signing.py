@@ -12,7 +12,8 @@ from watchbill.base.http_guard import is_key
 SIGNATURE_HEADER = "X-Spindrel-Signature"
 
 _TIMEOUT_SECONDS = 10
-_SECONDS_BEFORE_TRY = (0, 0.5, 2, 6)
+_PAUSES = (0.5, 2, 6)
+_LONGEST_PAUSE = 60
 
 
 def signature(secret: str, body: bytes) -> str:
@@ -34,17 +35,17 @@ async def post_signed(url: str, event: str, payload: object, secret: str) -> Non
     if secret:
         headers[SIGNATURE_HEADER] = signature(secret, body)
     async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(_TIMEOUT_SECONDS), trust_env=True) as session:
-        for seconds in _SECONDS_BEFORE_TRY:
-            await asyncio.sleep(seconds)
+        for pause in (*_PAUSES, None):
             try:
                 async with session.post(url, data=body, headers=headers, allow_redirects=False) as response:
-                    status = response.status
+                    if response.status < 300:
+                        return
             except (aiohttp.ClientError, TimeoutError) as error:
-                problem = f"cannot be reached ({type(error).__name__})"
-                continue
-            if status < 300:
-                return
-            problem = f"answered {status}"
-            if status < 500 and status != 429:
-                break
+                problem, asked = f"cannot be reached ({type(error).__name__})", ""
+            else:
+                problem, asked = f"answered {response.status}", response.headers.get("Retry-After", "")
+                if response.status < 500 and response.status not in (408, 429):
+                    break
+            if pause:
+                await asyncio.sleep(min(float(asked), _LONGEST_PAUSE) if asked.isdecimal() else pause)
     raise WatchbillError(f"{urlsplit(url).hostname} {problem}.")

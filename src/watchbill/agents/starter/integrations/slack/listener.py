@@ -2,7 +2,7 @@
 
 import asyncio
 import html
-from contextlib import suppress
+import logging
 from typing import Any
 
 from slack_sdk.socket_mode.aiohttp import SocketModeClient
@@ -11,9 +11,11 @@ from slack_sdk.socket_mode.request import SocketModeRequest
 from slack_sdk.web.async_client import AsyncWebClient
 
 from watchbill.agents.integrations import Host, SenderRefusedError
-from watchbill.base.errors import ConflictError, NotFoundError
+from watchbill.base.errors import WatchbillError
 
 from ._api import BUTTONS, web_client
+
+log = logging.getLogger(__name__)
 
 _SPOKEN = (None, "file_share", "thread_broadcast")
 """Other subtypes are edits, joins and the like."""
@@ -24,13 +26,19 @@ async def listen(host: Host) -> None:
     mention = f"<@{(await web.auth_test())['user_id']}>"
 
     async def handle(client: AsyncBaseSocketModeClient, request: SocketModeRequest) -> None:
-        """An envelope is acknowledged once its effect is stored. Otherwise Slack sends it again."""
-        with suppress(SenderRefusedError):
+        """Slack wants an answer within 3 seconds. It sends a message again if it gets none, but no pressed button."""
+        try:
             if request.type == "events_api":
                 await _hear(host, request.payload["event"], mention)
-            elif request.payload.get("type") == "block_actions":
-                await _decide(host, web, request.payload)
+        except SenderRefusedError:
+            pass
+        except WatchbillError as error:
+            log.warning("A message from Slack was not taken. %s", error)
+            if error.http_status >= 500:
+                return
         await client.send_socket_mode_response({"envelope_id": request.envelope_id})
+        if request.payload.get("type") == "block_actions":
+            await _decide(host, web, request.payload)
 
     socket = SocketModeClient(host.setting("SLACK_APP_TOKEN"), web_client=web)
     socket.socket_mode_request_listeners.append(handle)
@@ -64,7 +72,7 @@ async def _decide(host: Host, web: AsyncWebClient, payload: dict[str, Any]) -> N
     channel = payload["channel"]["id"]
     try:
         await host.decide(action["value"], approved=approved, sender=user)
-    except (ConflictError, NotFoundError, SenderRefusedError) as error:
+    except WatchbillError as error:
         await web.chat_postEphemeral(channel=channel, user=user, text=html.escape(error.cause, quote=False))
         return
     verdict = f"{'Approved' if approved else 'Denied'} by <@{user}>."
