@@ -21,6 +21,8 @@ def archive_of(path, members):
     with tarfile.open(path, "w:gz") as archive:
         for name, text in members.items():
             info = tarfile.TarInfo(name)
+            if isinstance(text, tuple):
+                info.type, info.linkname, text = text[0], str(text[1]), ""
             info.size = len(text)
             archive.addfile(info, io.BytesIO(text.encode()))
     return path
@@ -104,6 +106,7 @@ async def test_what_is_no_whole_backup_of_a_known_version_changes_nothing(home, 
 
     cut = archive_of(tmp_path / "cut", manifest() | {"home/a": "a"})
     cut.write_bytes(cut.read_bytes()[:-6])
+    whole, link = manifest() | {"database.sql": ""}, tmp_path / "text"
     (tmp_path / "text").write_text("Hello.")
     for path, cause in {
         cut: "not a whole",
@@ -112,6 +115,9 @@ async def test_what_is_no_whole_backup_of_a_known_version_changes_nothing(home, 
         archive_of(tmp_path / "climbing", manifest() | {"../climbed": "a"}): "outside",
         archive_of(tmp_path / "newer", manifest(version=2)): "later watchbill",
         archive_of(tmp_path / "migrated", manifest(schema=9999)): "later watchbill",
+        archive_of(tmp_path / "soft", whole | {"config": (tarfile.SYMTYPE, tmp_path)}): "link in place of a part",
+        archive_of(tmp_path / "hard", whole | {"home/a": (tarfile.LNKTYPE, link)}): "absolute path",
+        archive_of(tmp_path / "loose", whole | {"home/a": (tarfile.LNKTYPE, "b")}): "not found",
         archive_of(tmp_path / "empty", manifest()): "no database",
         archive_of(tmp_path / "header", manifest() | {"n" * 2**21: ""}): "header is too long",
     }.items():

@@ -1,14 +1,18 @@
 """Programs that the runtime needs and a machine may lack, fetched once from conda-forge into the cache."""
 
+import errno
 import logging
 import shutil
 from pathlib import Path
 
-from watchbill.base.errors import WatchbillError
+from watchbill.base.errors import MachineError, WatchbillError
 from watchbill.base.home import cache
 from watchbill.base.shared_service import exclusively
 
 log = logging.getLogger(__name__)
+
+_ROOM_BYTES = 400 * 2**20
+_PACKAGE_SECONDS = 300  # Otherwise a download that stalls never ends.
 
 
 async def provision(name: str, packages: list[str]) -> Path:
@@ -30,12 +34,14 @@ async def _install(name: str, packages: list[str], prefix: Path, downloads: Path
     from rattler.exceptions import GatewayError, InstallerError, SolverError
     from rattler.networking import RetryMiddleware
 
-    client = Client([RetryMiddleware()])
+    client = Client([RetryMiddleware()], timeout=_PACKAGE_SECONDS)
     gateway = Gateway(cache_dir=downloads / "index", client=client)
     try:
         records = await solve(["conda-forge"], packages, gateway=gateway, virtual_packages=VirtualPackage.detect())
         await install(records, target_prefix=prefix, cache_dir=downloads, client=client, show_progress=False)
     except (GatewayError, InstallerError, SolverError) as error:
+        if shutil.disk_usage(prefix.parent).free < _ROOM_BYTES:  # The error does not say so.
+            raise MachineError.of(OSError(errno.ENOSPC, f"There is no room for {name}", prefix.parent)) from error
         raise WatchbillError(
             f"Could not fetch {name} from conda-forge: {str(error).splitlines()[0]}",
             "Check the network, your proxy (HTTPS_PROXY) and its certificate (SSL_CERT_FILE), then try again.",

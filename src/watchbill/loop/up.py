@@ -60,5 +60,5 @@ async def _keep_working(runtime: Runtime) -> None:
     try:
         async with working(runtime):
             await asyncio.Future()
-    except WatchbillError as error:
+    except (WatchbillError, OSError) as error:
         log.error("This server runs no tasks. %s", error)

@@ -16,6 +16,7 @@ from tests.agents.unattended.conftest import Work, soon
 from watchbill.agents import Runtime, Settings, Trigger, working
 from watchbill.agents.database.connection import DatabaseError
 from watchbill.agents.database.embedded import embedded_postgres
+from watchbill.base.errors import WatchbillError
 from watchbill.testing import Answer, call
 
 pytestmark = pytest.mark.anyio
@@ -141,6 +142,18 @@ async def test_a_task_that_outlasts_the_drain_goes_on_elsewhere(database, marks,
     async with Runtime.open(Settings.load()) as runtime, working(runtime):
         assert (await runtime.tasks.wait(task.id)).result == "did slow"
     assert marks() == {"slow": 1}
+
+
+async def test_a_worker_that_lacks_the_others_key_or_files_is_told(desk, api, monkeypatch, caplog):
+    await desk.runtime.database.rows(f"INSERT INTO workers VALUES ({desk.runtime.notices.owner}, 'infinity', '/far')")
+    async with Runtime.open(Settings.load()) as runtime, working(runtime):
+        assert "WORKSPACE_BASE_DIR" in caplog.text
+
+    await api.post("/admin/secret-values/", json={"name": "TOKEN", "value": "the-deploy-token"})
+    monkeypatch.setenv("WATCHBILL_ENCRYPTION_KEY", "another")
+    with pytest.raises(WatchbillError, match="Set ENCRYPTION_KEY"):
+        async with Runtime.open(Settings.load()) as runtime, working(runtime):
+            pass
 
 
 def test_a_gate_survives_a_restart_and_an_upgrade(database, marks, files, up, watchbill, tmp_path, monkeypatch):

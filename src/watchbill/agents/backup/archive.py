@@ -60,5 +60,8 @@ async def scratch_folder(within: Path) -> AsyncIterator[Path]:
         folder.mkdir(mode=0o700, exist_ok=True)
         try:
             yield folder
+        except OSError as error:
+            error.filename = error.filename or within  # A full disk's error names no file.
+            raise
         finally:
             shutil.rmtree(folder, ignore_errors=True)

@@ -99,7 +99,11 @@ def _move(source: Path, target: Path) -> None:
     landing = target.with_name(".watchbill-scratch-move")
     shutil.rmtree(landing, ignore_errors=True)
     landing.mkdir()
-    Path(shutil.move(source, landing)).rename(target)
+    try:
+        Path(shutil.move(source, landing)).rename(target)
+    except shutil.Error as error:  # It lists each file that failed.
+        _, _, reason = error.args[0][0]
+        raise WatchbillError(f"{target} could not be copied: {reason}.", "Mend that, and restore again.") from error
     landing.rmdir()
 
 

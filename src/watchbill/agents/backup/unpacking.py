@@ -14,7 +14,8 @@ from watchbill.agents.database.schema import newest_version
 from watchbill.base.errors import LaterReleaseError, WatchbillError
 
 _MOST_READ = 2**20
-_DAMAGE = (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError, msgspec.MsgspecError, ValueError, OverflowError)
+_DAMAGE = (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError, msgspec.MsgspecError)
+_NONSENSE = (KeyError, ValueError, OverflowError, RecursionError)  # From `tarfile`, on bad links and fields.
 
 
 class _Versioned(msgspec.Struct):
@@ -43,9 +44,9 @@ async def unpack(path: Path, folder: Path) -> Manifest:
             archive.extractall(folder, folders, filter=_as_ours)  # A folder may be read-only, so its mode comes last.
             while stream.read(_MOST_READ):  # So does the checksum.
                 pass
-        if not (folder / DUMP).is_file():
-            raise tarfile.ReadError("it holds no database")
-    except _DAMAGE as error:
+        if not (folder / DUMP).is_file() or any(map(Path.is_symlink, folder.iterdir())):
+            raise tarfile.ReadError("it holds no database, or a link in place of a part")
+    except (*_DAMAGE, *_NONSENSE) as error:
         raise WatchbillError(f"{path} is not a whole watchbill backup: {error}.", "Nothing was changed.") from error
     return manifest
 

@@ -30,9 +30,9 @@ _LONG_OUTAGE_SECONDS = 60
 
 # Left alone, either end takes hours to notice that the other's machine is gone, and holds its locks meanwhile.
 _WATCHFUL = {"connect_timeout": 10, "keepalives_idle": 10, "keepalives_interval": 5, "tcp_user_timeout": 25_000}
-_SESSION = """
-SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3;
-SET client_encoding = utf8; SET timezone = utc;
+WATCH_ME = "SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_user_timeout = 25000"
+_SESSION = f"""
+{WATCH_ME}; SET client_encoding = utf8; SET timezone = utc;
 SELECT set_config('search_path', concat_ws(
     ', ', 'watchbill, public', (SELECT extnamespace::regnamespace FROM pg_extension WHERE extname = 'vector')
 ), false)

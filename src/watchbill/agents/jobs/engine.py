@@ -19,7 +19,7 @@ from psycopg.conninfo import conninfo_to_dict
 from sqlalchemy import URL
 from sqlalchemy.exc import DBAPIError
 
-from watchbill.agents.database.connection import RETRY_SECONDS, Database, DatabaseError
+from watchbill.agents.database.connection import RETRY_SECONDS, WATCH_ME, Database, DatabaseError
 from watchbill.agents.database.notices import notify
 from watchbill.agents.database.schema import QUEUE_SCHEMA
 from watchbill.base.errors import WatchbillError
@@ -141,7 +141,10 @@ class Engine:
         """DBOS doubles its wait after each failure, up to a minute, and never gives up. So the waiting is done here."""
         while True:
             try:
-                return psycopg.connect(self._database.conninfo)
+                connection = psycopg.connect(self._database.conninfo)
+                connection.execute(WATCH_ME)
+                connection.commit()
+                return connection
             except psycopg.OperationalError as error:
                 if self._draining:
                     raise DatabaseError(error) from error

@@ -9,12 +9,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 from uuid import UUID
 
+from watchbill.agents.catalogue.store import WrongKeyError
 from watchbill.agents.database.connection import despite_outages
 from watchbill.agents.database.notices import BEAT_SECONDS, EXPIRY
 from watchbill.agents.jobs.settings import WorkSettings
 from watchbill.agents.transcript import mend_transcripts
 from watchbill.base.background import in_background, wait_at_most
 from watchbill.base.errors import NotFoundError, WatchbillError
+from watchbill.base.files import stored_key
 
 if TYPE_CHECKING:
     from watchbill.agents.jobs.engine import Engine
@@ -31,11 +33,14 @@ _MINUTE, _HOUR = 60, 3600
 
 _BEAT = f"""
 WITH lapsed AS (DELETE FROM workers WHERE expires_at < now() - interval '1 day' AND owner <> %(owner)s)
-INSERT INTO workers VALUES (%(owner)s, {EXPIRY}) ON CONFLICT (owner) DO UPDATE SET expires_at = excluded.expires_at
+INSERT INTO workers VALUES (%(owner)s, {EXPIRY}, %(workspaces)s)
+ON CONFLICT (owner) DO UPDATE SET expires_at = excluded.expires_at
 """
 
 # As with turns: a killed worker's advisory lock is free at once, and a hung one's row expires.
 _LIVE = "SELECT owner FROM workers WHERE expires_at > now() AND NOT pg_try_advisory_xact_lock_shared(owner)"
+
+_APART = f"{_LIVE} AND workspaces <> (SELECT workspaces FROM workers WHERE owner = %(owner)s)"
 
 _SECONDS_UNTIL = "SELECT %(due)s - extract(epoch FROM clock_timestamp())::float"
 
@@ -47,6 +52,9 @@ async def live_workers(runtime: "Runtime") -> set[int]:
 @asynccontextmanager
 async def working(runtime: "Runtime") -> AsyncIterator[None]:
     """Run unattended work for as long as the block does. At its end, running jobs get some time to finish."""
+    for error in runtime.catalogue.errors():
+        if isinstance(error, WrongKeyError):  # It would take tasks that others can run, and could not hide the secret.
+            raise error
     module = await asyncio.to_thread(import_module, "watchbill.agents.jobs.engine")  # DBOS is slow to import.
     worker, settings = _Worker(runtime, module.Engine), runtime.settings.section(WorkSettings)
     engine = worker.engine
@@ -60,7 +68,7 @@ async def working(runtime: "Runtime") -> AsyncIterator[None]:
     }
     async with AsyncExitStack() as stack:
         # It shows life until its drain is over, or other workers would take its jobs.
-        await despite_outages(worker.show_life)
+        await despite_outages(worker.join)
         await stack.enter_async_context(in_background(_repeat(worker.show_life, BEAT_SECONDS)))
         stack.push_async_callback(engine.stop, settings.worker_drain_seconds)
         await despite_outages(partial(engine.launch, settings.worker_concurrency))
@@ -79,9 +87,21 @@ class _Worker:
         modules = [import_module(f"watchbill.agents.{name}") for name in _MODULES]
         self._handlers: dict[str, Handler] = {kind: run for module in modules for kind, run in module.JOBS.items()}
         self._finished = asyncio.Event()
+        folder = runtime.settings.workspaces
+        volume = stored_key(folder / ".volume.id") if runtime.settings.database_url else ""
+        self._row = {"owner": runtime.notices.owner, "workspaces": f"{folder} {volume}"}
+
+    async def join(self) -> None:
+        await self.show_life()
+        if await self._runtime.database.rows(_APART, self._row):
+            log.warning(
+                "Another worker's workspaces are not those in %s, so a bot will find different files on each.\n"
+                "Put them on a shared volume, at one path, and name it in WORKSPACE_BASE_DIR.",
+                self._runtime.settings.workspaces,
+            )
 
     async def show_life(self) -> None:
-        await self._runtime.database.rows(_BEAT, {"owner": self._runtime.notices.owner})
+        await self._runtime.database.rows(_BEAT, self._row)
 
     async def reap(self) -> None:
         busy = await self.engine.busy_owners() - {self._runtime.notices.owner}

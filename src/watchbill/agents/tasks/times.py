@@ -69,7 +69,7 @@ def next_time(recurrence: str, zone: str, first: datetime, after: datetime) -> d
         if not timedelta() < length <= _FURTHEST:
             raise UsageError(f"The interval {recurrence!r} is zero, or more than a hundred years.")
         start = first.astimezone(ZoneInfo(zone) if match[2][0] in "dwDW" else UTC)
-        times = (start + length * number for number in count(max(1, (after - first) // length)))
+        times = (start + length * number for number in count((after - first) // length))
         return next(time for time in (time.astimezone(UTC) for time in times) if time > after)
     try:
         cron = CronSim(_NAMED.get(recurrence.lower(), recurrence), after.astimezone(ZoneInfo(zone)))

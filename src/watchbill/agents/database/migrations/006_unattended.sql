@@ -18,7 +18,9 @@ END $$;
 CREATE TABLE workers (
     -- The key of the advisory lock that the process holds for as long as it lives.
     owner bigint PRIMARY KEY,
-    expires_at timestamptz NOT NULL
+    expires_at timestamptz NOT NULL,
+    -- The path of its workspaces, and an id that is kept among them.
+    workspaces text NOT NULL
 );
 
 CREATE TABLE workflow_runs (
