@@ -1,5 +1,6 @@
 """The index over time: files grow, shrink and vanish, rules and prices change, and scans collide or die."""
 
+import multiprocessing
 import os
 import sqlite3
 import subprocess
@@ -190,8 +191,20 @@ def test_an_index_from_a_later_release_is_left_alone(home):
     grade.scan()
     with index_of(home) as database:
         database.execute("pragma user_version = 99")
+    stored = (home / "watchbill/grade/index.db").read_bytes()
     with pytest.raises(WatchbillError, match="later watchbill"):
         grade.scan()
+    assert (home / "watchbill/grade/index.db").read_bytes() == stored
+
+
+def test_a_torn_checkpoint_costs_only_time(home):
+    for steps in [ASK], [ASK, FIX, FAIL]:
+        t.claude_code(home, steps)
+        grade.scan()
+    (checkpoint,) = (home / "watchbill/grade/checkpoints").iterdir()
+    checkpoint.write_bytes(checkpoint.read_bytes().replace(b"test_total", b"test_other"))
+    t.claude_code(home, [ASK, FIX, FAIL, CLAIM])
+    assert "test_total" in scanned().receipts[0].excerpt
 
 
 @pytest.fixture
@@ -215,6 +228,17 @@ def test_a_scan_that_is_killed_leaves_whole_sessions_and_frees_the_index(many):
     stored = len(grade.sessions())
     assert 0 < stored < many
     assert t.total_tokens() == t.spent(2 * stored)
+    assert (grade.scan().sessions, t.total_tokens()) == (many, t.spent(2 * many))
+
+
+@pytest.mark.skipif(os.cpu_count() == 1, reason="one core gets no workers")
+def test_a_worker_that_is_killed_is_reported_and_the_next_scan_does_its_work(many):
+    def kill_workers(*_):
+        for worker in multiprocessing.active_children():
+            worker.kill()
+
+    with pytest.raises(WatchbillError, match="was killed"):
+        grade.scan(progress=kill_workers)
     assert (grade.scan().sessions, t.total_tokens()) == (many, t.spent(2 * many))
 
 
