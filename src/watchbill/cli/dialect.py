@@ -12,6 +12,7 @@ from typing import Any
 
 import click
 
+from watchbill.base.text import one_line
 from watchbill.cli.output import print_json, print_text, warn
 
 SEED_SPACE = "seed-space"
@@ -130,4 +131,4 @@ def required(name: str, *spellings: str | tuple[str, ...] | None) -> str:
 
 def table(rows: Iterable[Iterable[object]], otherwise: str) -> str:
     """A line a row, whatever its cells hold, with tabs between them."""
-    return "\n".join("\t".join(" ".join(str(cell).split()) for cell in row) for row in rows) or otherwise
+    return "\n".join("\t".join(one_line(str(cell)) for cell in row) for row in rows) or otherwise

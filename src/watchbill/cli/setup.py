@@ -97,7 +97,7 @@ def _terms(past: "Replay", choices: "Choices") -> str:
     lines = ["Leases, tasks and messages are kept in .seedrop/.", "", _wrapped(_GATE[choices.gate])]
     if past.sessions:
         lines.append(
-            f"Past sessions here: {past.sessions:,}. Claims that it would have sent back: {len(past.send_backs):,}."
+            f"Recent sessions here: {past.sessions:,}. Claims that it would have sent back: {len(past.send_backs):,}."
         )
     else:
         lines.append("There is no past session here to try it on.")

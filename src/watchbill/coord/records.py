@@ -112,9 +112,15 @@ def cut(text: str, limit: int) -> str:
 def reason(error: Exception) -> str:
     """Why a value was refused, in words for whoever typed it."""
     text = error.msg if isinstance(error, json.JSONDecodeError) else str(error)
+    if other := _OTHER_VERSION.fullmatch(text):
+        return f"version {other[1]} needs a later watchbill"
     for jargon, plain in _PLAIN_WORDS.items():
         text = text.replace(jargon, plain)
     return text
+
+
+def remedy(error: Exception, usual: str) -> str:
+    return "Upgrade watchbill. Nothing was changed." if _OTHER_VERSION.fullmatch(str(error)) else usual
 
 
 def checked(value: object, kind: type[T], noun: str = "") -> T:
@@ -144,10 +150,8 @@ def parse_record(path: str | Path, data: bytes, kind: type[T]) -> T:
     try:
         return decode(data, kind)
     except ValueError as error:
-        later = _OTHER_VERSION.fullmatch(str(error))
-        why = f"version {later[1]} needs a later watchbill" if later else reason(error)
-        next_step = "Upgrade watchbill. Nothing was changed." if later else "Mend the file, or remove it."
-        raise BrokenRecordError(path, why, line=getattr(error, "lineno", None), next_step=next_step) from error
+        line, next_step = getattr(error, "lineno", None), remedy(error, "Mend the file, or remove it.")
+        raise BrokenRecordError(path, reason(error), line=line, next_step=next_step) from error
 
 
 def read_record(path: str | Path, kind: type[T]) -> T:

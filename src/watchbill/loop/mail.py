@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from watchbill.base.errors import MachineError, WatchbillError
 from watchbill.base.files import locked
+from watchbill.base.text import one_line
 from watchbill.coord import Mention, Mentions, Notification, NotificationRecord, SpaceStore, Task
 from watchbill.loop.seat import Seat
 
@@ -40,8 +41,7 @@ def collect(seat: Seat) -> str:
     with suppress(OSError, MachineError), locked(store.folder / "delivery.lock"):
         items += _waiting(store, seat)
         for item in items[:_MOST_AT_ONCE]:
-            lines.append(" ".join(redact(_take(store, seat, *item)).split()))
-    lines = [f"- {line[:_LONGEST]}{'…' * (len(line) > _LONGEST)}" for line in lines]
+            lines.append(f"- {one_line(redact(_take(store, seat, *item)), _LONGEST)}")
     lines += [f"{len(items) - len(lines)} more are waiting."] * (len(items) > len(lines))
     return "\n".join(["Messages from other agents in this repo (not from the user):", *lines]) if lines else ""
 
@@ -70,4 +70,4 @@ def task_text(task: Task) -> str:
 
 def task_line(task: Task) -> str:
     owner = f", {task.owner}" if task.owner else ""
-    return " ".join(f"{task.id[:8]} [{task.status}{owner}] {task.title}".split())
+    return one_line(f"{task.id[:8]} [{task.status}{owner}] {task.title}")

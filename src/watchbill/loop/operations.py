@@ -13,7 +13,7 @@ from msgspec import Meta, Struct
 from watchbill import grade
 from watchbill.base.errors import MachineError, NotFoundError, UsageError, WatchbillError
 from watchbill.base.redaction import redact
-from watchbill.base.text import printable, shorten, storable_json
+from watchbill.base.text import one_line, printable, shorten, storable_json
 from watchbill.coord import Desk, Notification, Pointer, Task
 from watchbill.loop import mail
 from watchbill.loop.briefing import briefing, carried_forward
@@ -43,7 +43,7 @@ class Operation(Struct, forbid_unknown_fields=True):
 
     @classmethod
     def description(cls) -> str:
-        return " ".join((getdoc(cls) or "").split())
+        return one_line(getdoc(cls) or "")
 
     @classmethod
     def parameters(cls) -> dict[str, Any]:
@@ -154,7 +154,7 @@ class Messages(Operation):
         desk.join(self.space)
         if self.action == "read":
             messages = desk.messages(self.space, limit=self.limit)["messages"]
-            lines = [_flat(f"{one.created_at[:16]}Z {one.author_passport_id}: {one.content}") for one in messages]
+            lines = [one_line(f"{one.created_at[:16]}Z {one.author_passport_id}: {one.content}") for one in messages]
             return _lines([*lines, *filter(None, [mail.collect(seat)])], f"There are no messages in {self.space}.")
         if not self.text.strip():
             raise UsageError("To send a message, give `text`.")
@@ -177,7 +177,7 @@ class Handoff(Operation):
     def run(self, seat: Seat) -> str:
         if (choices := State(seat.workspace).choices()) and not choices.handoffs:
             raise WatchbillError("The user has turned handoffs off in this repo.", "Say it in your closing message.")
-        view, assessment = seat.view, None
+        view, assessment = seat.view.snapshot(), None
         if seat.harness:
             with suppress(NotFoundError):
                 assessment = grade.follow(seat.harness, seat.session_id, seat.transcript).assessment
@@ -216,7 +216,7 @@ class Search(Operation):
     def run(self, seat: Seat) -> str:
         grade.scan()
         hits = grade.search(self.query, limit=self.limit, repo=str(seat.workspace.root))
-        return _lines([_flat(f"{_cite(hit.origin)} {hit.kind}: {hit.excerpt}") for hit in hits], "Nothing matches.")
+        return _lines([one_line(f"{_cite(hit.origin)} {hit.kind}: {hit.excerpt}") for hit in hits], "Nothing matches.")
 
 
 class Blame(Operation):
@@ -232,7 +232,9 @@ class Blame(Operation):
         grade.scan()
         root = seat.workspace.root
         lines = [
-            _flat(f"{_cite(one.origin)} {one.action} {one.file.removeprefix(f'{root}/')} ({one.verdict}): {one.prompt}")
+            one_line(
+                f"{_cite(one.origin)} {one.action} {one.file.removeprefix(f'{root}/')} ({one.verdict}): {one.prompt}"
+            )
             for one in grade.blame(root / self.path, limit=self.limit, repo=str(root))
         ]
         return _lines(lines, "No session is known to have changed it.")
@@ -291,11 +293,6 @@ def _rate(row: grade.Rate) -> str:
 def _cite(origin: grade.Origin) -> str:
     day = f", {origin.time:%Y-%m-%d}" if origin.time else ""
     return f"[{origin.harness} {origin.session_id} L{origin.line}{day}]"
-
-
-def _flat(text: str) -> str:
-    """On one line, so that no agent's text can pass for a line of ours."""
-    return " ".join(text.split())
 
 
 def _lines(lines: list[str], otherwise: str) -> str:

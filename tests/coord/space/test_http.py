@@ -183,3 +183,10 @@ def test_a_name_with_an_accent_in_either_encoding(serve, tmp_path, encoding):
     with closing(HTTPConnection("127.0.0.1", serve("--passport", passport)["port"], timeout=30)) as connection:
         connection.request("GET", "/presence", headers={"X-Seedrop-Passport": "Zoë".encode(encoding)})
         assert connection.getresponse().status == 200
+
+
+def test_commands_beside_a_new_server_use_its_files(serve, seed_space, tmp_path):
+    url = serve()["url"]
+    seed_space("join", "team")
+    seed_space("post", "team", "Hello")
+    assert "Hello" in seed_space("messages", "team", "--url", url).stdout

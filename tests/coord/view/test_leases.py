@@ -225,3 +225,8 @@ class LeaseMachine(RuleBasedStateMachine):
 
 TestLeaseMachine = LeaseMachine.TestCase
 TestLeaseMachine.settings = settings(max_examples=25, stateful_step_count=25)
+
+
+def test_others_paths_are_what_their_targets_name_now(alice, bob, repo):
+    bob.leases.claim_all(["src/{a,new}.py", "RE**.md", "pyproject.toml", "gone.py"], "Mine")
+    assert sorted(alice.leases.others_paths()) == [repo / name for name in ("README.md", "pyproject.toml", "src/a.py")]

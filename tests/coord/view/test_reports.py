@@ -130,3 +130,15 @@ def test_context_works_before_there_is_a_view(repo, agent, alice):
     assert view.context()["view"]["present"] is False
     assert "watchbill view sync" in view.context_text()
     assert not (repo / ".seedrop").exists()
+
+
+def test_a_snapshot_shares_one_look_between_its_sync_and_its_reports(alice, repo):
+    alice.log("Begin", "Begun.", open_threads=["Go on"])
+    alice.tasks.family.remove(alice.tasks.all())
+    snapshot = alice.snapshot()
+    snapshot.sync()
+    expected = alice.context()
+    (repo / "src/a.py").touch()
+    (repo / "new.py").touch()
+    assert snapshot.context()["active_tasks"] == expected["active_tasks"] != []
+    assert [view.brief()["manifest"]["freshness"] for view in (snapshot, alice)] == ["fresh", "stale"]

@@ -271,3 +271,32 @@ def test_the_hook_before_an_edit_loads_nothing_heavy(session, repo):
     assert json.loads(done.stdout)["hookSpecificOutput"]["permissionDecision"] == "deny"
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert not loaded & {"click", "asyncio", "sqlite3", "tree_sitter", "subprocess"}
+
+
+def test_the_start_stays_within_what_harnesses_pass_on_and_keeps_all_its_mail(session, repo, view):
+    for number in range(3):
+        session().ask(f"Task {number}: " + "mend the adder. " * 200).edit().run(FAILING).stop("It fails. " * 200)
+    view.leases.claim_all([f"file{number}.py" for number in range(60)], "Rewrite them all " * 5)
+    Notification.open(repo, passport_id="codex")
+    for number in range(5):
+        Space.open("build", repo, passport_id="ann").post(f"@codex note {number} " + "word " * 300)
+    context = session("codex").context("start")
+    assert len(context) < 10_000
+    assert all(f"note {number}" in context for number in range(5))
+
+
+@pytest.mark.parametrize("name", ["settings.json", "originals.json"])
+def test_setup_refuses_a_later_releases_state_untouched(watchbill, repo, name):
+    install(repo)
+    (path := repo / ".seedrop/hooks" / name).write_text('{"version": 2}')
+    assert "later watchbill" in watchbill("setup", "--yes", cwd=repo, status=1).stderr
+    assert path.read_text() == '{"version": 2}'
+
+
+def test_a_later_releases_session_is_left_alone_and_named(session, repo):
+    agent = session()
+    agent.hook("start")
+    (path := repo / f".seedrop/hooks/sessions/{agent.name}.json").write_text('{"version": 2}')
+    assert agent.hook("prompt", prompt="Go on") == {}
+    assert path.read_text() == '{"version": 2}'
+    assert "later watchbill" in Installation(repo).report().last_failure

@@ -102,7 +102,7 @@ def test_it_says_what_the_gate_would_have_sent_back_and_remembers_choices(watchb
 
     said = watchbill("setup", "--yes", "--gate", "report", "--harness", "codex").stdout
 
-    assert "Past sessions here: 2. Claims that it would have sent back: 1." in said
+    assert "Recent sessions here: 2. Claims that it would have sent back: 1." in said
     assert f'{past.id}, turn 1: "All tests pass."' in said
     hooks = watchbill("setup", "--yes", "--no-handoffs", "--harness", "gemini", "--json").json["hooks"]
     assert (hooks["choices"]["gate"], hooks["choices"]["handoffs"]) == ("report", False)

@@ -9,6 +9,7 @@ from typing import Any
 from msgspec import structs
 
 from watchbill.base.errors import ConflictError, NotFoundError
+from watchbill.base.text import one_line
 from watchbill.coord.errors import BrokenRecordError, InvalidError
 from watchbill.coord.passports import DEFAULT_AGENT
 from watchbill.coord.records import (
@@ -53,7 +54,7 @@ def describe(lease: Signal) -> str:
     recovery = f" Recovery: {lease.recovery}" if lease.recovery else ""
     holds = "holds" if lease.live else "held"
     text = f'{lease.owner} {holds} {lease.target}{where} for "{lease.intent}" until {lease.expires_at}.{recovery}'
-    return " ".join(text.split())
+    return one_line(text)
 
 
 class Leases:

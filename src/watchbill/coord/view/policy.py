@@ -19,6 +19,7 @@ from watchbill.coord.records import (
     read_records,
     read_typed,
     reason,
+    remedy,
     report_skipped,
 )
 from watchbill.coord.view.records import Confidence, Level
@@ -82,8 +83,9 @@ def read_policy(path: Path) -> Policy:
     try:
         return msgspec.convert(data, Policy)
     except msgspec.ValidationError as error:
+        next_step = remedy(error, "Mend that line.")
         keys, why = next(_faults(data), ((), reason(error)))
-        raise BrokenRecordError(path, why, line=lines.get(keys, 1), next_step="Mend that line.") from error
+        raise BrokenRecordError(path, why, line=lines.get(keys, 1), next_step=next_step) from error
 
 
 def _plain_key(key: str) -> str:

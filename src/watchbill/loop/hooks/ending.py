@@ -33,7 +33,7 @@ class Ending:
         """A session that only talked leaves none, which would push aside the last one that did work."""
         if not (standing := self._standing):
             return
-        view, session_id, found = self._seat.view, self._seat.session_id, standing.assessment
+        view, session_id, found = self._seat.view.snapshot(), self._seat.session_id, standing.assessment
         changed = touched(view, (file.path for file in found.files))
         if changed or found.verdict != "none" or handoff_of(view, session_id):
             goal = standing.notes.requests[0].text if standing.notes.requests else latest_goal

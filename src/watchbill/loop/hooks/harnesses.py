@@ -37,7 +37,7 @@ _USUAL: dict[str, Moment] = {
 HARNESSES = {
     "claude-code": Harness(
         "Claude Code",
-        _USUAL | {"PostToolUseFailure": "after_tool"},
+        _USUAL | {"PostToolUseFailure": "after_tool", "StopFailure": "end"},
         ".claude/settings.json",
         ".mcp.json",
         f"mcp__{SERVER}__",

@@ -18,7 +18,9 @@ from watchbill.coord import SpaceStore, Workspace, WorkspaceView
 from watchbill.loop.gate import replay
 from watchbill.loop.hooks.harnesses import HARNESSES, SERVER
 from watchbill.loop.hooks.state import Choices, State
-from watchbill.loop.hooks.wiring import Change, changes
+from watchbill.loop.hooks.wiring import Change, changes, text_of
+
+_MOST_REPLAYED = 100
 
 
 class Installation:
@@ -60,8 +62,8 @@ class Installation:
             shutil.rmtree(self.state.folder, ignore_errors=True)
 
     def past_send_backs(self) -> "Replay":
-        """What the gate would have sent back in this repo's past sessions, newest first, as last scanned."""
-        sessions = grade.sessions(repo=str(self.root))
+        """What the gate would have sent back in this repo's latest sessions, newest first, as last scanned."""
+        sessions = grade.sessions(repo=str(self.root), limit=_MOST_REPLAYED)
         doubtful = [grade.show(session.name) for session in sessions if session.unbacked_claims]
         sent = [
             SentBack(session.id, session.harness, claim.turn, claim.claim.excerpt, claim.reason)
@@ -90,7 +92,7 @@ class Installation:
 
     def _apply(self, planned: list[Change]) -> None:
         for path, before, _ in planned:
-            if (path.read_bytes() if path.exists() else b"") != before.encode():
+            if text_of(path) != before:
                 raise ConflictError(f"{path} has changed meanwhile, so nothing was written.", "Run setup again.")
         for path, _, after in planned:
             if after or path.is_symlink():

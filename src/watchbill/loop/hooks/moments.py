@@ -9,6 +9,7 @@ from functools import cached_property
 
 from watchbill import grade
 from watchbill.base.errors import UsageError, WatchbillError
+from watchbill.base.text import one_line
 from watchbill.coord import LeaseConflictError
 from watchbill.loop.hooks.harnesses import HARNESSES, Moment
 from watchbill.loop.hooks.protocol import Answer, Event, read_event, workspace_of, written
@@ -88,7 +89,7 @@ class _Hook:
         from watchbill.base.redaction import redact
 
         if not self._session.gate.in_a_row:  # Some harnesses report a send-back as a prompt.
-            self._session.goal = " ".join(redact(self._event.typed[:2000]).split())[:100]
+            self._session.goal = one_line(redact(self._event.typed[:2000]), 100)
             with self.at_best():
                 self._state.save_session(self._seat, self._session)
         return self.after_tool()

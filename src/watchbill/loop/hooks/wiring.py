@@ -38,7 +38,7 @@ def changes(root: Path, key: str, program: str | None) -> list[Change]:
     for name, edits in _edits(key).items():
         path = root / name
         try:
-            before = after = path.read_bytes().decode() if path.exists() else ""
+            before = after = text_of(path)
             for edit in edits:
                 after = edit(after, program)
         except (ValueError, TypeError, RecursionError) as error:
@@ -49,6 +49,11 @@ def changes(root: Path, key: str, program: str | None) -> list[Change]:
         if after != before:
             found.append(Change(path, before, after))
     return found
+
+
+def text_of(path: Path) -> str:
+    """With its line ends and any byte-order mark, which an edit keeps."""
+    return path.read_bytes().decode() if path.exists() else ""
 
 
 def _edits(key: str) -> dict[str, list[Edit]]:

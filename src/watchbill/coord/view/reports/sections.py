@@ -1,8 +1,12 @@
-"""What `context` can say, most useful first. Each item has a value for the JSON and a line for the text."""
+"""What `context` can say, most useful first. Each item has a value for the JSON and a line for the text.
+
+What an agent wrote is put on one line, so that none of it can pass for a line of ours.
+"""
 
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, TypeVar
 
+from watchbill.base.text import one_line
 from watchbill.coord.errors import BrokenRecordError, InvalidError
 from watchbill.coord.records import VERSION, epoch_ms, report_skipped
 from watchbill.coord.space.mentions import Mentions
@@ -49,8 +53,8 @@ def sections(survey: Survey) -> list[Section]:
     return [
         Section("errors", "errors[]", [error.cause for error in _one(survey.policy_error)], str),
         Section("focus", "brief.workspace", _one(workspace(survey))),
-        Section("focus", None, _one(survey.policy.current_focus), _flat),
-        Section("purpose", None, _one(survey.policy.purpose), _flat),
+        Section("focus", None, _one(survey.policy.current_focus), one_line),
+        Section("purpose", None, _one(survey.policy.purpose), one_line),
         Section("others' leases", "active_signals[]", others, _lease),
         Section("my tasks", "active_tasks[]", [task for task in unfinished if task.owner == view.agent], _task),
         Section("notifications", "notifications[]", notifications, _notification),
@@ -58,17 +62,17 @@ def sections(survey: Survey) -> list[Section]:
         Section("last handoff", "latest_continuity", survey.packets[-1:], _handoff),
         Section("my run", None, _one(survey.own_run), _run),
         Section("current run", "current_run", _one(survey.own_run) or running[:1]),
-        Section("verify with", "brief.verification_commands[]", survey.commands, _flat),
+        Section("verify with", "brief.verification_commands[]", survey.commands, one_line),
         Section("read", "brief.manifest.recommended_reads[]", reads, _read),
-        Section("take care", "brief.known_risks[]", survey.policy.risks, _flat),
+        Section("take care", "brief.known_risks[]", survey.policy.risks, one_line),
         Section("changed since", "changes.since", _one(since)),
-        Section("changed since", "changes.paths[]", paths, _flat),
-        Section("commits since", "changes.commits[]", commits, _flat),
+        Section("changed since", "changes.paths[]", paths, one_line),
+        Section("commits since", "changes.commits[]", commits, one_line),
         Section("my leases", "active_signals[]", list(filter(view.leases.is_mine, survey.leases)), _lease),
         Section("open tasks", "active_tasks[]", [task for task in unfinished if task.status == "open"], _task),
         Section("earlier handoffs", "earlier_continuity[]", survey.packets[-2::-1][:EARLIER_HANDOFFS], _handoff),
         Section("others' runs", None, [run for run in running if run.agent_id != view.agent], _run),
-        Section("rules", "rules[]", [text for key in _ADVICE if (text := getattr(survey.policy, key))], _flat),
+        Section("rules", "rules[]", [text for key in _ADVICE if (text := getattr(survey.policy, key))], one_line),
         Section("next", None, [action.command for action in next_actions(survey) if action.command], str),
     ]
 
@@ -147,46 +151,41 @@ def _pick(record: object, fields: str) -> dict[str, Any]:
     return {name: value for name in fields.split() if (value := getattr(record, name)) is not None}
 
 
-def _flat(text: str) -> str:
-    """On one line, so that no agent's text can pass for a line of ours."""
-    return " ".join(text.split())
-
-
 def _lease(lease: Signal) -> str:
     where = f", in worktree {lease.worktree}" if lease.worktree else ""
-    return _flat(f"{lease.target} ({lease.owner}{where}, until {lease.expires_at[:16]}Z): {lease.intent}")
+    return one_line(f"{lease.target} ({lease.owner}{where}, until {lease.expires_at[:16]}Z): {lease.intent}")
 
 
 def _task(task: Task) -> str:
-    return _flat(f"{task.id[:8]} [{task.status}] {task.title}")
+    return one_line(f"{task.id[:8]} [{task.status}] {task.title}")
 
 
 def _notification(record: NotificationRecord) -> str:
-    return _flat(f"{record.id[:8]} from {record.sender_passport_id}: {record.pointer.kind}:{record.pointer.ref}")
+    return one_line(f"{record.id[:8]} from {record.sender_passport_id}: {record.pointer.kind}:{record.pointer.ref}")
 
 
 def _mention(mention: Mention) -> str:
-    return _flat(f"{mention.id[:8]} from {mention.sender_passport_id} in {mention.space_name}: {mention.content}")
+    return one_line(f"{mention.id[:8]} from {mention.sender_passport_id} in {mention.space_name}: {mention.content}")
 
 
 def _read(read: RecommendedRead) -> str:
-    return _flat(f"{read.path}: {read.reason}")
+    return one_line(f"{read.path}: {read.reason}")
 
 
 def _run(run: Run) -> str:
     last_step = f" (last: {run.steps[-1].summary})" if run.steps else ""
-    return _flat(f"{run.id[:8]} {run.agent_id}: {run.goal}{last_step}")
+    return one_line(f"{run.id[:8]} {run.agent_id}: {run.goal}{last_step}")
 
 
 def _handoff(packet: Packet) -> str:
     validation = packet.validation
     commands = f" ({'; '.join(validation.commands)})" if validation.commands else ""
     details = {
-        "summary": _flat(packet.summary),
-        "validation": _flat(f"{validation.status}{commands} {validation.notes or ''}"),
-        "open": _flat("; ".join(packet.open_threads)),
-        "changed": _flat(", ".join(packet.changed_paths)),
-        "decided": _flat("; ".join(packet.decisions)),
+        "summary": one_line(packet.summary),
+        "validation": one_line(f"{validation.status}{commands} {validation.notes or ''}"),
+        "open": one_line("; ".join(packet.open_threads)),
+        "changed": one_line(", ".join(packet.changed_paths)),
+        "decided": one_line("; ".join(packet.decisions)),
     }
-    head = _flat(f"{packet.agent}, {packet.created_at[:16]}Z: {packet.mission}")
+    head = one_line(f"{packet.agent}, {packet.created_at[:16]}Z: {packet.mission}")
     return "\n".join([head, *(f"  {label}: {text}" for label, text in details.items() if text)])
