@@ -68,10 +68,12 @@ def test_the_pages_of_a_server(database, model, up, page, config):
     saving_an_untouched_form_changes_nothing(server)
     page.goto(server.link)
     files_are_read_only_and_secrets_unseen(page, config)
+    a_form_completes_names_shows_its_fault_and_is_not_left_unsaved(page)
     a_task_fails_is_retried_and_a_schedule_is_cancelled(page, model)
     a_heartbeat_is_set_up_and_run(page, model)
     a_budget_near_its_cap_needs_me(page)
     eventually(lambda: "Sum it up" in server.http.get("/sessions").text)
+    a_page_says_when_it_is_out_of_date(page)
 
 
 def strangers_can_read_and_change_nothing(server):
@@ -83,6 +85,8 @@ def strangers_can_read_and_change_nothing(server):
         assert {browser.request(*call).status_code for call in [*calls, ("GET", "/login?token=guess")]} == {401}
         browser.get(server.link)
         assert "default-src 'self'" in browser.get("/overview").headers["content-security-policy"]
+        assert "no such page" in browser.get("/mistyped", headers={"Accept": "text/html"}).text
+        assert browser.get("/mistyped").json() == {"detail": "Not Found"}
         embedded = {"Sec-Fetch-Site": "same-site", "Sec-Fetch-Mode": "no-cors"}
         for headers, status in ({"Origin": "http://127.0.0.1:1"}, 403), ({"Host": "a.test"}, 403), (embedded, 401):
             assert {browser.request(*call, headers=headers).status_code for call in calls} == {status}
@@ -100,9 +104,32 @@ def saving_an_untouched_form_changes_nothing(server):
         server.http.post(f"/settings/{slug}/delete?id=mine").raise_for_status()
 
 
+def a_form_completes_names_shows_its_fault_and_is_not_left_unsaved(page):
+    follow(page, "Settings", "Bots", "Add bot")
+    fill(page, ID="mine", Tools="file, exec_c")
+    expect(page.locator(".chips").first.get_by_role("button")).to_have_text(["exec_command", "file"])
+    press(page, "exec_command")
+    expect(page.get_by_label("Tools", exact=True)).to_have_value("file, exec_command")
+    page.get_by_label("Context window").evaluate("field => field.value = -1")
+    press(page, "Save")
+    expect(page.get_by_label("Context window")).to_be_focused()
+    asked = []
+    page.once("dialog", lambda dialog: asked.append(dialog.type) or dialog.accept())
+    follow(page, "Back")
+    assert asked == ["beforeunload"]
+
+
+def a_page_says_when_it_is_out_of_date(page):
+    follow(page, "Automation")
+    page.route("**/automation", lambda route: route.fulfill(json={"detail": "It is down."}, headers={"X-Problem": "1"}))
+    expect(page.locator("#outdated")).to_have_text("This page is out of date. It is down.")
+    page.unroute("**/automation")
+    expect(page.locator("#outdated")).to_be_hidden()
+
+
 def files_are_read_only_and_secrets_unseen(page, config):
     follow(page, "Settings", "Bots", "Writer")
-    expect(page.locator(".notice")).to_contain_text(str(config / "bots/writer.yaml"))
+    expect(page.locator("main .notice")).to_contain_text(str(config / "bots/writer.yaml"))
     expect(page.locator("main input")).to_have_count(0)
     follow(page, "Secrets", "Add secret")
     fill(page, Name="DEPLOY_TOKEN", Value="never-shown-again")

@@ -11,7 +11,8 @@ from watchbill.web.filters import dollars, percent
 if TYPE_CHECKING:
     from watchbill.grade import Rate, UsageRow
 
-_DATE_LABELS = 4
+_LABELS = 4
+"""As many as a phone has room for."""
 
 
 class Period(IntEnum):
@@ -76,7 +77,8 @@ def rate_against_cost(rows: Sequence["Rate"]) -> Chart:
     def x(power: float) -> float:
         return round(100 * (power - least) / (most - least), 2)
 
-    ticks = [Tick(x(power), dollars(10**power).removesuffix(".00")) for power in range(least, most + 1)]
+    labelled = range(least, most + 1, math.ceil((most - least) / _LABELS))
+    ticks = [Tick(x(power), f"${10.0**power:,.{max(-power, 0)}f}") for power in labelled]
     return Chart([_rate_mark(row, x(power)) for row, power in zip(rows, powers, strict=True)], ticks, _y_ticks(percent))
 
 
@@ -99,7 +101,7 @@ def _day_places(period: Period) -> dict[str, float]:
 
 
 def _day_ticks(period: Period) -> list[Tick]:
-    places, gap = _day_places(period), math.ceil(period / _DATE_LABELS)
+    places, gap = _day_places(period), math.ceil(period / _LABELS)
     return [Tick(places[str(day)], f"{day.day} {day:%b}") for day in period.days[gap // 2 :: gap]]
 
 

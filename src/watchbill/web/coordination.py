@@ -57,8 +57,9 @@ def _spaces(store: "coord.SpaceStore", space_id: str) -> dict[str, Any]:
 @router.get("/coordination/{key}/report")
 def report(request: Request, found: Found) -> Response:
     """Loaded after its page, since it compares every file with the manifest."""
-    audit = found.view.audit(loop.contradicted_handoffs(found.view, scan=False))
-    return page(request, "coordination/report.html", repo=found, brief=found.view.brief(), report=audit)
+    view = found.view.snapshot()
+    audit = view.audit(loop.contradicted_handoffs(view, scan=False))
+    return page(request, "coordination/report.html", repo=found, brief=view.brief(), report=audit)
 
 
 @router.get("/coordination/{key}/contradictions")

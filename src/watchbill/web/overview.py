@@ -21,6 +21,8 @@ router = pages()
 
 _NEAR_THE_CAP = 0.8
 _FEW, _MANY = 5, 20
+_DATABASE_SECONDS = 5
+"""The runtime outwaits a longer outage, but most of this page does not need it."""
 
 
 @router.get("/overview")
@@ -67,7 +69,10 @@ async def _server(runtime: "Runtime | None") -> _Server:
     if not runtime:
         return _Server("The agent server is not running. Start it with `watchbill up`.")
     try:
-        return await _asked(runtime)
+        async with asyncio.timeout(_DATABASE_SECONDS):
+            return await _asked(runtime)
+    except TimeoutError:
+        return _Server("The database is not answering. `watchbill doctor` says why.")
     except WatchbillError as error:
         return _Server(error.one_line)
 
@@ -78,11 +83,16 @@ async def _asked(runtime: "Runtime") -> _Server:
         approvals=await runtime.approvals.recent(status="pending", limit=_MANY),
         gates=await runtime.workflows.runs(status="awaiting_approval", limit=_MANY),
         failed_runs=[run for run in await runtime.workflows.runs(status="failed", limit=_FEW) if _is_recent(run)],
-        failed_tasks=[task for task in failed_tasks if _is_recent(task) and not task.workflow_run_id][:_FEW],
+        failed_tasks=[task for task in failed_tasks if _is_recent(task) and _stands_alone(task)][:_FEW],
         budgets=[budget for budget in await runtime.budgets.status() if budget.share >= _NEAR_THE_CAP],
         tasks=(await runtime.tasks.find(["running"], limit=_MANY))[0],
         turns=[(one, turn) for one in await runtime.channels.recent() if (turn := runtime.playing(one.id))],
     )
+
+
+def _stands_alone(task: "Task") -> bool:
+    """A step's failure is its run's, and an attempt's is what its trial set out to find."""
+    return not task.workflow_run_id and task.task_type != "trial"
 
 
 def _is_recent(ended: "Run | Task") -> bool:

@@ -8,7 +8,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi.routing import APIRoute
 
-from watchbill.base.errors import UsageError, WatchbillError
+from watchbill.base.errors import MachineError, UsageError, WatchbillError
 from watchbill.base.text import storable
 from watchbill.web.rendering import HEADERS, page, warm_up
 
@@ -38,9 +38,12 @@ class _PageRoute(APIRoute):
                 return response
             except WatchbillError as error:
                 return problem(request, error)
+            except OSError as error:
+                return problem(request, MachineError.of(error))
             except RequestValidationError as error:
                 first = error.errors()[0]
-                return problem(request, UsageError(f"{first['loc'][-1]}: {first['msg']}."))
+                detail = f"{first['loc'][-1]}: {first['msg']}."
+                return problem(request, UsageError("This request is not valid.", detail))
 
         return guarded
 

@@ -6,11 +6,13 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from fastapi import FastAPI, Request, Response
+from fastapi import FastAPI, HTTPException, Request, Response
+from fastapi.exception_handlers import http_exception_handler
 from fastapi.responses import RedirectResponse
 from fastapi.staticfiles import StaticFiles
 
 from watchbill import loop
+from watchbill.base.errors import NotFoundError
 from watchbill.base.http_guard import is_key
 from watchbill.base.http_server import listen, serve, url_of
 from watchbill.web.rendering import page
@@ -72,6 +74,13 @@ def _add(app: FastAPI, modules: list[str], *, landing: str) -> str:
         response = RedirectResponse(landing, 303)
         response.set_cookie(access.cookie, token, max_age=_MONTH, httponly=True, samesite="lax")
         return response
+
+    @app.exception_handler(404)
+    async def absent(request: Request, error: HTTPException) -> Response:
+        """A program gets JSON, as from the rest of the API."""
+        if "text/html" in request.headers.get("accept", ""):
+            return problem(request, NotFoundError("There is no such page."))
+        return await http_exception_handler(request, error)
 
     for name in modules:
         app.include_router(import_module(f"watchbill.web.{name}").router)

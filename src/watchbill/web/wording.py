@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
-from watchbill import agents
+from watchbill import agents, loop
 from watchbill.agents import Runtime
 
 if TYPE_CHECKING:
@@ -68,7 +68,7 @@ def _ids(kind: type["agents.Item"]) -> Callable[[Runtime], Iterable[str]]:
 
 
 def _tools(runtime: Runtime) -> Iterable[str]:
-    return [*runtime.toolbox.built_in, *runtime.catalogue.all(agents.PythonTool)]
+    return [*sorted(runtime.toolbox.built_in), *runtime.catalogue.all(agents.PythonTool), *loop.TOOL_NAMES]
 
 
 def _providers(runtime: Runtime) -> Iterable[str]:
@@ -93,7 +93,7 @@ _OFFERED = {
 
 def suggestions(name: str, runtime: Runtime) -> list[str]:
     source = _OFFERED.get(name.rpartition(".")[2])
-    return sorted(set(source(runtime))) if source else []
+    return list(dict.fromkeys(source(runtime))) if source else []
 
 
 def label(name: str) -> str:

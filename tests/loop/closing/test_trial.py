@@ -8,7 +8,7 @@ from tests.agents.unattended.conftest import soon
 from tests.conftest import BIN
 from tests.loop.test_run import edit
 from tests.runtime_fixtures import eventually
-from watchbill.base.errors import WatchbillError
+from watchbill.base.errors import LaterReleaseError, WatchbillError
 from watchbill.loop import run_trial
 from watchbill.loop.trials.task_file import read_tasks
 from watchbill.loop.worktrees import git, restore
@@ -90,7 +90,7 @@ async def test_protected_tests_are_put_back_so_only_a_real_fix_passes(repo, mode
 
 
 @pytest.mark.anyio
-async def test_a_trial_that_is_stopped_or_runs_out_of_budget_goes_on_where_it_was(repo, model, tasks):
+async def test_a_trial_that_is_stopped_or_runs_out_of_budget_goes_on_where_it_was(repo, home, model, tasks):
     path, model.otherwise = tasks(3), of_known_skill
     model.script = [of_known_skill, of_known_skill, Answer("Late.", seconds=60)]
     running = asyncio.create_task(run_trial(path, ["strong"], folder=repo, jobs=1))
@@ -104,6 +104,14 @@ async def test_a_trial_that_is_stopped_or_runs_out_of_budget_goes_on_where_it_wa
     assert short.models[0].n == 1
     assert short.unfinished[0].error.startswith("This run's budget is spent.")
     assert [bool(one.session_id) for one in short.unfinished] == [True, False]
+
+    [record] = (home / "watchbill/trials").glob("*/*.json")
+    ours = record.read_text()
+    record.write_text(later := ours.replace('"version":1', '"version":2'))
+    with pytest.raises(LaterReleaseError):
+        await run_trial(path, ["strong"], folder=repo)
+    assert record.read_text() == later
+    record.write_text(ours)
 
     whole = await run_trial(path, ["strong"], folder=repo)
     assert (whole.id, whole.models[0].verified, len(model.asked)) == (short.id, 3, 7)

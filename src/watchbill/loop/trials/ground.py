@@ -1,6 +1,5 @@
 """Where a trial works: its worktrees, and the record by which the same command finds an unfinished one again."""
 
-import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -14,8 +13,6 @@ from watchbill.base.home import home
 from watchbill.loop.stored import Stored, name_for, read_stored
 from watchbill.loop.trials.task_file import TrialTask
 from watchbill.loop.worktrees import git, make_worktree, remove_worktree
-
-_RECORD = "trial.json"
 
 
 class _Record(Stored):
@@ -35,29 +32,32 @@ class Ground:
                 raise WatchbillError(f"The task {task.id} copies {missing}, which {repo} does not have.")
         work = [task.model_dump(exclude={"source_path"}) for task in tasks]
         identity = msgspec.json.encode([self._commits, work, models, bot_id], order="sorted")
-        self._folder = home() / "trials" / name_for(bytes(repo)) / name_for(identity)
+        self._name = name_for(identity)
+        self._folder = home() / "trials" / f"{repo.name[:40]}-{name_for(bytes(repo))[:8]}"
+        self._worktrees = self._folder / ".worktrees"
+        """The grader files all that lie under one `.worktrees` as one repo."""
         self.record = _Record(uuid4(), {})
 
     @contextmanager
     def held(self) -> Iterator[None]:
         with ExitStack() as stack:
             try:
-                self.record = stack.enter_context(_holding(self._folder)) or self.record
+                self.record = stack.enter_context(self._holding(self._name)) or self.record
             except BlockingIOError:
                 raise ConflictError("This trial is running already.", "Wait for it to end.") from None
             yield
 
     def abandoned(self) -> Iterator[list[UUID]]:
         """The tasks of each other trial of this repo that was killed. Its worktrees go once the caller has them."""
-        for folder in {worktree.parents[1] for worktree in self._folder.parent.glob("*/.worktrees/*")}:
-            with suppress(BlockingIOError, WatchbillError), _holding(folder) as record:
+        for name in {worktree.name.partition("-")[0] for worktree in self._worktrees.glob("*")}:
+            with suppress(BlockingIOError, WatchbillError), self._holding(name) as record:
                 yield list(record.tasks.values()) if record else []
-                for worktree in folder.glob(".worktrees/*"):
+                for worktree in self._worktrees.glob(f"{name}-*"):
                     remove_worktree(self._repo, worktree)
 
     def note(self, place: int, task_id: UUID) -> None:
         self.record.tasks[place] = task_id
-        write_atomic(self._folder / _RECORD, msgspec.json.encode(self.record))
+        write_atomic(self._record_path(self._name), msgspec.json.encode(self.record))
 
     def make(self, name: str, task: TrialTask) -> Path:
         make_worktree(self._repo, self._commits[task.ref], self._worktree(name), task.copied)
@@ -67,17 +67,18 @@ class Ground:
         remove_worktree(self._repo, self._worktree(name))
 
     def clear(self) -> None:
-        shutil.rmtree(self._folder, ignore_errors=True)
+        self._record_path(self._name).unlink(missing_ok=True)
 
     def _worktree(self, name: str) -> Path:
-        """The grader files all that lie under one `.worktrees` as one repo."""
-        return self._folder / ".worktrees" / name
+        return self._worktrees / f"{self._name}-{name}"
 
+    def _record_path(self, trial: str) -> Path:
+        return self._folder / f"{trial}.json"
 
-@contextmanager
-def _holding(folder: Path) -> Iterator[_Record | None]:
-    with locked(folder.with_suffix(".lock"), wait=False):
-        yield read_stored(folder / _RECORD, _Record, "Remove it to begin the trial afresh.")
+    @contextmanager
+    def _holding(self, trial: str) -> Iterator[_Record | None]:
+        with locked(self._folder / f"{trial}.lock", wait=False):
+            yield read_stored(self._record_path(trial), _Record, "Remove it to begin the trial afresh.")
 
 
 def _commit(repo: Path, ref: str) -> str:

@@ -7,6 +7,7 @@ import { every, parsed, patch, postJson, request, thisPageAgain } from "./server
 const [form, scroller, log, tail] = ["composer", "scroller", "log", "tail"].map((id) => document.getElementById(id));
 const alert = form.querySelector("[role=alert]");
 const attached = attachments(form, (text) => alert.replaceChildren(text));
+const BROKE = "The connection to the server broke.";
 let turns = 0;
 let busy = false;
 
@@ -30,6 +31,7 @@ async function* frames(response) {
 async function refresh() {
   const asked = turns;
   const fresh = await thisPageAgain();
+  if (alert.textContent === BROKE) alert.replaceChildren();
   if (asked !== turns) return false;
   keepingToEnd(() => {
     for (const id of ["log", "channels", "room-head"]) patch(document.getElementById(id), fresh.getElementById(id));
@@ -54,7 +56,7 @@ async function play(begin) {
       tail.querySelector(".answer")?.remove();
     }
   } catch (error) {
-    alert.replaceChildren(error instanceof TypeError ? "The connection to the server broke." : error.message);
+    alert.replaceChildren(error instanceof TypeError ? BROKE : error.message);
   }
   setBusy(false);
 }
@@ -86,6 +88,7 @@ form.addEventListener("submit", (event) => {
   if (!busy && (form.message.value.trim() || attached.files().length)) play(send);
 });
 form.stop.addEventListener("click", () => {
+  form.message.focus();
   postJson("/chat/cancel", JSON.stringify({ channel_id: form.channel.value })).catch((error) => alert.replaceChildren(error.message));
 });
 completeMentions(form.message, () => form.bot.value);

@@ -29,6 +29,7 @@ export function completeMentions(area, botId) {
     const bot = botId();
     if (!known.has(bot)) known.set(bot, request(`/mentions?${new URLSearchParams({ bot })}`).then((reply) => reply.json(), () => []));
     const names = await known.get(bot);
+    if (!names.length) known.delete(bot);
     const typed = begun()?.toLowerCase();
     const fitting = names.filter(([name]) => typed !== undefined && name.toLowerCase().includes(typed));
     list.replaceChildren(...fitting.slice(0, MOST).map(option));

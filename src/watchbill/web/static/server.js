@@ -1,11 +1,11 @@
 // Talking to the server, and bringing a page up to date with what it says.
 
-const NOT_ANSWERING = "The server is not answering. Start it again, then retry.";
+const NOT_ANSWERING = "The server is not answering. Start it again.";
 
 /** The response, unless it is a refusal: that is thrown, in the server's words. */
 export async function request(url, { headers, ...options } = {}) {
   const response = await fetch(url, { ...options, headers: { "X-Requested-With": "fetch", ...headers } }).catch(() => {
-    throw new Error(NOT_ANSWERING);
+    throw new TypeError(NOT_ANSWERING); // The same class as when a stream is cut.
   });
   if (response.ok && !response.headers.has("X-Problem")) return response;
   if (response.status === 401) throw new Error("You are not logged in. Open the link that watchbill printed.");
@@ -42,11 +42,14 @@ export function patch(old, fresh) {
   for (const node of were.slice(wanted.length)) node.remove();
 }
 
-/** Every so many seconds while the page is in sight. A failure is passed over, since the next round may work. */
+/** Every so many seconds while the page is in sight. After a failure the page says so, until a round works again. */
 export async function every(seconds, work) {
   for (;;) {
     await new Promise((resolve) => setTimeout(resolve, seconds * 1000));
-    if (!document.hidden) await work().catch(() => {});
+    if (document.hidden) continue;
+    const trouble = await work().then(() => "", (error) => `This page is out of date. ${error.message}`);
+    const box = document.getElementById("outdated");
+    if (box.textContent !== trouble) box.textContent = trouble;
   }
 }
 

@@ -1,5 +1,6 @@
 // What every page can do, asked for by attributes: see templates/parts.html.
 
+import { offerChips } from "./chips.js";
 import { every, parsed, patch, postJson, request, thisPageAgain, toast } from "./server.js";
 
 const all = (selector) => [...document.querySelectorAll(selector)];
@@ -20,7 +21,12 @@ async function refresh() {
   }
 }
 
+let isUnsaved = false;
+on("input", "form[data-done]", () => (isUnsaved = true));
+addEventListener("beforeunload", (event) => isUnsaved && event.preventDefault());
+
 function goOn(then, note) {
+  isUnsaved = false;
   if (note) sessionStorage.note = note;
   if (then && then !== location.pathname + location.search) location.assign(then);
   else location.reload();
@@ -37,6 +43,16 @@ async function whileDisabled(button, work, complain) {
   button.disabled = false;
 }
 
+/** A refusal names the field at fault, which may be in a closed group. */
+function pointAtFault(form, text) {
+  const field = [...form.elements].find(({ name }) => name && text.includes(`: ${name}: `));
+  field?.closest("details")?.setAttribute("open", "");
+  field?.setAttribute("aria-invalid", true);
+  field?.focus();
+}
+
+on("input", "[aria-invalid]", (field) => field.removeAttribute("aria-invalid"));
+
 on("submit", "form[method=post]", (form, event) => {
   event.preventDefault();
   const alert = form.querySelector("[role=alert]");
@@ -46,7 +62,11 @@ on("submit", "form[method=post]", (form, event) => {
     if (response.headers.has("Content-Disposition")) return download(response).then(() => toast(form.dataset.done));
     goOn((await response.json()).then, form.dataset.done);
   };
-  whileDisabled(form.querySelector("button:not([type])"), send, (text) => (alert ? alert.append(text) : toast(text)));
+  whileDisabled(form.querySelector("button:not([type])"), send, (text) => {
+    if (alert) alert.append(text);
+    else toast(text);
+    pointAtFault(form, text);
+  });
 });
 
 on("click", "button[data-url]", (button) => {
@@ -61,7 +81,10 @@ on("click", "button[data-url]", (button) => {
   if (!question || confirm(question)) whileDisabled(button, send, toast);
 });
 
-on("click", "[data-copy]", (button) => navigator.clipboard.writeText(button.dataset.copy).then(() => toast("Copied.")));
+on("click", "[data-copy]", (button) => {
+  if (!navigator.clipboard) return toast("A browser copies only on localhost or over HTTPS.");
+  navigator.clipboard.writeText(button.dataset.copy).then(() => toast("Copied."), (error) => toast(error.message));
+});
 
 on("change", "[data-filters] :is(select, [type=checkbox])", (control) => control.form.requestSubmit());
 
@@ -87,23 +110,7 @@ on("click", "#theme", () => {
   document.cookie = `theme=${root.dataset.theme}; path=/; max-age=31536000; samesite=lax`;
 });
 
-// Chips put a name in a list that is typed with commas, or take it out. A list in YAML is left to be typed.
-for (const chips of all("[data-chips]")) {
-  const input = document.getElementById(chips.dataset.chips);
-  const names = () => input.value.split(",").map((name) => name.trim()).filter(Boolean);
-  const mark = () => {
-    chips.hidden = input.value.startsWith("[");
-    for (const chip of chips.children) chip.ariaPressed = names().includes(chip.textContent);
-  };
-  chips.addEventListener("click", ({ target }) => {
-    if (target === chips) return;
-    const others = names().filter((name) => name !== target.textContent);
-    input.value = (target.ariaPressed === "true" ? others : [...others, target.textContent]).join(", ");
-    mark();
-  });
-  input.addEventListener("input", mark);
-  mark();
-}
+all("[data-chips]").forEach(offerChips);
 
 for (const box of all("[data-later]")) {
   const load = async () => patch(box, parsed(await (await request(box.dataset.later)).text()));
