@@ -78,7 +78,11 @@ def test_a_streamed_tool_call_is_parsed_and_its_result_is_read(fleet):
 
 @pytest.mark.parametrize(
     ("tools", "choice"),
-    [([WEATHER], "required"), ([AWKWARD, WEATHER], {"type": "function", "function": {"name": "get_weather"}})],
+    [
+        ([WEATHER], "required"),
+        ([AWKWARD, WEATHER], {"type": "function", "function": {"name": "get_weather"}}),
+        ([AWKWARD, WEATHER], {"type": "allowed_tools", "allowed_tools": {"mode": "required", "tools": [WEATHER]}}),
+    ],
 )
 def test_tool_choice_binds(fleet, tools, choice):
     answer = ask(fleet, "Tell me about Paris.", tools=tools, tool_choice=choice, max_tokens=60).choices[0]
@@ -113,6 +117,8 @@ BROKEN_CALL = {"id": "1", "type": "function", "function": {"name": "f", "argumen
         {"messages": [{"role": "user", "content": [{"type": "text"}]}]},
         {"messages": [{"role": "assistant", "tool_calls": [BROKEN_CALL]}, {"role": "user", "content": "Hi"}]},
         {"tools": [{"type": "function"}]},
+        {"functions": [WEATHER["function"]]},
+        {"tool_choice": "required"},
         {"temperature": -1},
         {"max_tokens": 0},
         {"stop": 5},

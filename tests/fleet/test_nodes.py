@@ -134,6 +134,8 @@ def test_an_invitation_works_once_and_a_removed_node_is_refused_everywhere(nodes
         eventually(lambda: states(restarted)["laptop"] == "ready")
     assert call_peer_port(nodes.first, tls).status_code == 200
 
+    assert states(nodes.first)["guest"] == "client"
+    eventually(lambda: "guest" in states(nodes.second))
     nodes.second.post("/v1/fleet/remove", node="guest").raise_for_status()
     for node in (nodes.first, nodes.laptop):
         eventually(lambda node=node: "guest" not in states(node))
@@ -148,6 +150,15 @@ def test_an_invitation_works_once_and_a_removed_node_is_refused_everywhere(nodes
     assert "first" in anyio.run(api.leave_fleet)
     assert call_peer_port(nodes.first, tls).status_code == 403
     assert len(anyio.run(api.fleet_picture).nodes) == 1
+
+
+def test_a_removal_spreads_from_a_node_on_which_nothing_runs(watchbill, nodes, tmp_path, monkeypatch):
+    for name in ("stolen", "idle"):
+        monkeypatch.setenv("WATCHBILL_HOME", str(tmp_path / name))
+        monkeypatch.setenv("WATCHBILL_FLEET_NAME", name)
+        anyio.run(api.join_fleet, invitation(nodes.laptop))
+    assert "laptop" not in watchbill("fleet", "remove-node", "stolen", "--json").json["untold"]
+    assert "stolen" not in states(nodes.laptop)
 
 
 @pytest.mark.parametrize("shift", [-3700, 3700])

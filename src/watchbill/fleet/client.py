@@ -138,6 +138,7 @@ async def _request(run: TextRun, upstream: Upstream) -> dict[str, Any]:
 def _default_model(picture: Picture) -> str:
     offers = [offer for node in picture.nodes if node.answers for offer in node.offers if offer.kind != "embedding"]
     if not offers:
-        raise UnknownModelError("No node that answers has a text model.", "See `watchbill fleet recommend`.")
+        advice = "nodes" if any(node.error for node in picture.nodes) else "recommend"
+        raise UnknownModelError("No node that answers has a text model.", f"See `watchbill fleet {advice}`.")
     best = (offer for variant in starters() for offer in offers if offer.answers_to(variant.id))
     return next(best, offers[0]).model

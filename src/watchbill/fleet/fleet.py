@@ -41,10 +41,7 @@ class Fleet:
 
     def picture(self, *, serving: bool = True) -> Picture:
         us = self.peers.roster().entry(self.local.profile.key_id)
-        callers = [
-            Node(key_id=one.key_id, name=one.name, state="unreachable", error="It has no peer port, and only asks.")
-            for one in self.peers.callers()
-        ]
+        callers = [Node(key_id=one.key_id, name=one.name, state="client") for one in self.peers.callers()]
         nodes = [replace(self.local.node(), address=us and us.address), *self.peers.nodes(), *callers]
         return Picture(1, datetime.now(UTC), serving, nodes)
 

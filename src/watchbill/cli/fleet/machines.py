@@ -86,10 +86,11 @@ def join(invitation: str, as_json: bool) -> None:
 @json_option
 def remove_node(node: str, as_json: bool) -> None:
     """Put NODE, a name or an id, out of the fleet."""
-    member = api.remove_node(node)
+    removal = wait(api.remove_node(node))
     if as_json:
-        return print_json({"removed": member.key_id})
-    return print_text(f"Removed {member.name}. The other nodes hear of it from this one's running fleet.")
+        return print_json(removal)
+    untold = f" These did not answer, and trust it until they hear from another: {', '.join(removal.untold)}."
+    return print_text(f"Removed {removal.name}.{untold if removal.untold else ''}")
 
 
 @click.command()

@@ -63,7 +63,7 @@ class Control:
         return await self._nodes(request)
 
     async def _remove(self, request: Request) -> _Members:
-        remove_node((await read_body(request, _Remove)).node)
+        await remove_node((await read_body(request, _Remove)).node)
         return await self._nodes(request)
 
     async def _leave(self, request: Request) -> _Members:

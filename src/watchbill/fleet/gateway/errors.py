@@ -37,6 +37,8 @@ def error_response(request: Request, error: Exception) -> Response:
             return refusal_response(error.http_status, error.one_line)
         case OSError():
             return error_response(request, MachineError.of(error))
+        case HTTPException(status_code=HTTPStatus.NOT_FOUND):
+            return refusal_response(HTTPStatus.NOT_FOUND, "There is no such route. /openapi.json lists them.")
         case HTTPException():
             return _response(ApiError(error.status_code, error.detail), error.headers)
     return refusal_response(500, f"The fleet failed with {type(error).__name__}; its log says more.")

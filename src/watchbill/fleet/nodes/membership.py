@@ -25,6 +25,13 @@ class _Application(msgspec.Struct):
     """The fleet that it is in already, unless it is alone."""
 
 
+class Removal(msgspec.Struct):
+    removed: str
+    name: str
+    untold: list[str]
+    """The nodes that did not answer. They trust it until they hear from another."""
+
+
 def invite_node() -> str:
     us = read_roster().entry(key_id())
     if not (us and us.address and not us.removed):
@@ -73,13 +80,15 @@ def admit(envelope: Envelope) -> Roster:
     return change_roster(with_newcomer)
 
 
-def remove_node(selector: str) -> Member:
-    """This node refuses it at once, and the others as soon as they hear."""
+async def remove_node(selector: str) -> Removal:
+    """This node refuses it at once, and tells the others now, since no fleet may be running here to tell them."""
     member = select_node(read_roster().present(), selector)
     if member.key_id == key_id():
         raise UsageError(f"{selector} is this node.", "`watchbill fleet leave` takes it out of its fleet.")
-    change_roster(lambda roster: roster.including(replace(member, removed=True)))
-    return member
+    roster = change_roster(lambda ours: ours.including(replace(member, removed=True)))
+    async with Connections() as http:
+        heard = await Peers(http).tell(roster)
+    return Removal(member.key_id, member.name, [name for name, has in heard if not has])
 
 
 async def leave_fleet() -> list[str]:
@@ -89,6 +98,6 @@ async def leave_fleet() -> list[str]:
     if us is None or len(roster.present()) < 2:
         raise ConflictError("This node is in no fleet with others.")
     async with Connections() as http:
-        told = await Peers(http).tell(roster.including(replace(us, removed=True)))
+        heard = await Peers(http).tell(roster.including(replace(us, removed=True)))
     change_roster(lambda _: founded_by(us))
-    return told
+    return [name for name, has in heard if has]

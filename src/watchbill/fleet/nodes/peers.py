@@ -161,11 +161,11 @@ class Peers:
             except (WatchbillError, OSError) as error:  # Requests report it, and `Fleet.keep_fresh` logs it.
                 log.debug("%s", error)
 
-    async def tell(self, roster: Roster) -> list[str]:
-        """Give the names of those that heard."""
+    async def tell(self, roster: Roster) -> list[tuple[str, bool]]:
+        """Give the name of each, and whether it heard."""
         peers = self._current()
         results = await asyncio.gather(*(peer.exchange(roster) for peer in peers), return_exceptions=True)
-        return [peer.member.name for peer, result in zip(peers, results, strict=True) if isinstance(result, News)]
+        return [(peer.member.name, isinstance(result, News)) for peer, result in zip(peers, results, strict=True)]
 
     def close(self) -> None:
         for peer in self._peers.values():

@@ -53,7 +53,8 @@ class Node(msgspec.Struct, frozen=True, kw_only=True):
 
     key_id: str
     name: str
-    state: Literal["ready", "busy", "unreachable", "refused"]
+    state: Literal["ready", "busy", "unreachable", "refused", "client"]
+    """A client has no peer port, so it only asks."""
     address: str | None = None
     error: str | None = None
     last_seen_at: datetime | None = None

@@ -128,7 +128,7 @@ def _place(subject: _Subject, node: Node, offer: Offer | None) -> Placement:
 def _obstacle(subject: _Subject, node: Node, offer: Offer | None, shape: Shape | None) -> tuple[Verdict, str] | None:
     """What rules a node out before its memory is looked at."""
     if not (node.answers and node.profile):
-        return "unknown", node.error or "It does not answer."
+        return "unknown", node.error or "It has no peer port, so it offers no models."
     if offer and not offer.answers:
         return "unknown", f"The attached server {offer.server} does not answer."
     if not (shape or offer):

@@ -28,6 +28,10 @@ def require_text_chat(model: str, fields: dict[str, Any]) -> None:
         chat = msgspec.convert(fields, _Chat)
     except msgspec.ValidationError as error:
         raise FleetError(f"The request is not valid: {error}.") from error
+    if fields.get("functions"):
+        raise FleetError("`functions` is not supported.", "Send them as `tools`.")
+    if fields.get("tool_choice") not in (None, "none", "auto") and not fields.get("tools"):
+        raise FleetError("tool_choice asks for a tool, and the request has no tools.")
     for message in chat.messages:
         for part in message.content if isinstance(message.content, list) else []:
             if part.type != "text":

@@ -7,7 +7,7 @@ when there are no tools. llama.cpp derives its parser and its grammar from the r
 
 import re
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 
@@ -17,17 +17,22 @@ _CHATML = (
     "{%- for message in messages -%}{{ '<|im_start|>' + message.role + '\\n' + message.content + '<|im_end|>\\n' }}"
     "{%- endfor -%}{%- if add_generation_prompt -%}{{ '<|im_start|>assistant\\n' }}{%- endif -%}"
 )
-_READS_TOOLS = re.compile(r"\{[{%][^}]*\btools\b")
+_READS_TOOLS = re.compile(r"\{[{%](?:(?!\{[{%])[^}])*\btools\b")
 _OPENED_CALL = {"role": "assistant", "content": "<tool_call>["}
 _STEADY_TEMPERATURE = 0.2
 
 
-class _Function(msgspec.Struct):
+class _Function(msgspec.Struct, frozen=True):
     name: str
 
 
-class _Tool(msgspec.Struct):
+class _Tool(msgspec.Struct, frozen=True):
     function: _Function
+
+
+class _Allowed(msgspec.Struct):
+    mode: Literal["auto", "required"]
+    tools: Annotated[list[_Tool], msgspec.Meta(min_length=1)]
 
 
 def template_with_tools(template: str) -> str:
@@ -37,12 +42,12 @@ def template_with_tools(template: str) -> str:
 
 
 def request_with_tools(template: str, request: dict[str, Any]) -> dict[str, Any]:
-    """Make `tool_choice` binding. llama.cpp ignores a named tool, and lets any amount of prose precede a call."""
+    """Make `tool_choice` binding. llama.cpp ignores named tools, and lets any amount of prose precede a call."""
     if not request.get("tools"):
         return request
     request = request.copy()
     if isinstance(request.get("tool_choice"), dict):
-        request |= {"tool_choice": "required", "tools": [_chosen_tool(request)]}
+        request |= _narrowed(request)
     if _READS_TOOLS.search(template):
         return request
     if request.get("tool_choice") == "none":
@@ -52,9 +57,12 @@ def request_with_tools(template: str, request: dict[str, Any]) -> dict[str, Any]
     return {"temperature": _STEADY_TEMPERATURE} | request
 
 
-def _chosen_tool(request: dict[str, Any]) -> object:
+def _narrowed(request: dict[str, Any]) -> dict[str, object]:
+    """Only the tools that `tool_choice` names: one, or its `allowed_tools`."""
+    choice = request["tool_choice"]
     try:
-        offered = msgspec.convert(request["tools"], list[_Tool])
-        return request["tools"][offered.index(msgspec.convert(request["tool_choice"], _Tool))]
-    except ValueError as error:
-        raise WatchbillError("tool_choice does not name one of the request's tools.") from error
+        allowed = msgspec.convert(choice.get("allowed_tools") or {"mode": "required", "tools": [choice]}, _Allowed)
+        offered = dict(zip(msgspec.convert(request["tools"], list[_Tool]), request["tools"], strict=True))
+        return {"tool_choice": allowed.mode, "tools": [offered[tool] for tool in allowed.tools]}
+    except (KeyError, ValueError) as error:
+        raise WatchbillError("tool_choice does not name the request's tools.") from error
