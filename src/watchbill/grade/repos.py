@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 UNKNOWN = "unknown"
-_WORKTREE = re.compile(r"(?:/\.claude/|/\.git/|/\.|[._-]+)worktrees/.*")
+_WORKTREE = re.compile(r"(?:/\.claude/|/\.git/|/\.|(?<![._-])[._-]+)worktrees/.*")
 
 
 def repo_key(folder: str) -> str:

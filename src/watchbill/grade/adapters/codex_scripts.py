@@ -12,7 +12,7 @@ from msgspec.json import Decoder
 from watchbill.grade.adapters.decoding import decode
 
 _STRING = r""""(?:[^"\\]++|\\.)*+"|'(?:[^'\\]++|\\.)*+'|`(?:[^`\\]++|\\.)*+`"""
-_CALL = re.compile(rf"tools\.(exec_command|write_stdin)\(\s*\{{((?:[^\"'`}}]++|{_STRING})*+)\}}", re.DOTALL)
+_CALL = re.compile(rf"tools\.(exec_command|write_stdin)\(\s*\{{((?:[^\"'`}}]++|{_STRING})*+)", re.DOTALL)
 _FIELD = re.compile(rf"""\b(\w++)["']?\s*:\s*({_STRING}|\d+)""", re.DOTALL)
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 _ESCAPED = {"n": "\n", "t": "\t", "r": "\r", "\n": ""}

@@ -12,8 +12,7 @@ from watchbill.grade.adapters.blocks import Block, BlockReader
 from watchbill.grade.adapters.sources import Probe, Source, matching
 from watchbill.grade.events import Place
 
-_TIME = re.compile(r"<timestamp>\w+, (.+?) \(UTC(?:([+-]\d+)(?::(\d+))?)?\)</timestamp>")
-_QUERY = re.compile(r"<user_query>(.*)</user_query>", re.DOTALL)
+_TIME = re.compile(r"<timestamp>\w+, (.{1,40}?) \(UTC(?:([+-]\d+)(?::(\d+))?)?\)</timestamp>")
 _NOT_IN_SLUG = re.compile(r"[^A-Za-z0-9]+")
 
 
@@ -57,8 +56,8 @@ class Cursor(BlockReader):
             self._assistant(self.place(line), record.message.content)
 
     def user_text(self, at: Place, text: str) -> None:
-        query = _QUERY.search(text)
-        self.prompt(self.place(at.line, _time_in(text)), query[1].strip() if query else text)
+        query = text.partition("<user_query>")[2].rpartition("</user_query>")[0]
+        self.prompt(self.place(at.line, _time_in(text)), query.strip() or text)
 
     def _assistant(self, at: Place, content: str | list[Block]) -> None:
         slug = Path(self.source.path.partition("/agent-transcripts/")[0]).name

@@ -17,7 +17,7 @@ from watchbill.grade.adapters.sources import Probe, Source, folder_from, matchin
 from watchbill.grade.events import Count, Event, Place, Result, Usage
 
 _TRAILER_FIELDS = ("Process Group PGID", "Background PIDs", "Signal", "Exit Code")
-_INJECTED = re.compile(r"(?s)<(session|hook)_context>.*?</\1_context>")
+_INJECTED = re.compile(r"(?s)<(session|hook)_context>(?:(?!<\1_context>).)*?</\1_context>")
 _WRAPPED = re.compile(r"(?s)<untrusted_context>\n(.*)\n</untrusted_context>")
 _STOPPED = re.compile(r"Command was (?:automatically )?cancelled")
 _BACKGROUND = re.compile(r"Command (?:is running in|moved to) background")

@@ -28,6 +28,7 @@ T = TypeVar("T")
 
 _MAX_WAITING = 500
 """Calls without a result. Each reply looks through them all, so the oldest are given up."""
+_MAX_PATH = 4096
 _SEND_BACK = "watchbill: You said "
 """Some harnesses record what our gate sends back as if the user had typed it."""
 
@@ -138,7 +139,7 @@ class Reader(Struct):
     def recover_cwd(self, arguments: Any, fits: Callable[[str], bool]) -> None:
         """Some formats keep only a hash or a slug of the folder. It is among the parents of a path in a call."""
         if not self.cwd and isinstance(arguments, dict):
-            parents = map(str, PurePosixPath(first_text(arguments, PATH) or "").parents)
+            parents = map(str, PurePosixPath((first_text(arguments, PATH) or "")[:_MAX_PATH]).parents)
             self.move_to(next(filter(fits, parents), None))
 
     def prompt(self, at: Place, text: str, *, from_user: bool = True) -> None:

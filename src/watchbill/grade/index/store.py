@@ -2,7 +2,6 @@
 
 import sqlite3
 from collections.abc import Sequence
-from typing import Any
 
 from msgspec.msgpack import Decoder, encode
 from msgspec.structs import astuple, replace
@@ -15,6 +14,8 @@ from watchbill.grade.scanner.families import GRADING_VERSION, Family
 from watchbill.grade.scanner.remains import Remains
 
 _FAMILY, _CALLS = Decoder(Family), Decoder(Calls)
+_REPRICED_AT_ONCE = 200
+_SENIOR_FIRST = "not listed, coalesce(started_at, 0), coalesce(ended_at, 0), id, harness, node"
 _GRADINGS = "from sessions join gradings on session = pk where node = ''"
 _LESSER_COPIES = """
     select distinct copy.pk from sessions copy join sessions best using (id)
@@ -36,8 +37,9 @@ class Store:
         """Under other prices everything is priced again, and under other rules or adapters every file gets a look."""
         with self._database:
             if self._changes("prices", prices):
-                for (session,) in self._execute("select pk from sessions").fetchall():
-                    self._recount(session)
+                sessions = [pk for (pk,) in self._execute("select pk from sessions")]
+                for start in range(0, len(sessions), _REPRICED_AT_ONCE):
+                    self._recount(set(sessions[start : start + _REPRICED_AT_ONCE]))
             if self._changes("grading", f"{GRADING_VERSION} {adapters}"):
                 self._execute("update files set stamp = ''")
 
@@ -73,8 +75,8 @@ class Store:
             recount: set[int] = set()
             for graded in batch:
                 recount |= self._put(graded)
-            for session in recount:
-                self._recount(session)
+            if recount:
+                self._recount(recount)
 
     def _changes(self, fact: str, value: str) -> bool:
         """Set a fact. Returns whether it had another value, or none."""
@@ -142,23 +144,22 @@ class Store:
             self._execute(f"update files set stamp = '' where path in ({EACH})", [each(_FAMILY.decode(earlier).paths)])
         return removed
 
-    def _recount(self, session: int) -> None:
+    def _recount(self, sessions: set[int]) -> None:
         """A call that sessions share counts for the one with its largest count, and in a tie for the earliest."""
-        if (seniority := self._seniority(session)) is None:
-            return
-        calls = self._calls(session)
-        own, lost = distinct(calls), set()
-        for other in self._sharing(key_hashes(calls)) - {session}:
-            theirs, is_senior = distinct(self._calls(other)), self._seniority(other) < seniority
-            for key in own.keys() & theirs.keys():
-                if (theirs[key].tokens.total, is_senior) > (own[key].tokens.total, False):
-                    lost.add(key)
-        self._execute("delete from spend where session = ?", [session])
-        self._set_spend(session, spend_of(calls, lost))
+        calls = {session: self._calls(session) for session in self._by_seniority(sessions)}
+        owners: dict[str, tuple[int, int]] = {}
+        for rival in self._by_seniority(self._sharing(set().union(*map(key_hashes, calls.values())))):
+            for key, call in distinct(calls.get(rival) or self._calls(rival)).items():
+                if key not in owners or call.tokens.total > owners[key][1]:
+                    owners[key] = rival, call.tokens.total
+        for session, own in calls.items():
+            self._execute("delete from spend where session = ?", [session])
+            self._set_spend(session, spend_of(own, {key for key in distinct(own) if owners[key][0] != session}))
 
-    def _seniority(self, session: int) -> Any:
-        order = "not listed, coalesce(started_at, 0), coalesce(ended_at, 0), id, harness, node"
-        return self._execute(f"select {order} from sessions where pk = ?", [session]).fetchone()
+    def _by_seniority(self, sessions: set[int]) -> list[int]:
+        """Those of them that are still stored."""
+        rows = self._execute(f"select pk from sessions where pk in ({EACH}) order by {_SENIOR_FIRST}", [each(sessions)])
+        return [session for (session,) in rows]
 
     def _sharing(self, keys: set[int]) -> set[int]:
         rows = self._execute("select distinct session from json_each(?) join call_keys on hash = value", [each(keys)])

@@ -46,9 +46,9 @@ def families(wanted: Iterable[Source], among: list[Source]) -> list[Family]:
     parents = {(one.harness, one.id): one.parent for one in _best_first(one for one in among if one.parent)}
 
     def session_of(source: Source) -> tuple[str, str]:
-        agent, seen = (source.harness, source.id), []
+        agent, seen = (source.harness, source.id), set()
         while agent in parents and agent not in seen:
-            seen.append(agent)
+            seen.add(agent)
             agent = source.harness, parents[agent]
         return agent
 
