@@ -11,14 +11,16 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from statistics import median, quantiles
 from uuid import uuid4
 
 import httpx2
+import psutil
 
 from bench.corpus import ClaudeCode
-from bench.harness import Comparison, resident_mib
+from bench.harness import Comparison
 from bench.stage import Server, postmaster, watchbill_up
 from bench.turn import prose
 from watchbill.base.files import write_atomic
@@ -129,7 +131,7 @@ def _period(server: Server, clients: list[Client], model: ScriptedModel) -> dict
             time.sleep(max(0, start + ROUND_SECONDS - time.monotonic()))
             taken = {
                 "server MiB": server.mib,
-                "PostgreSQL MiB": resident_mib(postmaster()),
+                "PostgreSQL MiB": _postgres_mib(),
                 "descriptors": server.process.num_fds(),
                 "threads": server.process.num_threads(),
                 "CPU ms a round": 1000 * (sum(server.process.cpu_times()[:2]) - cpu),
@@ -138,6 +140,15 @@ def _period(server: Server, clients: list[Client], model: ScriptedModel) -> dict
             for name, value in [*taken.items(), *(item for times in rounds for item in times.items())]:
                 figures[name].append(value)
     return figures | {"p95 ms": quantiles([ms for kind in KINDS for ms in figures[kind]], n=20)[-1:]}
+
+
+def _postgres_mib() -> float:
+    """Its processes share their buffers, which count once here, and fill up to a fixed size."""
+    total = 0
+    for process in [postmaster(), *postmaster().children()]:
+        with suppress(psutil.Error):
+            total += process.memory_full_info().pss
+    return total / 2**20
 
 
 def _round(client: Client) -> dict[str, float]:
