@@ -11,7 +11,7 @@ from watchbill.base.shared_service import exclusively
 
 log = logging.getLogger(__name__)
 
-_ROOM_BYTES = 400 * 2**20
+_ROOM_BYTES = 250 * 2**20
 _PACKAGE_SECONDS = 300  # Otherwise a download that stalls never ends.
 
 
@@ -26,6 +26,7 @@ async def provision(name: str, packages: list[str]) -> Path:
                 shutil.rmtree(prefix, ignore_errors=True)
                 await _install(name, packages, prefix, programs / "downloads")
                 complete.touch()
+                shutil.rmtree(programs / "downloads", ignore_errors=True)  # With the halves that earlier tries left.
     return prefix / "bin"
 
 

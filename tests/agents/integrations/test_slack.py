@@ -21,12 +21,15 @@ class Slack:
         self.calls = asyncio.Queue()
         self.acks = asyncio.Queue()
         self.connected = asyncio.Event()
+        self.failures = []
 
     async def api(self, request):
         method = request.match_info["method"]
         token = APP_TOKEN if method == "apps.connections.open" else BOT_TOKEN
         if request.headers.get("Authorization") != f"Bearer {token}":
             return web.json_response({"ok": False, "error": "invalid_auth"})
+        if self.failures:
+            return web.json_response({"ok": False}, status=self.failures.pop(), headers={"Retry-After": "0"})
         if method.startswith("chat."):
             self.calls.put_nowait((method, await request.json()))
         return web.json_response({"ok": True, "user_id": "UBOT", "url": f"ws://{request.host}/link"})
@@ -129,7 +132,7 @@ async def test_a_workflow_gate_is_decided_with_buttons(slack, model, files):
 
 
 async def test_a_turn_from_elsewhere_is_mirrored_and_the_socket_is_renewed(slack, model):
-    model.script = ["Fine.", "Still here."]
+    model.script, slack.failures = ["Fine.", "Still here."], [503]
     await slack.runtime.send(TurnRequest("How is it going?"), client_id="slack:C7")
     posts = [await slack.next(), await slack.next()]
     assert [(post["channel"], post["text"]) for post in posts] == [

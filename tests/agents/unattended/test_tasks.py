@@ -303,3 +303,11 @@ async def test_work_for_a_channel_that_has_just_been_deleted_is_refused(desk):
     for late in (desk.tasks.add(task), desk.runtime.channels.session(channel, UUID(int=1))):
         with pytest.raises(WatchbillError, match="just been deleted"):
             await late
+
+
+async def test_only_the_prompt_of_an_order_may_be_long(desk, api):
+    long = "x" * 10_001
+    assert (await desk.add(long)).prompt == long
+    for key in ("bot_id", "timezone", "verify", "working_directory"):
+        refusal = (await api.post("/admin/tasks", json={"prompt": "Go.", key: long})).json()["detail"]
+        assert f"{key}: String should have at most 10000" in refusal

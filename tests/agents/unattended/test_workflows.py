@@ -271,3 +271,30 @@ async def test_a_workflow_that_is_sent_back_as_it_was_read_keeps_its_defaults(wo
     assert (await api.put("/admin/workflows/tides", json=read)).json()["name"] == "tides"
     model.script.append("High at noon.")
     assert ((await work.run("tides")).state.result, model.asked[0].body["model"]) == ("High", "small")
+
+
+@pytest.mark.parametrize(
+    ("step", "warning"),
+    [
+        ("{prompt: 'At {{peir}}, {{.Id}}'}", "'peir' is not a parameter. Did you mean 'pier'?"),
+        ("{prompt: '{{steps.lok.result}}'}", "'lok' is not an earlier step. Did you mean 'look'?"),
+        ("{prompt: a, when: {not: {output_contains: x}}}", "'output_contains' has no effect"),
+        ("{prompt: a, when: {param: pier, step: look}}", "'step' has no effect"),
+    ],
+)
+def test_check_warns_of_what_can_hardly_be_meant(files, step, warning):
+    sound = "{id: look, prompt: '{{ pier }}', when: {any: [{param: pier, equals: N}]}}"
+    files({"workflows/w.yaml": f"params: {{pier: {{}}}}\nsteps:\n- {sound}\n- {step}"})
+    [found] = check_config().warnings
+    assert f"w.yaml:4: {warning}" in found
+
+
+def test_a_workflow_cannot_grow_without_bound(files):
+    files(
+        {
+            "workflows/a.yaml": f"steps: [{'{prompt: a},' * 501}]",
+            "workflows/b.yaml": f"steps: [prompt: '{'{{a}}' * 201}']",
+        }
+    )
+    many_steps, many_templates = check_config().errors
+    assert ("500" in many_steps, "200 templates" in many_templates) == (True, True)

@@ -10,8 +10,9 @@ from pydantic import BeforeValidator, Field, NonNegativeInt, model_validator
 from watchbill.agents.catalogue.item import Typed
 from watchbill.agents.catalogue.values import Fallbacks, Folded
 from watchbill.agents.settings import Section, Settings
-from watchbill.agents.tasks.task import Budget, Seconds
+from watchbill.agents.tasks.task import MAX_FIELD_CHARS, Budget, Seconds
 from watchbill.agents.tasks.times import Zone, default_zone
+from watchbill.agents.turns.request import MAX_MESSAGE_CHARS
 
 _MINUTE, _DAY = timedelta(minutes=1), timedelta(days=1)
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -26,7 +27,7 @@ def _clock_time(value: Any) -> time | None:
 
 
 def _hours(text: str) -> tuple[time, time] | None:
-    start, end = map(_clock_time, text.partition("-")[::2])
+    start, end = map(_clock_time, text.replace("–", "-").partition("-")[::2])
     if text and not (start and end):
         raise ValueError("write a range, such as 23:00-07:00")
     return (start, end) if start and end else None
@@ -41,7 +42,7 @@ class HeartbeatSettings(Section, frozen=True):
     heartbeat_previous_conclusion_chars: NonNegativeInt = 500
 
 
-class HeartbeatConfig(Typed, frozen=True):
+class HeartbeatConfig(Typed, frozen=True, str_max_length=MAX_FIELD_CHARS):
     inert = frozenset({"workspace_id"})
 
     enabled: bool = False
@@ -50,7 +51,7 @@ class HeartbeatConfig(Typed, frozen=True):
     quiet_end: ClockTime = None
     timezone: Zone = ""
 
-    prompt: str = ""
+    prompt: str = Field(default="", max_length=MAX_MESSAGE_CHARS)
     prompt_template_id: str = ""
     workspace_file_path: str = ""
     previous_result_max_chars: NonNegativeInt | None = None

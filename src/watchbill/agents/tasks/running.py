@@ -59,8 +59,9 @@ async def _play(runtime: "Runtime", task_id: UUID) -> None:
 async def _outcome(runtime: "Runtime", task: Task, seconds_gone: float) -> Outcome:
     channel = await runtime.channels.get(task.channel_id)
     named = None if task.session_id == channel.active_session_id else task.session_id
-    request = runtime.placed(_request(runtime, task))
+    request = _request(runtime, task)
     request.validate()
+    request = runtime.placed(request)
     if task.earlier_tries:
         request.first_attempt_id = await runtime.tasks.store.first_try(task)
     turn = KnownTurn(runtime, task.correlation_id, await runtime.channels.session(channel, named), request)

@@ -17,6 +17,9 @@ Status = Literal["pending", "running", "complete", "failed", "cancelled", "activ
 
 OPEN = ("pending", "running", "active")
 
+MAX_FIELD_CHARS = 10_000
+"""Of any text in an order but its prompt."""
+
 Seconds = Annotated[float, Field(gt=0, le=30 * 86_400)]
 
 
@@ -65,7 +68,7 @@ class Work(Proof, frozen=True):
     dispatch_config: dict[str, Any] | None = None
 
 
-class TaskOrder(Work, frozen=True):
+class TaskOrder(Work, frozen=True, str_max_length=MAX_FIELD_CHARS):
     """What a person or a bot may say of a new task."""
 
     prompt: str = Field(default="", max_length=MAX_MESSAGE_CHARS)

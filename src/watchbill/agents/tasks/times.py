@@ -31,7 +31,7 @@ def _known_zone(name: str) -> str:
     try:
         return name and ZoneInfo(name).key
     except (KeyError, ValueError, OSError):
-        if spelt := next((known for known in available_timezones() if known.lower() == name.lower()), None):
+        if spelt := {known.lower(): known for known in available_timezones()}.get(name.lower()):
             return spelt
         raise ValueError(f"{name!r} is not the name of a time zone, such as Europe/Lisbon") from None
 

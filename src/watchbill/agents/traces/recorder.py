@@ -11,10 +11,9 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 import psycopg
-from pydantic import Field, PositiveInt
 
 from watchbill.agents.messages import AssistantMessage, ToolResult, TurnEnd
-from watchbill.agents.settings import Section
+from watchbill.agents.traces.settings import TraceSettings
 from watchbill.base.background import in_background
 from watchbill.base.errors import WatchbillError
 from watchbill.base.redaction import redact
@@ -55,11 +54,6 @@ DELETE FROM trace_events WHERE id <= greatest(
     (SELECT max(id) FROM trace_events) - %(most)s, (SELECT max(id) FROM ends WHERE id < (SELECT id FROM first_kept))
 )
 """
-
-
-class TraceSettings(Section, frozen=True):
-    trace_retention_days: int = Field(default=90, ge=1, le=36_500)
-    trace_max_events: PositiveInt = 2_000_000
 
 
 class Recorder:

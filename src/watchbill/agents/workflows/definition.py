@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, StringConstraints, model_validator
@@ -10,6 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, String
 from watchbill.agents.catalogue.item import Item, Source, Typed
 from watchbill.agents.catalogue.values import Folded, Names
 from watchbill.agents.tasks.task import Budget, Proof, Seconds
+from watchbill.agents.workflows.templates import names_in
 from watchbill.base.errors import UsageError
 from watchbill.base.text import did_you_mean
 
@@ -21,6 +23,15 @@ _LONGEST_VALUE = 100_000
 _MOST_STEPS = 500
 _MOST_TEMPLATES = 200  # Of one step. With the longest value, this bounds what it can grow to.
 _TRUTHS = dict.fromkeys(("true", "1", "yes", "on"), True) | dict.fromkeys(("false", "0", "no", "off", ""), False)
+
+_SHAPES = [
+    ("all",),
+    ("any",),
+    ("not",),
+    ("param", "equals"),
+    ("step", "status", "output_contains", "output_not_contains"),
+]
+"""Of conditions, in the order in which they are tried."""
 
 _AsTyped = BeforeValidator(lambda value: str(value).lower() if isinstance(value, bool) else value)
 Text = Annotated[str, _AsTyped]
@@ -76,6 +87,12 @@ class Condition(Typed, frozen=True, extra="allow", serialize_by_alias=True):
         for inner in (*(self.all or ()), *(self.any or ()), *filter(None, [self.unless])):
             yield from inner.parts()
 
+    def idle_keys(self) -> list[str]:
+        """Those that take no part in its outcome."""
+        given = self.model_dump(exclude_none=True, exclude=set(self.model_extra or ()))
+        heeded = next((keys for keys in _SHAPES if keys[0] in given), ())
+        return [key for key in given if key not in heeded]
+
 
 def _policy(text: str) -> str:
     if not re.fullmatch(r"abort|continue|retry(:.*)?", text.lower()):
@@ -118,9 +135,14 @@ class Step(StepOptions, frozen=True):
             raise ValueError(f"a step of the type {self.type} needs a {needed}")
         if self.verify and self.type != "agent":
             raise ValueError("only an agent step can have verify")
-        if f"{self.prompt} {self.tool_args} {self.verify}".count("{{") > _MOST_TEMPLATES:
+        if len(list(self.templates())) > _MOST_TEMPLATES:
             raise ValueError(f"a step may hold {_MOST_TEMPLATES} templates at most")
         return self
+
+    def templates(self) -> Iterator[tuple[str, str]]:
+        """Each key that holds one, and the name in it."""
+        for key in ("prompt", "tool_args", "verify"):
+            yield from ((key, name) for name in names_in(str(getattr(self, key))))
 
     @property
     def retries(self) -> int:
@@ -163,8 +185,10 @@ class Workflow(Item, frozen=True):
     @classmethod
     def read(cls, source: Source) -> Iterable[Self]:
         (workflow,) = super().read(source)
-        for index, key, problem in workflow._loose_ends():
-            source.warnings.append(f"{source.yaml().where(('steps', index, key))}: {problem}")
+        file = cache(source.yaml)
+        for index in range(len(workflow.steps)):
+            for key, problem in workflow._loose_ends(index):
+                source.warnings.append(f"{file().where(('steps', index, key))}: {problem}")
         return [workflow]
 
     def references(self) -> Iterable[tuple[str, str]]:
@@ -205,12 +229,20 @@ class Workflow(Item, frozen=True):
                 raise UsageError(f"The parameter {name!r} is wrong: {error}.") from None
         return values
 
-    def _loose_ends(self) -> Iterator[tuple[int, str, str]]:
-        for index, step in enumerate(self.steps):
-            earlier = [other.id for other in self.steps[:index]]
-            named = [("when", part.step, "an earlier step", earlier) for part in step.when.parts()]
-            named += [("when", part.param, "a parameter", [*self.params]) for part in step.when.parts()]
-            named += [("secrets", name, "among the workflow's secrets", [*self.secrets]) for name in step.secrets or ()]
-            for key, name, what, known in named:
-                if name and name not in known:
-                    yield index, key, f"{name!r} is not {what}. {did_you_mean(name, known)}".strip()
+    def _loose_ends(self, index: int) -> Iterator[tuple[str, str]]:
+        """The keys of this step that are valid, and yet can hardly be what was meant."""
+        step, earlier = self.steps[index], [other.id for other in self.steps[:index]]
+        named = [("secrets", name, "among the workflow's secrets", [*self.secrets]) for name in step.secrets or ()]
+        for part in step.when.parts():
+            named += [("when", part.step or "", "an earlier step", earlier)]
+            named += [("when", part.param or "", "a parameter", [*self.params])]
+            if idle := part.idle_keys():
+                yield "when", f"{idle[0]!r} has no effect in a condition of this shape. `all` joins several."
+        for key, name in step.templates():
+            if name.startswith("steps."):
+                named += [(key, name.removeprefix("steps.").rpartition(".")[0] or name, "an earlier step", earlier)]
+            elif name.isidentifier():  # Other programs' templates, such as {{.Id}}, are meant to stay as they are.
+                named += [(key, name, "a parameter", [*self.params])]
+        for key, name, what, known in named:
+            if name and name not in known:
+                yield key, f"{name!r} is not {what}. {did_you_mean(name, known)}".strip()

@@ -7,7 +7,7 @@ from uuid import UUID, uuid4, uuid5
 from pydantic import BaseModel, Field
 
 from watchbill.agents.catalogue.item import Typed
-from watchbill.agents.tasks.task import Budget, Task
+from watchbill.agents.tasks.task import MAX_FIELD_CHARS, Budget, Task
 from watchbill.agents.tools.dispatch import INTERRUPTED
 from watchbill.agents.workflows.definition import Condition, SessionMode, Step, StepStatus, Value, Workflow
 from watchbill.base.errors import ConflictError, NotFoundError
@@ -15,7 +15,7 @@ from watchbill.base.errors import ConflictError, NotFoundError
 RunStatus = Literal["running", "awaiting_approval", "complete", "failed", "cancelled"]
 
 
-class Trigger(Typed, frozen=True):
+class Trigger(Typed, frozen=True, str_max_length=MAX_FIELD_CHARS):
     params: dict[str, Any] = Field(default_factory=dict)
     bot_id: str = ""
     channel_id: UUID | None = None

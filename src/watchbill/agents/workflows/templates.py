@@ -14,6 +14,10 @@ _REFERENCE = {"": '"${{{}}}"', '"': "${{{}}}", "'": "'\"${{{}}}\"'"}
 """How a variable is written, by the quote that is open."""
 
 
+def names_in(text: str) -> list[str]:
+    return [name.strip() for name in _FIELD.findall(text)]
+
+
 def render(text: str, values: Values) -> str:
     return _FIELD.sub(lambda field: field[0] if (value := values.get(field[1].strip())) is None else str(value), text)
 
