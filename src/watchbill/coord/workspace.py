@@ -39,7 +39,7 @@ class Workspace(NamedTuple):
 
     @classmethod
     def at(cls, root: Path, *, shared: bool = True) -> "Workspace":
-        root = root.expanduser().resolve()
+        root = Path(os.path.realpath(root.expanduser()))
         top = next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), None)
         if not (shared and top and (top / ".git").is_file()):
             return cls(root, root, None, root)
@@ -53,11 +53,11 @@ class Workspace(NamedTuple):
     @classmethod
     def around(cls, start: Path, *, shared: bool = True) -> "Workspace":
         """The nearest folder at or above `start`, short of the home folder, that is a repo or has a `.seedrop/`."""
-        base, home = start.resolve(), Path.home().resolve()
+        base, home = Path(os.path.realpath(start)), Path.home().resolve()
         for folder in (base, *base.parents):
             if folder == home:
                 break
-            if (folder / FOLDER).is_dir() or (folder / ".git").exists():
+            if os.path.isdir(folder / FOLDER) or os.path.exists(folder / ".git"):
                 return cls.at(folder, shared=shared)._replace(base=base)
         return cls.at(base, shared=shared)
 

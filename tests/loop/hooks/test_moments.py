@@ -300,3 +300,10 @@ def test_a_later_releases_session_is_left_alone_and_named(session, repo):
     assert agent.hook("prompt", prompt="Go on") == {}
     assert path.read_text() == '{"version": 2}'
     assert "later watchbill" in Installation(repo).report().last_failure
+
+
+def test_a_folder_that_is_named_as_the_transcript_is_not_searched(session, tmp_path):
+    agent = session().ask().edit().say("Tests pass.")
+    (tmp_path / "other").mkdir()
+    agent.transcript.rename(tmp_path / "other" / agent.transcript.name)
+    assert agent.hook("stop", transcript_path=str(tmp_path / "other")) == {}

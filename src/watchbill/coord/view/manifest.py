@@ -1,5 +1,6 @@
 """A worktree's `manifest.json`, and beside it the stamps that spare the next sync from reading unchanged files."""
 
+import os
 import posixpath
 import zlib
 from pathlib import Path
@@ -115,8 +116,8 @@ def _recommended_reads(root: Path, files: list[File], policy: Policy) -> list[Re
             priority = int(note.recommended_read_priority or usual)
             reads[path] = RecommendedRead(path, note.recommended_read_reason, priority)
     present = {file.path for file in files if file.path in reads}
-    present |= {path for path in reads if (root / path).is_dir()}
-    present |= {path for path in reads if path.startswith(f"{FOLDER}/") and (root / path).is_file()}
+    present |= {path for path in reads if os.path.isdir(root / path)}
+    present |= {path for path in reads if path.startswith(f"{FOLDER}/") and os.path.isfile(root / path)}
     return sorted((reads[path] for path in present), key=lambda read: (read.priority, read.path))
 
 

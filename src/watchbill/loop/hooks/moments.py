@@ -34,7 +34,7 @@ def answer_hook(harness: str, data: bytes) -> bytes:
     moment = HARNESSES[harness].events.get(event.hook_event_name)
     if not (moment and (workspace := workspace_of(event))):
         return b""
-    hook, answer = _Hook(Seat(workspace, harness, event.session_id, harness, event.transcript_path), event), Answer()
+    hook, answer = _Hook(Seat(workspace, harness, event.session_id, harness, event.transcript), event), Answer()
     with hook.at_best():
         answer = _MOMENTS[moment](hook)
     return written(answer, HARNESSES[harness], event)

@@ -28,6 +28,11 @@ class Event(Struct):
     prompt_response: str | None = None
 
     @property
+    def transcript(self) -> str | None:
+        """Never a folder, all of which would be searched."""
+        return None if os.path.isdir(self.transcript_path or "") else self.transcript_path
+
+    @property
     def typed(self) -> str:
         """The prompt, without the context that Gemini CLI puts before it."""
         return (self.prompt or "").rpartition("</hook_context>")[2]
