@@ -2,8 +2,9 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
-from contextlib import AbstractAsyncContextManager, nullcontext
+import signal
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 
 from fastapi import FastAPI
 
@@ -51,14 +52,24 @@ async def serve_agents(settings: Settings, host: str, port: int, on_ready: Calla
 
 async def work(settings: Settings, on_ready: Callable[[int], None]) -> None:
     """Be a worker until cancelled. `on_ready` gets the number of live workers."""
-    async with _seams(lambda: None) as seams, Runtime.open(settings, seams) as runtime, working(runtime):
+    async with _seams(lambda: None) as seams, Runtime.open(settings, seams) as runtime, _working(runtime):
         on_ready(len(await live_workers(runtime)))
         await asyncio.Future()
 
 
+@asynccontextmanager
+async def _working(runtime: Runtime) -> AsyncIterator[None]:
+    """A first signal lets running tasks end. Ctrl-C after that does not wait for them."""
+    async with working(runtime) as hurry:
+        try:
+            yield
+        finally:
+            asyncio.get_running_loop().add_signal_handler(signal.SIGINT, hurry)
+
+
 async def _keep_working(runtime: Runtime) -> None:
     try:
-        async with working(runtime):
+        async with _working(runtime):
             await asyncio.Future()
     except (WatchbillError, OSError) as error:
         log.error("This server runs no tasks. %s", error)

@@ -133,12 +133,16 @@ async def test_a_paused_workers_task_moves_and_sigterm_drains(database, marks, m
         assert marks() == {"moved": 1}
 
 
-async def test_a_task_that_outlasts_the_drain_goes_on_elsewhere(database, marks, model, monkeypatch):
-    monkeypatch.setenv("WATCHBILL_WORKER_DRAIN_SECONDS", "0")
+@pytest.mark.parametrize("drain_seconds", ["0", "600"])
+async def test_a_task_that_outlasts_the_drain_or_our_patience_goes_on_elsewhere(
+    database, marks, model, monkeypatch, drain_seconds
+):
+    monkeypatch.setenv("WATCHBILL_WORKER_DRAIN_SECONDS", drain_seconds)
     model.script += [call("mark", name="slow"), Answer("Too late.", seconds=60)]
-    async with Runtime.open(Settings.load()) as runtime, working(runtime):
+    async with Runtime.open(Settings.load()) as runtime, working(runtime) as hurry:
         task = await Work(runtime).add("slow")
         await soon(lambda: asyncio.sleep(0, len(model.asked) == 2))
+        asyncio.get_running_loop().call_later(0.1, hurry)
     async with Runtime.open(Settings.load()) as runtime, working(runtime):
         assert (await runtime.tasks.wait(task.id)).result == "did slow"
     assert marks() == {"slow": 1}

@@ -69,10 +69,14 @@ class Engine:
     async def stop(self, drain_seconds: float) -> None:
         """Take no more jobs, and leave those that outlast the drain for another worker."""
         if self._running:
-            log.info("Letting %d running jobs end, for %g seconds at most.", len(self._running), drain_seconds)
+            log.info("Running tasks get %g seconds to end. Ctrl-C leaves them for the next start.", drain_seconds)
         self._draining = True
         seconds = math.ceil(drain_seconds) if self._running else 0
         await _in_thread(partial(DBOS.destroy, destroy_registry=True, workflow_completion_timeout_sec=seconds))
+        self.leave()
+
+    def leave(self) -> None:
+        """Drop the running jobs at once. Another worker, or the next start, goes on with them."""
         self._left = True
         for job in list(self._running):
             job.cancel()

@@ -50,8 +50,8 @@ async def live_workers(runtime: "Runtime") -> set[int]:
 
 
 @asynccontextmanager
-async def working(runtime: "Runtime") -> AsyncIterator[None]:
-    """Run unattended work for as long as the block does. At its end, running jobs get some time to finish."""
+async def working(runtime: "Runtime") -> AsyncIterator[Callable[[], None]]:
+    """Run unattended work while the block runs. Running jobs then get time to end: the function given cuts it short."""
     for error in runtime.catalogue.errors():
         if isinstance(error, WrongKeyError):  # It would take tasks that others can run, and could not hide the secret.
             raise error
@@ -77,7 +77,7 @@ async def working(runtime: "Runtime") -> AsyncIterator[None]:
         await stack.enter_async_context(in_background(worker.refill()))
         for chore, seconds in chores.items():
             await stack.enter_async_context(in_background(_repeat(chore, seconds)))
-        yield
+        yield engine.leave
 
 
 class _Worker:
