@@ -104,3 +104,15 @@ def test_a_selection_is_needed_and_no_transcript_is_overwritten(watchbill, trans
     for path in transcript, other:
         with pytest.raises(WatchbillError, match="is a transcript"):
             grade.export("s1", format="json", out=path, approve=lambda preview: True)
+
+
+def test_the_draft_of_a_killed_export_is_removed_by_the_next_but_not_one_that_waits(home, tmp_path):
+    grade.scan()
+    command = [BIN / "watchbill", "grade", "export", "s1"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as waiting:
+        draft = next(line for line in waiting.stderr if line.startswith("Read it all in")).partition(":")[2].strip()
+        grade.export("s1", format="csv", out=tmp_path / "a.csv", approve=lambda preview: True)
+        assert os.listdir(draft) == ["sessions.json"]
+        waiting.kill()
+    grade.export("s1", format="csv", out=tmp_path / "a.csv", approve=lambda preview: True)
+    assert not os.path.exists(draft)

@@ -98,6 +98,9 @@ def test_a_machines_own_export_changes_nothing_or_restores_a_lost_index(home, tm
         (lambda text: text.replace('"version":1', '"version":2'), "later watchbill"),
         (lambda text: text.replace("v1:sha256:", "laptop"), "key_id"),
         (lambda text: text.replace('"input":100', f'"input":{10**18}'), "out of range"),
+        (lambda text: text.replace('"line":1,', f'"line":{2**63},'), "out of range"),
+        (lambda text: text.replace('"score":0.', '"score":-1e30'), "out of range"),
+        (lambda text: text.replace('"notes":', '"x":' + "[" * 100_000), "damaged"),
         (lambda text: text.replace('"verdict":"failed"', '"verdict":"fine"'), "verdict"),
         (lambda text: text.replace('"started_at":"2026', '"started_at":"0001'), "out of range"),
     ],
@@ -108,6 +111,27 @@ def test_a_bad_file_is_refused_whole(exported, damage, cause):
     with pytest.raises(WatchbillError, match=cause):
         grade.merge(path)
     assert grade.sessions() == []
+
+
+def test_a_file_past_the_limit_is_refused_unread(tmp_path):
+    with (tmp_path / "huge.json").open("wb") as file:
+        file.truncate(2**40)
+    with pytest.raises(WatchbillError, match="larger than 512 MiB"):
+        grade.merge(file.name)
+
+
+def test_a_session_of_a_harness_that_this_release_lacks_can_be_searched(exported):
+    path, _ = exported("laptop")
+    path.write_text(path.read_text().replace('"harness":"claude-code"', '"harness":"newer"'))
+    grade.merge(path)
+    assert grade.search("discount")[0].origin.harness == "newer"
+
+
+def test_a_later_state_of_a_merged_session_is_searched_again(exported):
+    grade.merge(exported("laptop")[0])
+    assert not grade.search("invoice")
+    grade.merge(exported("laptop", [*STORY, ("user", "Now print the invoice."), CLAIM])[0])
+    assert grade.search("invoice")
 
 
 def test_a_file_as_an_editor_saves_it_is_the_same(exported):

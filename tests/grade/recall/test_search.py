@@ -1,5 +1,6 @@
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -7,7 +8,7 @@ from hypothesis import strategies as st
 
 from tests.grade.transcripts import ASK, CLAIM, CWD, FAIL, FIX, WRITERS, claude_code, codex
 from watchbill import grade
-from watchbill.base.errors import UsageError
+from watchbill.base.errors import UsageError, WatchbillError
 
 SECRET = "hunter2hunter2"
 
@@ -88,3 +89,18 @@ def test_no_query_is_taken_for_syntax(home, parts):
         assert grade.beliefs(text).sessions_searched == 1
     with suppress(UsageError):
         assert grade.ask(text).answer
+
+
+def test_a_text_index_that_is_damaged_or_newer_is_named_and_left_alone(home):
+    claude_code(home, [ASK])
+    grade.scan()
+    path = home / "watchbill/grade/text.db"
+    with closing(sqlite3.connect(path)) as database:
+        database.execute("pragma user_version = 2")
+    for content, cause in (path.read_bytes(), "later watchbill"), (b"rubbish" * 1000, "not a database"):
+        path.write_bytes(content)
+        with pytest.raises(WatchbillError, match=rf"text\.db.*{cause}"):
+            grade.search("discount")
+        assert path.read_bytes() == content
+    path.unlink()
+    assert found("discount") == [("prompt", "s1")]

@@ -27,7 +27,7 @@ class ModelCall(Struct, kw_only=True, omit_defaults=True):
     """The index's `Call`, with names. Costs are not carried: each machine applies its own prices."""
 
     key: str
-    time: Annotated[float, Meta(ge=0, lt=9e10)]
+    time: float
     model: str
     provider: str | None = None
     attempt: str = ""
@@ -53,7 +53,8 @@ class Bundle(Struct):
     version: int
     key_id: KeyId
     redacted: bool
-    sessions: list[SessionRecord]
+    sessions: list[msgspec.Raw]
+    """Each is a `SessionRecord`."""
 
 
 def session_record(database: sqlite3.Connection, pk: int, session: Session, key_id: str) -> SessionRecord:

@@ -4,7 +4,7 @@ import re
 import shutil
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from hashlib import sha256
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,7 +13,7 @@ from typing import BinaryIO, Unpack, get_args
 from msgspec import Struct
 
 from watchbill.base.errors import NotFoundError, UsageError, WatchbillError
-from watchbill.base.files import write_atomic
+from watchbill.base.files import locked, replacing
 from watchbill.grade.exchange.formats import Format, Renderer
 from watchbill.grade.index.database import folder
 from watchbill.grade.index.queries import sessions, show
@@ -78,11 +78,11 @@ def export(
             into_folder = several or target.is_dir() or str(out).endswith("/")
             files = [target / draft.name if into_folder else target for draft in drafts]
             for file, draft in zip(files, drafts, strict=True):
-                write_atomic(file, draft.read_bytes(), mode=0o600 if unredacted else 0o666)
+                with replacing(file, mode=0o600 if unredacted else 0o666) as stream:
+                    _copy(draft, stream)
         else:
             files = []
-            with drafts[0].open("rb") as draft_file:
-                shutil.copyfileobj(draft_file, target)
+            _copy(drafts[0], target)
     return Exported(format, preview.sessions, preview.redacted, preview.transcripts_gone, list(map(str, files)))
 
 
@@ -116,10 +116,27 @@ def _target(out: Path, several: bool) -> Path:
     return out
 
 
+def _copy(draft: Path, stream: BinaryIO) -> None:
+    with draft.open("rb") as file:
+        shutil.copyfileobj(file, stream)
+
+
+@contextmanager
+def _draft_folder() -> Iterator[str]:
+    """A draft may hold secrets. So when no other export is under way, those of exports that were killed are removed."""
+    drafts, lock = folder() / "drafts", folder() / "drafts.lock"
+    with suppress(BlockingIOError), locked(lock, wait=False):
+        shutil.rmtree(drafts, ignore_errors=True)
+    with locked(lock, shared=True):
+        drafts.mkdir(exist_ok=True)
+        with TemporaryDirectory(prefix="", dir=drafts) as draft:
+            yield draft
+
+
 @contextmanager
 def _drafted(renderer: Renderer, format: Format) -> Iterator[tuple[Preview, list[Path]]]:
     redactions, digest = Counter[bytes](), sha256()
-    with TemporaryDirectory(prefix="export-", dir=folder()) as draft:
+    with _draft_folder() as draft:
         for name, piece in renderer.render(format):
             redactions.update(re.findall(rb"\[REDACTED_([A-Z_]+)\]", piece))
             digest.update(piece)

@@ -1,17 +1,21 @@
 """Taking in another machine's JSON export."""
 
+import json
 import sqlite3
+from codecs import BOM_UTF8
+from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import asdict, astuple
+from msgspec.structs import asdict
 
 from watchbill.base.errors import WatchbillError
-from watchbill.base.files import locked, read_text
+from watchbill.base.files import locked
 from watchbill.base.node_key import key_id
 from watchbill.base.redaction import redact_json
-from watchbill.base.text import load_json
+from watchbill.base.text import storable_json
 from watchbill.grade.adapters.sources import Source
 from watchbill.grade.exchange.bundles import FORMAT, IDENTIFIERS, VERSION, Bundle, SessionRecord
 from watchbill.grade.index.database import connect, folder, refuse_later
@@ -24,7 +28,9 @@ _COLUMNS = (
     "harness", "id", "path", "model", "cwd", "repo", "title", "verdict", "partial", "inherited", "claims_success",
     "unbacked_claims", "score", "tokens_partial", "subagents",
 )  # fmt: skip
-_MAX_COUNT = 10**13
+MAX_BYTES = 2**29
+_MAX_NUMBER = 9e10
+"""Above any count of tokens, and a time that every calendar can show."""
 _HOW = "Make one on the other machine: watchbill grade export --all --format json --out FILE"
 
 
@@ -41,41 +47,59 @@ def merge(path: str | Path) -> MergeResult:
 
     A session that is here already is replaced only by a later state of it, and one of this machine's own never.
     """
-    sender, records = _read(Path(path).expanduser())
-    result, own = MergeResult(sender), key_id()
-    with locked(folder() / "scan.lock"), connect() as database:
-        batch = []
-        for graded in (_graded(record, "" if record.node == own else record.node) for record in records):
-            change = _change(database, graded)
-            setattr(result, change, getattr(result, change) + 1)
-            batch += [graded] * (change != "unchanged")
-        Store(database).put(batch)
-    return result
-
-
-def _read(path: Path) -> tuple[str, list[SessionRecord]]:
+    path, own = Path(path).expanduser(), key_id()
     try:
-        document = load_json(read_text(path))
-        if not isinstance(document, dict) or document.get("format") != FORMAT:
-            raise WatchbillError(f"{path}: this is not a JSON export of watchbill's.", _HOW)
-        if isinstance(document.get("version"), int):
-            refuse_later(path, document["version"], VERSION)
-        if document.get("redacted") is not True:
-            document = redact_json(document, keep=IDENTIFIERS)
-        bundle = msgspec.convert(document, Bundle)
-        for record in bundle.sessions:
-            _check(record)
-    except ValueError as error:
+        bundle = _read(path)
+        records = (_record(text, redacted=bundle.redacted) for text in bundle.sessions)
+        named = {(one.node, one.harness, one.id): _graded(one, "" if one.node == own else one.node) for one in records}
+    except (ValueError, RecursionError) as error:
         raise WatchbillError(f"{path}: this export is damaged, and nothing was merged: {error}.", _HOW) from error
-    return bundle.key_id, list({(one.node, one.harness, one.id): one for one in bundle.sessions}.values())
+    with locked(folder() / "scan.lock"), connect() as database:
+        changes = [_change(database, graded) for graded in named.values()]
+        Store(database).put([one for one, change in zip(named.values(), changes, strict=True) if change != "unchanged"])
+    return MergeResult(bundle.key_id, **Counter(changes))
+
+
+class _Heading(Struct):
+    """What every version of the format has."""
+
+    format: object = None
+    version: object = None
+
+
+def _read(path: Path) -> Bundle:
+    """Its sessions are left as text, and decoded one at a time."""
+    if path.stat().st_size > MAX_BYTES:
+        raise WatchbillError(
+            f"{path} is larger than {MAX_BYTES >> 20} MiB.", "Export it in parts, with --since and --until."
+        )
+    data = path.read_bytes().removeprefix(BOM_UTF8)
+    heading = msgspec.json.decode(data, type=_Heading) if data[:1000].lstrip().startswith(b"{") else _Heading()
+    if heading.format != FORMAT:
+        raise WatchbillError(f"{path}: this is not a JSON export of watchbill's.", _HOW)
+    if isinstance(heading.version, int):
+        refuse_later(path, heading.version, VERSION)
+    return msgspec.json.decode(data, type=Bundle)
+
+
+def _record(text: msgspec.Raw, *, redacted: bool) -> SessionRecord:
+    plain = storable_json(json.loads(bytes(text), parse_int=_number(int), parse_float=_number(float)))
+    record = msgspec.convert(plain if redacted else redact_json(plain, keep=IDENTIFIERS), SessionRecord)
+    _check(record)
+    return record
+
+
+def _number(kind: type[int] | type[float]) -> Callable[[str], float]:
+    def parse(digits: str) -> float:
+        if not 0 <= (number := kind(digits)) < _MAX_NUMBER:
+            raise ValueError(f"the number {digits[:30]} is out of range")
+        return number
+
+    return parse
 
 
 def _check(record: SessionRecord) -> None:
     """What the types cannot say, and the index would refuse with a less helpful message."""
-    counts = [count for call in record.calls for count in (*astuple(call.tokens), call.hour_writes)]
-    counts += [record.subagents, record.unbacked_claims, *(attempt.unbacked_claims for attempt in record.attempts)]
-    if not all(0 <= count <= _MAX_COUNT for count in counts + [file.count for file in record.assessment.files]):
-        raise ValueError(f"session {record.id} has a count that is out of range")
     if any(time and not 1970 <= time.year < 5000 for time in (record.started_at, record.ended_at)):
         raise ValueError(f"session {record.id} has a time that is out of range")
     for names in [attempt.id for attempt in record.attempts], [call.key for call in record.calls]:

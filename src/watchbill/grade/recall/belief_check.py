@@ -26,6 +26,7 @@ _SOURCES: dict[str, Source] = {"prompt": "user", "reply": "agent", "output": "se
 _MAX_STATEMENT = 500
 _MAX_CHECKS = 3
 _MAX_MENTIONS = 3
+_PER_PASSAGE = 4
 _MAX_SESSIONS = 200
 """The latest, whose checks are looked at. An older run says nothing of today's code."""
 _OF_A_CHECK = lazy(
@@ -105,7 +106,7 @@ def _verdict(assertions: list[Assertion]) -> BeliefVerdict:
 
 def _said(database: sqlite3.Connection, text: str, selection: Selection) -> Iterator[Assertion]:
     """Code and output are no sentences, so they count only where the statement names something."""
-    statement = read_statement(text)
+    statement, starts = read_statement(text), [word.lower()[:3] for word in keywords(text)]
     candidates = matching(selection, f"words.rowid as found, kind, path, line, time, {CHOSEN}", _CANDIDATES)
     for body, _, kind, path, line, time, *session in database.execute(
         f"select body, candidates.* from ({candidates}) candidates cross join words on words.rowid = found",
@@ -116,7 +117,8 @@ def _said(database: sqlite3.Connection, text: str, selection: Selection) -> Iter
             sentences = prose.sentences(readable(body))
         else:
             sentences = readable(body).splitlines() if statement.anchors else []
-        for sentence in (one[:_MAX_STATEMENT].strip() for one in sentences if mentions(statement, one)):
+        near = (one for one in sentences if any(start in one.lower() for start in starts) and mentions(statement, one))
+        for sentence in (one[:_MAX_STATEMENT].strip() for one in islice(near, _PER_PASSAGE)):
             if (side := stance(statement, sentence)) or (source != "seen" and statement.anchors):
                 yield Assertion(side or "mentions", source, prose.clip(sentence, 300), origin)
 

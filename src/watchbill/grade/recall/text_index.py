@@ -135,7 +135,7 @@ class _Update(Struct):
     outdated: dict[int, int]
     """The rowids of the stored passages, by their digests. Reading takes out those that still stand."""
     remains: list[Passage] | None
-    """What to index if the transcript cannot be read; None to keep what is there."""
+    """What to index in place of a transcript that is not here. Without either, what is stored stays."""
     new: list[tuple[int, int, Passage]] = []
     """With their digests and positions."""
     asks: bool = True
@@ -165,7 +165,7 @@ def _read(family: Family, update: _Update) -> _Update:
     """All that a worker process does. Most of it is redaction."""
     passages = update.remains
     with suppress(OSError, ValueError):
-        passages = list(passages_of(all_events(family.sources)))
+        passages = list(passages_of(all_events(family.sources))) if passages is None else passages
     if passages is None:
         return replace(update, outdated={})
     messages = [passage for passage in passages if passage.kind in ("prompt", "reply")]
