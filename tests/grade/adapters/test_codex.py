@@ -152,3 +152,44 @@ def test_settings_without_a_tier_cost_the_usual(home):
     usage = codex_record("turn_context", model="gpt-5.4"), codex_count(1)
     usual = session_with(home, [], *usage).cost_usd
     assert session_with(home, [], event("thread_settings_applied"), *usage).cost_usd == usual > 0
+
+
+def item(kind, **fields):
+    return t.codex_record("event_msg", type="item_completed", item={"type": kind, "id": "exec-1", **fields})
+
+
+def ran(command, output, status):
+    where = f"file://{t.CWD}"
+    return item(
+        "CommandExecution", command=["bash", "-lc", command], cwd=where, aggregated_output=output, exit_code=status
+    )
+
+
+def patched(status):
+    return item("FileChange", status=status, changes={FIX[1]: {"type": "update", "unified_diff": "-a\n+b"}})
+
+
+@pytest.mark.parametrize(
+    ("script", "inside", "verdict"),
+    [
+        ("await tools.apply_patch(patch)", patched("completed"), "stale"),
+        ("await tools.apply_patch(patch)", patched("failed"), "passed"),
+        ("await tools.exec_command({cmd: tests})", ran(*FAIL[1:]), "failed"),
+        ('await tools.exec_command({cmd: "pytest -q"})', ran("pytest -q", "", 1), "failed"),
+    ],
+)
+def test_newer_versions_record_what_a_script_did_as_items(home, script, inside, verdict):
+    start, end = t.codex_call("x", "exec", script, "Script completed\nOutput:\n")
+    path = t.codex(home, [ASK, FIX, PASS])
+    save(path, path.read_bytes() + t.jsonl([start, inside, end]))
+    assert (scanned().verdict, len(scanned().checks)) == (verdict, 1)
+
+
+@pytest.mark.parametrize(("name", "verdicts"), [("s1", ["stale"]), ("fork", ["passed", "unverified"])])
+def test_a_file_that_goes_on_from_another_pays_only_for_its_own_calls(home, name, verdicts):
+    first = t.codex(home, [ASK, FIX, PASS])
+    sequel = t.codex_records([FIX], name, start=100, calls=2, history_base={"end_ordinal_exclusive": 9})
+    second = save(first.with_name("rollout-2026-03-01T10-01-40-later.jsonl"), sequel)
+    grade.scan()
+    assert (sorted(one.verdict for one in grade.sessions()), t.total_tokens()) == (verdicts, t.spent(3))
+    assert grade.assess(second).verdict == verdicts[-1]

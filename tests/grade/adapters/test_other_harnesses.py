@@ -1,3 +1,6 @@
+import json
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 from tests.grade import transcripts as t
@@ -53,6 +56,34 @@ def test_opencodes_two_stores_hold_one_session(home):
     assert scanned().verdict == "unverified"
     t.opencode(home, [ASK, FIX, PASS])
     assert (scanned().verdict, t.total_tokens()) == ("passed", t.spent(2))
+
+
+def test_opencode_2_takes_over_from_the_old_tables_and_a_fork_has_only_its_own_work(home):
+    def work(name, arguments, **metadata):
+        state = {"status": "completed", "input": arguments, "content": [{"text": "Done."}], "metadata": metadata}
+        tokens = {"input": 100, "output": 30, "reasoning": 10, "cache": {"read": 900}}
+        parts = [{"type": "tool", "name": name, "state": state}]
+        return "assistant", {"model": {"id": t.MODEL, "providerID": "anthropic"}, "tokens": tokens, "content": parts}
+
+    messages = [
+        ("user", {"text": ASK[1]}),
+        work("edit", {"path": "cart.py", "oldString": "a", "newString": "b"}),
+        work("shell", {"command": "pytest | tail", "background": True}, shellID="sh_1"),
+        ("synthetic", {"metadata": {"shellID": "sh_1", "exit": 0}, "text": f'<shell id="sh_1">\n{FAIL[2]}</shell>'}),
+    ]
+    with closing(sqlite3.connect(t.opencode(home, [ASK]))) as database, database:
+        database.executescript(
+            "create table session_v2 (id, parent_id, fork_session_id, directory, time_created, time_updated);"
+            "create table session_message (id, session_id, type, seq, time_created, time_updated, data);"
+        )
+        for name, origin, start in ("s1", None, 1), ("fork", "s1", 9):
+            database.execute("insert into session_v2 values (?, null, ?, ?, ?, 9)", [name, origin, t.CWD, start])
+            for seq, (kind, data) in enumerate(messages, 1):
+                row = f"{name}{seq}", name, kind, seq, seq, json.dumps(data)
+                database.execute("insert into session_message values (?, ?, ?, ?, ?, 9, ?)", row)
+    assert grade.scan().skipped == []
+    found = {one.id: (one.verdict, one.title, one.model, one.tokens) for one in grade.sessions()}
+    assert found == {"s1": ("failed", ASK[1], t.MODEL, t.spent(2)), "fork": ("none", "", None, Tokens())}
 
 
 def test_a_fork_of_pi_pays_only_for_its_own_calls(home):

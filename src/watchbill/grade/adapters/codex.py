@@ -4,20 +4,21 @@ import re
 from collections.abc import Callable
 from operator import add
 from pathlib import Path
+from urllib.parse import unquote
 
 from msgspec import Raw, field
 from msgspec.json import Decoder
 from msgspec.structs import astuple
 
 from watchbill.base.tokens import Tokens
-from watchbill.grade.adapters.codex_records import Counter, Payload, Record
+from watchbill.grade.adapters.codex_records import Counter, Item, Payload, Record
 from watchbill.grade.adapters.codex_scripts import printed_results, script_calls
-from watchbill.grade.adapters.decoding import Text, arguments_of, text_of
+from watchbill.grade.adapters.decoding import NULL, Text, arguments_of, text_of
 from watchbill.grade.adapters.lines import LineReader
 from watchbill.grade.adapters.patches import file_edits, sides
 from watchbill.grade.adapters.sources import Probe, Source, folder_from
-from watchbill.grade.adapters.tools import absolute
-from watchbill.grade.events import Place, Result, Usage
+from watchbill.grade.adapters.tools import absolute, command_text
+from watchbill.grade.events import Command, Place, Result, Usage
 
 _STATUS = re.compile(r"^(?:Process exited with code|Exit code:|(Process running with session ID)) (-?\d+)\r?$", re.M)
 _CELL = re.compile(r"Script running with cell ID (\w+)")
@@ -39,6 +40,8 @@ class Codex(LineReader):
     counter: Counter = field(default_factory=Counter)
     replaying: bool = False
     """A fork opens with a copy of its parent's history, which is not its own work."""
+    continues: bool = False
+    """The history so far is in another file, and the counter goes on from a value that this one does not show."""
     asked: str = ""
     """Prompts are written twice, as an event and as an item. This is the form that the last one came in."""
     said: str = ""
@@ -60,15 +63,16 @@ class Codex(LineReader):
         if isinstance(origin, dict) and (kind := origin.get("subagent")):
             spawn = kind.get("thread_spawn", {}) if isinstance(kind, dict) else {}
             parent = parent or spawn.get("parent_thread_id") or meta.get("forked_from_id") or f"parent of {meta['id']}"
-        return [Source(cls.harness, probe.path, str(meta["id"]), str(parent or ""))]
+        part = probe.header.get("timestamp") if meta.get("history_base") else ""
+        return [Source(cls.harness, probe.path, str(meta["id"]), str(parent or ""), str(part))]
 
     @classmethod
     def relatives(cls, source: Source) -> list[Path]:
-        """A subagent's file is named for its start, which is after its parent's."""
+        """A file is named for its start, so the others of a session come after its first."""
         file = Path(source.path)
         sessions = next((folder for folder in file.parents[:4] if folder.name == "sessions"), None)
         others = sessions.glob("*/*/*/rollout-*") if sessions else file.parent.glob("rollout-*")
-        return [other for other in others if source.parent or other.name[:27] >= file.name[:27]]
+        return [other for other in others if source.parent or source.part or other.name[:27] >= file.name[:27]]
 
     def record(self, record: Record, line: int) -> None:
         payload = record.payload
@@ -81,6 +85,7 @@ class Codex(LineReader):
         if not self.first_cwd:
             self.move_to(payload.cwd)
             self.provider, self.replaying = payload.model_provider, bool(payload.forked_from_id)
+            self.continues = payload.history_base != NULL
 
     def _context(self, at: Place, payload: Payload) -> None:
         self.move_to(payload.cwd)
@@ -99,10 +104,11 @@ class Codex(LineReader):
             return
         before, last = self.counter, payload.info.last_token_usage or Counter()
         now = self.counter = payload.info.total_token_usage or Counter(*map(add, astuple(before), astuple(last)))
+        continues, self.continues = self.continues, False
         if self.replaying or now == before:
             return
         key = f"{self.source.id}:{now.input_tokens}:{now.output_tokens}:{at.line}"
-        if now.input_tokens < before.input_tokens or now.output_tokens < before.output_tokens:
+        if continues or now.input_tokens < before.input_tokens or now.output_tokens < before.output_tokens:
             before, now = Counter(), payload.info.last_token_usage or now
         read = max(now.cached_input_tokens - before.cached_input_tokens, 0)
         written = max(now.cache_write_input_tokens - before.cache_write_input_tokens, 0)
@@ -207,8 +213,10 @@ class Codex(LineReader):
         call_id, code = payload.call_id or "", payload.exit_code
         if code is not None and call_id in self.background.values():
             self.events.append(Result(at, call_id, "", "exited", code))
-        elif code in _OWN_STATUSES and call_id in self.calls and (output := text_of(payload.aggregated_output)):
-            self.answer(at, call_id, f"Exit code: {code}\nOutput:\n{output}")
+        elif code in _OWN_STATUSES and call_id in self.calls:
+            output = text_of(payload.aggregated_output)
+            if output or payload.type != "exec_command_end":  # Some versions leave the output out of that event.
+                self.answer(at, call_id, f"Exit code: {code}\nOutput:\n{output}")
 
     def _patch_ended(self, at: Place, payload: Payload) -> None:
         """A patch made by a script or a shell command shows nowhere else."""
@@ -222,6 +230,28 @@ class Codex(LineReader):
                 if change.type == "delete":
                     old = new
                 self.events += file_edits(at, change.type, absolute(path, self.cwd), old, new, change.move_path)
+
+    def _item_ended(self, at: Place, payload: Payload) -> None:
+        item = payload.item or Item()
+        if item.type == "FileChange":
+            self._patch_ended(at, Payload(call_id=item.id, success=item.status == "completed", changes=item.changes))
+        elif item.type == "CommandExecution" and item.status != "declined":
+            text = command_text({"command": item.command}) or ""
+            if call_id := self._call_of(item, text):
+                ended = Payload(call_id=call_id, exit_code=item.exit_code, aggregated_output=item.aggregated_output)
+                self._command_ended(at, ended)
+            else:
+                cwd = unquote((item.cwd or "").removeprefix("file://")) or self.cwd
+                self.ran(
+                    Command(at, item.id, text, cwd), at, text_of(item.aggregated_output), item.exit_code, "unknown"
+                )
+
+    def _call_of(self, item: Item, text: str) -> str | None:
+        """A script's command has an id of its own. Where the script computed its text, no call has shown it."""
+        if not item.id.startswith("exec-"):
+            return item.id
+        same = (call_id for call_id, call in self.calls.items() if call.command and call.command.text == text)
+        return self.background.get(item.process_id or "") or next(same, None)
 
 
 def _patch_failed(answer: str) -> bool:
@@ -246,4 +276,5 @@ _HANDLERS: dict[str, Callable[[Codex, Place, Payload], None]] = {
     "custom_tool_call_output": Codex._output,
     "exec_command_end": Codex._command_ended,
     "patch_apply_end": Codex._patch_ended,
+    "item_completed": Codex._item_ended,
 }

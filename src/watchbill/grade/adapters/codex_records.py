@@ -20,7 +20,7 @@ class _Counters(Struct, gc=False):
     last_token_usage: Counter | None = None
 
 
-class _Change(Struct, gc=False):
+class Change(Struct, gc=False):
     type: str = "update"
     content: str | None = None
     unified_diff: str = ""
@@ -29,6 +29,20 @@ class _Change(Struct, gc=False):
 
 class _Settings(Struct, gc=False):
     service_tier: str | None = None
+
+
+class Item(Struct, gc=False):
+    """What newer versions write in place of the events that end a command or a patch."""
+
+    type: str = ""
+    id: str = ""
+    status: Any = None
+    command: Any = None
+    cwd: str | None = None
+    process_id: str | None = None
+    exit_code: int | None = None
+    aggregated_output: Raw = NULL
+    changes: dict[str, Change] | None = None
 
 
 class Payload(Struct, gc=False):
@@ -53,7 +67,9 @@ class Payload(Struct, gc=False):
     exit_code: int | None = None
     aggregated_output: Raw = NULL
     success: bool | None = None
-    changes: dict[str, _Change] | None = None
+    changes: dict[str, Change] | None = None
+    item: Item | None = None
+    history_base: Raw = NULL
 
 
 class Record(Struct, gc=False):

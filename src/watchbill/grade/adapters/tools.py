@@ -54,7 +54,7 @@ def parse_call(at: Place, call_id: str, name: str, arguments: Any, cwd: str) -> 
     if not isinstance(arguments, dict):
         arguments = {"input": arguments}
     if kind == "shell":
-        if text := _command_text(arguments):
+        if text := command_text(arguments):
             folder = first_text(arguments, _FOLDER)
             return Call(name, command=Command(at, call_id, text, absolute(folder, cwd) if folder else cwd))
     elif kind == "read":
@@ -90,7 +90,7 @@ def without_line_numbers(text: str) -> str:
     return _LINE_NUMBERS.sub("", text)
 
 
-def _command_text(arguments: dict[str, Any]) -> str | None:
+def command_text(arguments: dict[str, Any]) -> str | None:
     words = arguments.get("command")
     if not isinstance(words, list):
         return first_text(arguments, _COMMAND)

@@ -91,7 +91,7 @@ def graded(family: Family, tally: Tally, agents: list[Reader]) -> Graded:
         "unbacked_claims": len(assessment.unbacked_claims),
         "score": assessment.score.composite,
         "tokens_partial": any(reader.tokens_partial for reader in agents),
-        "subagents": sum(bool(source.parent) for source in family.sources) + len(family.remains),
+        "subagents": len({source.id for source in family.sources if source.parent}) + len(family.remains),
     }
     return Graded(
         family=family,
