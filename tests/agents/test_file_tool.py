@@ -2,6 +2,9 @@ import os
 
 import pytest
 
+from watchbill.agents import TurnRequest
+from watchbill.testing import call
+
 pytestmark = pytest.mark.anyio
 
 
@@ -78,3 +81,15 @@ async def test_watchbills_own_state_is_out_of_reach_of_a_workspace_that_holds_it
     (config / ".env").write_text("API_KEY=hidden-from-bots")
     assert "outside" in (await use("file", cwd=home, operation="read", path="watchbill/config/.env"))["error"]
     assert (await use("exec_command", cwd=home, command="find watchbill -type f"))["stdout"] == ""
+
+
+async def test_turns_that_append_to_one_file_at_once_lose_nothing(talk, model, workspace):
+    def append_once(asked):
+        line = asked.messages[0].text.split()[-1]
+        return "Done." if len(asked.messages) > 1 else call("file", operation="append", path="log", content=f"{line} ")
+
+    model.otherwise = append_once
+    turns = [await talk.runtime.send(TurnRequest(str(number)), client_id=str(number)) for number in range(12)]
+    for turn in turns:
+        await turn.reply()
+    assert sorted(map(int, (workspace / "log").read_text().split())) == list(range(12))

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from watchbill.agents.catalogue.secret import Secret as Secret
     from watchbill.agents.catalogue.values import Names as Names
     from watchbill.agents.channel_config import ChannelConfig as ChannelConfig
-    from watchbill.agents.channel_setup import ChannelFiles as ChannelFiles
+    from watchbill.agents.channel_files import ChannelFiles as ChannelFiles
     from watchbill.agents.channels import Channel as Channel
     from watchbill.agents.client import Client as Client
     from watchbill.agents.client import announced as announced
@@ -131,7 +131,7 @@ else:
             "workflows.run": ["Run", "Trigger"],
             "attachments": ["Upload"],
             "channel_config": ["ChannelConfig"],
-            "channel_setup": ["ChannelFiles"],
+            "channel_files": ["ChannelFiles"],
             "catalogue.item": ["Source", "Item", "validated"],
             "catalogue.limit": ["Limit"],
             "catalogue.secret": ["Secret"],

@@ -13,7 +13,6 @@ from uuid import UUID, uuid5
 import msgspec
 
 from watchbill.agents.catalogue.bot import Bot
-from watchbill.agents.database.connection import Database
 from watchbill.agents.folders import Folders
 from watchbill.agents.messages import AssistantMessage, Attachment, AttachmentKind, Spoken, UserMessage
 from watchbill.agents.providers.model import Media, Prompt
@@ -21,6 +20,7 @@ from watchbill.base.errors import NotFoundError, UsageError
 from watchbill.base.files import write_atomic
 
 if TYPE_CHECKING:
+    from watchbill.agents.database.connection import Database
     from watchbill.agents.runtime import Runtime
     from watchbill.agents.turns.turn import Turn
 
@@ -74,7 +74,7 @@ def decoded(text: str, what: str) -> bytes:
     return data
 
 
-async def keep(database: Database, channel_id: UUID, upload: Upload, folders: Folders) -> Attachment:
+async def keep(database: "Database", channel_id: UUID, upload: Upload, folders: Folders) -> Attachment:
     """Store it, once however often it is sent. A file is also put where the bot's tools can read it."""
     name = upload.name[:200]
     key = uuid5(channel_id, f"{name} {upload.url} {hashlib.sha256(upload.data).hexdigest()}")
@@ -98,7 +98,7 @@ async def _scaled_copy(data: bytes) -> bytes | None:
     return await asyncio.get_running_loop().run_in_executor(_ONE_IMAGE_AT_A_TIME, scaled_copy, data)
 
 
-async def _store(database: Database, channel_id: UUID, key: UUID, name: str, mime_type: str, data: bytes) -> None:
+async def _store(database: "Database", channel_id: UUID, key: UUID, name: str, mime_type: str, data: bytes) -> None:
     await database.rows(_KEEP, {"id": key, "channel": channel_id, "name": name, "mime_type": mime_type, "data": data})
 
 
@@ -111,7 +111,7 @@ async def keep_all(runtime: "Runtime", bot: Bot, channel_id: UUID, uploads: list
     return [await keep(runtime.database, channel_id, upload, Folders.of(bot, runtime.settings)) for upload in uploads]
 
 
-async def load(database: Database, attachment_id: UUID) -> Upload:
+async def load(database: "Database", attachment_id: UUID) -> Upload:
     statement = "SELECT name, mime_type, data FROM attachments WHERE id = %(id)s"
     if rows := await database.rows(statement, {"id": attachment_id}):
         return Upload("file", *rows[0])

@@ -1,6 +1,9 @@
 """Where a bot's files are, and reading them for a prompt."""
 
+import fcntl
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from uuid import UUID
@@ -13,6 +16,21 @@ MAX_FILE_BYTES = 16 * 2**20
 """Of a file that a tool or a route reads whole."""
 
 _MOST_BYTES = 500_000
+
+
+@contextmanager
+def editing(path: Path) -> Iterator[None]:
+    """Keep other turns, in any process, from changing a file between our reading and our writing it.
+
+    The lock is on its folder, since each write replaces the file, and a lock file would litter a repo.
+    """
+    path.parent.mkdir(parents=True, exist_ok=True)
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        fcntl.flock(folder, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(folder)
 
 
 @dataclass(frozen=True)

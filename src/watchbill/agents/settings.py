@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated, TypeVar, cast
 from urllib.parse import unquote, urlsplit
@@ -34,6 +35,11 @@ _PROVIDERS_OWN = [
     "OPENAI_API_KEY",
     "OPENAI_BASE_URL",
 ]
+_WITH_SECTIONS = [
+    *(f"{part}.settings" for part in ("context", "jobs", "providers", "retrieval", "spending", "tools", "traces")),
+    "heartbeats.config",
+    "rate_limit",
+]
 _SECRET_NAMES = ("_key", "_token", "_secret", "_password")
 _PASSWORD = re.compile(r"[\w+]+://[^:/@]*:([^/]+)@")
 _MIXED = re.compile(r"(?=.*\d)(?=.*[A-Za-z])")
@@ -57,8 +63,8 @@ Key = Annotated[str, AfterValidator(_header_safe), Field(repr=False)]
 Url = Annotated[str, AfterValidator(_web_address)]
 
 
-class Section(BaseModel, frozen=True):
-    """The settings of one feature, kept beside it. `Settings.section` reads them."""
+class Section(BaseModel, frozen=True, defer_build=True):
+    """The settings of one feature, kept beside it, in a module that `_WITH_SECTIONS` names."""
 
 
 S = TypeVar("S", bound=BaseModel)
@@ -108,8 +114,9 @@ class Settings(BaseModel, frozen=True):
         given = {name: value for name in _PROVIDERS_OWN if (value := os.environ.get(name, "").strip())}
         values = {name.lower(): value for name, value in (given | read_settings(folder)).items()}
         settings = _validated(cls, values | {"config": folder, "values": values}, folder)
-        for section in Section.__subclasses__():  # A mistake is best heard of at the start.
-            settings.section(section)
+        for section in _sections():
+            if section.model_fields.keys() & values.keys():  # A mistake is best heard of at the start.
+                settings.section(section)
         return settings
 
     def section(self, section: type[Part]) -> Part:
@@ -119,7 +126,7 @@ class Settings(BaseModel, frozen=True):
 
     def names(self) -> list[str]:
         """Of every setting that something reads."""
-        models: list[type[BaseModel]] = [Settings, *Section.__subclasses__()]
+        models: list[type[BaseModel]] = [Settings, *_sections()]
         fields = {name for model in models for name in model.model_fields}
         return sorted(fields - {"config", "values"} | {"llm_base_url", "llm_api_key"})
 
@@ -133,15 +140,19 @@ class Settings(BaseModel, frozen=True):
 
     @property
     def workspaces(self) -> Path:
-        return (self.config / (self.workspace_base_dir or home() / "workspaces").expanduser()).resolve()
+        return self._folder(self.workspace_base_dir or home() / "workspaces").resolve()
 
     def variable(self, name: str, default: str = "") -> str:
         """For a name that the user's own file asks for: the setting, or else the environment's variable."""
         return self.values.get(name.lower()) or os.environ.get(name) or default
 
     def folders(self, setting: str) -> list[Path]:
-        """A list of folders with colons between them. A relative one starts at the config folder."""
-        return [self.config / Path(name.strip()).expanduser() for name in setting.split(":") if name.strip()]
+        """A list of folders with colons between them."""
+        return [self._folder(name.strip()) for name in setting.split(":") if name.strip()]
+
+    def _folder(self, name: str | Path) -> Path:
+        """A relative one starts at the config folder. `Path.expanduser` would raise for an unknown user."""
+        return self.config / os.path.expanduser(name)
 
     @property
     def secrets(self) -> list[str]:
@@ -149,6 +160,12 @@ class Settings(BaseModel, frozen=True):
         keys = [value for name, value in self.values.items() if name.endswith(_SECRET_NAMES)]
         passwords = [unquote(found[1]) for value in self.values.values() if (found := _PASSWORD.match(value))]
         return [value for value in keys + passwords if len(value) >= 12 or _MIXED.match(value)]
+
+
+def _sections() -> list[type[Section]]:
+    for name in _WITH_SECTIONS:
+        import_module(f"watchbill.agents.{name}")
+    return Section.__subclasses__()
 
 
 def _validated(model: type[S], values: Mapping[str, object], config: Path) -> S:

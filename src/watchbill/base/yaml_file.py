@@ -26,6 +26,13 @@ class _Loader(yaml.SafeLoader):
                 seen.add(key.value)
         return super().construct_mapping(node, deep)
 
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        try:
+            return super().construct_object(node, deep)
+        except (ValueError, LookupError, AttributeError) as error:  # Such as for `!!bool maybe` or `2027-13-01`.
+            problem = f"this is no {node.tag.rpartition(':')[2]}"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark) from error
+
 
 class _AsTyped(_Loader):
     """Leaves `no`, `on`, `22:00`, `1.10`, `007` and dates as the text that was typed, for a validator to convert."""

@@ -7,7 +7,7 @@ import click
 from watchbill.agents import Client
 from watchbill.base.errors import NotFoundError
 from watchbill.base.text import argument_lines
-from watchbill.cli.output import json_option, print_json, print_text
+from watchbill.cli.output import json_option, print_result
 
 
 @click.group(invoke_without_command=True)
@@ -19,10 +19,7 @@ def approvals(context: click.Context, decided_too: bool, as_json: bool) -> None:
     if context.invoked_subcommand:
         return
     found = Client.find().approvals("" if decided_too else "pending")
-    if as_json:
-        print_json(found)
-    else:
-        print_text("\n\n".join(map(_described, found)) or "Nothing waits for approval.")
+    print_result(found, as_json, lambda _: "\n\n".join(map(_described, found)) or "Nothing waits for approval.")
 
 
 @approvals.command()
@@ -50,10 +47,7 @@ def _decide(start: str, as_json: bool, *, approved: bool, always: bool = False) 
         count = "More than one" if matches else "No"
         raise NotFoundError(f"{count} approval's id begins with {start!r}.", "`watchbill approvals` lists them.")
     decision = client.decide(matches[0], approved=approved, always=always)
-    if as_json:
-        print_json(decision)
-    else:
-        print_text(f"{decision['status'].capitalize()}.")
+    print_result(decision, as_json, lambda _: f"{decision['status'].capitalize()}.")
 
 
 def _described(approval: dict[str, Any]) -> str:

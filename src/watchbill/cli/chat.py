@@ -15,6 +15,7 @@ from watchbill.cli.output import json_option, print_json, print_text, warn
 from watchbill.cli.runtime_options import bot_option, model_option
 from watchbill.cli.turn_progress import TurnProgress, describe
 
+_KEYS = "Ctrl-C stops a reply, /new starts afresh, and /quit or Ctrl-D leaves."
 _REQUESTS = {"approval_request": answer_approval, "tool_request": answer_tool_request}
 
 
@@ -61,12 +62,18 @@ class _Conversation:
     def converse(self) -> None:
         import readline  # noqa: F401 - gives `input` line editing and history
 
+        warn(f"Talking to {self.bot_id}, in the channel {self.channel}. {_KEYS}")
         with suppress(EOFError):
             while True:
                 try:
                     message = input("you> ").strip()
-                    if message == "/new":
+                    if message in ("/quit", "/exit"):
+                        return
+                    if message == "/help":
+                        warn(_KEYS)
+                    elif message == "/new":
                         self.reset()
+                        warn("The conversation starts afresh.")
                     elif message:
                         self.obey(self.say(message, live=True))
                 except WatchbillError as error:

@@ -18,17 +18,22 @@ _LISTS = {
     "policies": ("/tool-policies", ["id", "tool_name", "action", "bot_id", "priority", "enabled"]),
     "providers": ("/admin/providers", ["id", "provider_type", "base_url"]),
 }
+_NO_PROVIDERS = "No provider is stored. `watchbill doctor` shows those that the settings name."
 
 
 @click.command("list")
-@click.argument("kind", type=click.Choice([*_LISTS]))
+@click.argument("kind", type=click.Choice([*_LISTS]), default="bots", metavar="[KIND]")
 @json_option
 def list(kind: str, as_json: bool) -> None:
-    """List what the running server has of one kind."""
+    """List what the running server has of one kind.
+
+    KIND is bots (the default), channels, carapaces, skills, templates, integrations, limits, mcp-servers, policies or
+    providers.
+    """
     path, columns = _LISTS[kind]
     answer = Client.find().call("GET", f"/api/v1{path}")
     rows = answer[kind] if isinstance(answer, dict) else answer
     if as_json:
         print_json(rows)
     else:
-        print_table(rows, columns)
+        print_table(rows, columns, empty=_NO_PROVIDERS if kind == "providers" else f"There are no {kind}.")

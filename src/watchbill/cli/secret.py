@@ -7,7 +7,7 @@ import click
 
 from watchbill.agents import Client
 from watchbill.base.errors import UsageError
-from watchbill.cli.output import json_option, print_json, print_text
+from watchbill.cli.output import json_option, print_json, print_result
 from watchbill.cli.table import print_table
 
 _SECRETS = "/api/v1/admin/secret-values/"
@@ -27,10 +27,7 @@ def set_secret(name: str, description: str | None, as_json: bool) -> None:
     client = Client.find()
     fields = {"name": name, "value": _value()} | ({} if description is None else {"description": description})
     stored = client.save(_SECRETS, name, fields)
-    if as_json:
-        print_json(stored)
-    else:
-        print_text(f"Stored {name}.")
+    print_result(stored, as_json, lambda _: f"Stored {name}.")
 
 
 @secret.command("list")
@@ -41,14 +38,18 @@ def list_secrets(as_json: bool) -> None:
     if as_json:
         print_json(secrets)
     else:
-        print_table(secrets, ["name", "description"])
+        print_table(
+            secrets, ["name", "description"], empty="There are no secrets. Add one with `watchbill secret set`."
+        )
 
 
 @secret.command()
 @click.argument("name")
-def delete(name: str) -> None:
+@json_option
+def delete(name: str, as_json: bool) -> None:
     """Delete the secret NAME."""
     Client.find().call("DELETE", _SECRETS + quote(name))
+    print_result({"deleted": name}, as_json, lambda _: f"Deleted {name}.")
 
 
 def _value() -> str:

@@ -166,3 +166,25 @@ def test_only_settings_that_nothing_reads_are_called_unsupported(files, config, 
     files({".env": settings, "mcp.yaml": "tides: {url: 'http://localhost/mcp', api_key: '${TIDES_KEY}'}"})
     [warning] = json.loads(watchbill("check", "--config", config, "--json").stdout)["warnings"]
     assert "JWT_SECRET is not supported" in warning
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("bots/a.yaml", "name: A\nbase_prompt: !!bool maybe", "a.yaml:2: broken YAML: this is no bool"),
+        ("bots/a.yaml", f"name: &long {'x' * 40_000}\nskills: [{'*long, ' * 900}]", "32,000,000 characters"),
+        (
+            "tools/a.py",
+            "from watchbill.agents import register\nregister({'parameters': {'type': 'dict'}})(id)",
+            "'dict'",
+        ),
+        ("tool_policies.yaml", "- {conditions: {arguments: {a: {pattern: 'a{99999999999}'}}}}", "too large"),
+    ],
+    ids=["tag", "aliases", "schema", "pattern"],
+)
+def test_what_a_library_cannot_take_is_that_files_error(config, name, text, cause):
+    (config / ".env").write_text("TOOL_DIRS=~no-such-user")
+    (config / name).parent.mkdir(exist_ok=True)
+    (config / name).write_text(text)
+    [error] = check_config(config).errors
+    assert cause in error

@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from tests.agents.conftest import Talk
+from watchbill.agents.tools.built_in import BUILT_IN
 
 pytestmark = pytest.mark.anyio
 
@@ -71,3 +72,7 @@ async def test_a_bot_makes_and_configures_channels_with_approval(grant, use, app
     await approved("manage_channel", action="configure", config={"channel_prompt": "Speak like a pilot."})
     assert {channel["name"] for channel in (await use("manage_channel", action="list"))["channels"]} == {"Dock", "test"}
     assert "Speak like a pilot." in model.asked[-1].system
+
+
+async def test_check_knows_the_name_of_each(talk):
+    assert sorted(name for names in BUILT_IN.values() for name in names) == sorted(talk.runtime.toolbox.built_in)

@@ -9,18 +9,20 @@ import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from watchbill.agents.catalogue.folder import ConfigFolder, Reading
 from watchbill.agents.catalogue.hider import Hider, hidden_in_logs
 from watchbill.agents.catalogue.item import Item, SourceType, validated
 from watchbill.agents.catalogue.kinds import KINDS
-from watchbill.agents.catalogue.store import CHANGED, Store, Stored
-from watchbill.agents.database.connection import Database
-from watchbill.agents.database.notices import Notices
 from watchbill.agents.settings import Settings
 from watchbill.base.errors import ConflictError, NotFoundError, WatchbillError
 from watchbill.base.text import did_you_mean, one_line
+
+if TYPE_CHECKING:
+    from watchbill.agents.catalogue.store import Store, Stored
+    from watchbill.agents.database.connection import Database
+    from watchbill.agents.database.notices import Notices
 
 log = logging.getLogger(__name__)
 
@@ -47,8 +49,10 @@ class Catalogue:
         self._hider = Hider(settings.secrets)
 
     @asynccontextmanager
-    async def connected(self, database: Database, notices: Notices) -> AsyncIterator[None]:
+    async def connected(self, database: "Database", notices: "Notices") -> AsyncIterator[None]:
         """Follow other processes' changes."""
+        from watchbill.agents.catalogue.store import CHANGED, Store  # `check` has no use for the database's driver.
+
         self._store = Store(database, self._settings, KINDS)
         with hidden_in_logs(self.hide_secrets):
             async with notices.following(CHANGED, self._load):
@@ -136,7 +140,7 @@ class Catalogue:
         return item
 
     @property
-    def _connected_store(self) -> Store:
+    def _connected_store(self) -> "Store":
         assert self._store, "definitions can be changed only while the catalogue is connected"
         return self._store
 

@@ -1,8 +1,6 @@
 """What a config folder holds, and what is wrong with it. This needs no database."""
 
-import re
 from collections.abc import Iterable, Iterator
-from importlib import import_module
 from pathlib import Path
 
 from msgspec import Struct
@@ -14,8 +12,8 @@ from watchbill.agents.catalogue.kinds import KINDS
 from watchbill.agents.catalogue.mcp_server import McpServer
 from watchbill.agents.integrations.code import Code
 from watchbill.agents.settings import Settings
+from watchbill.agents.tools.built_in import BUILT_IN
 from watchbill.agents.tools.python_tools import PythonTool
-from watchbill.agents.tools.toolbox import built_in_tools
 from watchbill.base.errors import WatchbillError
 from watchbill.base.settings import read_env_file
 from watchbill.base.text import did_you_mean
@@ -31,9 +29,7 @@ class CheckReport(Struct):
 
 
 def check_config(config: Path | None = None, extra_tools: Iterable[str] = ()) -> CheckReport:
-    """`extra_tools` are the names of those that a turn's seams can add."""
-    import_module("watchbill.agents.runtime")  # Its parts, and the tools' modules, declare the settings.
-    built_in = built_in_tools()
+    """`extra_tools` are the names of those that a turn's seams can add. They are read only if one may be meant."""
     try:
         settings = Settings.load(config)
     except WatchbillError as error:
@@ -41,8 +37,11 @@ def check_config(config: Path | None = None, extra_tools: Iterable[str] = ()) ->
     catalogue = Catalogue(settings)
     own = {kind.kind: [item for item in catalogue.all(kind).values() if item.source_type != "system"] for kind in KINDS}
     known = {kind.kind: list(catalogue.all(kind)) for kind in KINDS}
-    known["tools"] = [*known.get("tools", ()), *built_in, *extra_tools]
-    missing = [warning for items in own.values() for item in items for warning in _missing(item, known)]
+    known["tools"] += [name for names in BUILT_IN.values() for name in names]
+    every = [item for items in own.values() for item in items]
+    if any(kind == "tools" and name not in known["tools"] for item in every for kind, name in item.references()):
+        known["tools"] += extra_tools
+    missing = [warning for item in every for warning in _missing(item, known)]
     integrations = catalogue.all(Integration).values()
     in_code = [problem for integration in integrations for problem in Code().problems(integration)]
     errors = [*catalogue.errors(), *(problem for problem in in_code if not isinstance(problem, str))]
@@ -65,8 +64,7 @@ def _unread_settings(settings: Settings, catalogue: Catalogue) -> Iterator[str]:
     path, known = settings.config / ".env", [name.upper() for name in settings.names()]
     known += [key for integration in catalogue.all(Integration).values() for key in integration.keys]
     readers = {item.source_path for kind in (PythonTool, McpServer) for item in catalogue.all(kind).values()}
-    named = {word for file in readers if file for word in re.findall(rb"\w+", Path(file).read_bytes())}
     for name in read_env_file(path):
-        if name not in known and name.encode() not in named:
+        if name not in known and not any(name.encode() in Path(file).read_bytes() for file in readers if file):
             hint = did_you_mean(name, known, closeness=0.85) or "Only your own tools and mcp.yaml can use it."
             yield f"{path}: the setting {name} is not supported. {hint}"

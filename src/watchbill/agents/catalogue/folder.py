@@ -75,4 +75,6 @@ def _read(reading: Reading) -> Reading:
         reading.error = error
     except OSError as error:
         reading.error = WatchbillError(f"{reading.source.path}: {error.strerror}.")
+    except Exception as error:  # Whatever a file sets off in a library must harm only that file.
+        reading.error = WatchbillError(f"{reading.source.path}: this file cannot be read: {error!r}.")
     return reading

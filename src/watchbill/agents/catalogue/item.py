@@ -34,7 +34,9 @@ class Unheeded(NamedTuple):
     inert: bool
 
 
-class Typed(BaseModel, frozen=True, coerce_numbers_to_str=True, str_strip_whitespace=True, allow_inf_nan=False):
+class Typed(
+    BaseModel, frozen=True, coerce_numbers_to_str=True, str_strip_whitespace=True, allow_inf_nan=False, defer_build=True
+):
     """A map that a person types. Keys may be in any letter case, and a blank value means the default."""
 
     inert: ClassVar[frozenset[str]] = frozenset()

@@ -69,8 +69,9 @@ class ToolPolicy(Item, frozen=True, extra="forbid"):
                 raise WatchbillError(f"{file.where()}: this is a list of rules.", "Begin each with '- tool_name:'.")
             for index, rule in enumerate(rules):
                 yield cls.from_file(source, file, rule, (index,), id=f"rule-{index + 1}")
-        except WatchbillError as error:
-            stop = {"id": "broken-file", "tool_name": "*", "action": "deny", "priority": _FIRST, "reason": error.cause}
+        except Exception as error:
+            reason = error.cause if isinstance(error, WatchbillError) else f"{source.path} cannot be read."
+            stop = {"id": "broken-file", "tool_name": "*", "action": "deny", "priority": _FIRST, "reason": reason}
             yield cls.model_validate(stop | {"source_type": source.source_type, "source_path": str(source.path)})
             raise
 

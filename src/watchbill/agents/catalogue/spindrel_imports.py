@@ -53,7 +53,9 @@ def lacking(name: str) -> str:
 
 def further_imports(code: ast.AST) -> Iterator[tuple[int, str]]:
     """The line and name of each import that reaches further into Spindrel, those inside functions too."""
-    for node in ast.walk(code):
+    statements = [code]
+    for node in statements:
+        statements += [child for child in ast.iter_child_nodes(node) if not isinstance(child, ast.expr)]
         if isinstance(node, ast.Import | ast.ImportFrom):
             within = f"{'.' * node.level}{node.module}." if isinstance(node, ast.ImportFrom) else ""
             for name in (f"{within}{alias.name}".removesuffix(".*") for alias in node.names):

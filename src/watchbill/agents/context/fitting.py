@@ -4,7 +4,7 @@ import msgspec
 
 from watchbill.agents.context.draft import Draft, pruned
 from watchbill.agents.messages import AssistantMessage, Spoken, ToolResult, UserMessage
-from watchbill.agents.providers.model import Prompt, PromptTooLongError, estimate_tokens
+from watchbill.agents.providers.model import MOST_TOOLS, Prompt, PromptTooLongError, estimate_tokens
 from watchbill.agents.turns.turn import Turn
 from watchbill.base.text import shorten
 
@@ -44,7 +44,7 @@ def as_prompt(draft: Draft, turn: Turn, *, allow_tools: bool = True) -> Prompt:
         messages = [part for message in messages for part in _context_apart(message)]
     if not allow_tools and isinstance(last := messages[-1], ToolResult):
         messages[-1] = msgspec.structs.replace(last, output=f"{last.output}\n\n{_NO_MORE_TOOLS}")
-    prompt = Prompt(system, messages, [tool.schema for tool in draft.offered], allow_tools)
+    prompt = Prompt(system, messages, [tool.schema for tool in draft.offered[-MOST_TOOLS:]], allow_tools)
     draft.tokens = prompt.tokens
     return prompt
 

@@ -4,12 +4,12 @@ import re
 
 from watchbill.agents.context.draft import Draft
 from watchbill.agents.context.settings import ContextSettings, first_set
+from watchbill.agents.providers.model import MOST_TOOLS
 from watchbill.agents.retrieval.records import Document
 from watchbill.agents.tools.tool import Tool
 from watchbill.agents.turns.turn import Turn
 
 _SHARE_OF_ROOM = 0.25
-_MOST_TOOLS = 128  # OpenAI refuses more.
 
 # Tools stand first in a prompt, so each one that is added spoils the whole cached prefix. A conversation that has done
 # this a few times is cheaper with every tool offered.
@@ -46,7 +46,7 @@ async def tools(draft: Draft, turn: Turn) -> None:
 
 
 def _fit(tools: dict[str, Tool], turn: Turn) -> bool:
-    return len(tools) <= _MOST_TOOLS and sum(tool.tokens for tool in tools.values()) <= turn.model.room * _SHARE_OF_ROOM
+    return len(tools) <= MOST_TOOLS and sum(tool.tokens for tool in tools.values()) <= turn.model.room * _SHARE_OF_ROOM
 
 
 async def _retrieved(turn: Turn, tools: list[Tool]) -> list[str]:

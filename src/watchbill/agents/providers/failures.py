@@ -8,6 +8,7 @@ from email.utils import parsedate_to_datetime
 from typing import Any
 from urllib.parse import urlsplit
 
+from watchbill.agents.catalogue.hider import HIDDEN
 from watchbill.agents.providers.definition import ProviderDefinition
 from watchbill.agents.providers.model import ModelError, PromptTooLongError, Reason
 from watchbill.base.text import one_line, storable
@@ -89,7 +90,7 @@ class Failures:
             return self.unauthorised()
         text = one_line(storable(_message(body))).removeprefix(f"{status}: ")
         for secret in self._secrets:
-            text = text.replace(secret, "[REDACTED]")
+            text = text.replace(secret, HIDDEN)
         cause = f"{self._who} answered {status if status != 200 else 'with an error'}: {text[:300].rstrip('.')}."
         reason = _reason(status, complaint)
         too_long = _PROMPT_TOO_LONG.search(complaint) and not ANSWER_TOO_LONG.search(complaint)

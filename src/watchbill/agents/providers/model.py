@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 Json = dict[str, Any]
 
 DEFAULT_MAX_TOKENS = 16_384
+MOST_TOOLS = 128  # OpenAI refuses more.
 NO_TEXT = "(no text)"
 """Stands for an empty message, which providers refuse."""
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
+from watchbill.agents.catalogue.hider import HIDDEN
 from watchbill.agents.providers.model import Emit
 from watchbill.base.text import storable
 
@@ -52,7 +53,7 @@ class _Outlet:
 
     def _send(self, text: str) -> None:
         if text := text if self.pieces else text.lstrip():
-            self.pieces.append(self._secrets.pattern.sub("[REDACTED]", text))
+            self.pieces.append(self._secrets.pattern.sub(HIDDEN, text))
             self._emit(self._event, delta=self.pieces[-1])
 
 
@@ -105,7 +106,7 @@ class Speech:
 
     def _toggle(self, tag: str) -> None:
         if self._span == "[transcript]":
-            self.heard = self._secrets.pattern.sub("[REDACTED]", "".join(self._within).strip())
+            self.heard = self._secrets.pattern.sub(HIDDEN, "".join(self._within).strip())
         self._span, self._within = "" if self._span else tag, []
 
     def _write(self, text: str) -> None:

@@ -11,6 +11,7 @@ from watchbill.agents.messages import ToolCall
 _CODE_OR_CALL = re.compile(
     r'```.*?(?:```|\Z)|`[^`\n]*`|(?:<tool_call>\s*)?(?P<call>\{)\s*"(?:name|arguments|parameters)"\s*:', re.S
 )
+_MOST_BROKEN = 100  # Each may be read to the text's end, and a model that loops writes thousands.
 _CLOSING_TAG = re.compile(r"(?:\s*</tool_call>)?")
 
 
@@ -22,13 +23,15 @@ def call_id() -> str:
 def written_calls(text: str, granted: Container[str]) -> tuple[str, list[ToolCall]]:
     """The text without them, and the calls. One within code is an example, and stays."""
     kept, calls, start, position = [], [], 0, 0
-    while "{" in text and (found := _CODE_OR_CALL.search(text, position)):
+    tries = _MOST_BROKEN if "{" in text else 0
+    while tries and (found := _CODE_OR_CALL.search(text, position)):
         position = found.end()
         if not found["call"]:
             continue
         try:
             value, position = json.JSONDecoder().raw_decode(text, found.start("call"))
         except (ValueError, RecursionError):
+            tries -= 1
             continue
         name, arguments = value.get("name"), value.get("arguments", value.get("parameters"))
         if len(value) == 2 and isinstance(name, str) and name in granted and isinstance(arguments, dict | str):

@@ -1,25 +1,20 @@
-"""Channels: their settings, integrations and files."""
+"""Channels: their settings and integrations."""
 
-from contextlib import suppress
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 from uuid import UUID
 
 import msgspec
-from fastapi import APIRouter, Depends, Query, Response
+from fastapi import APIRouter, Depends, Response
 from pydantic import Field
 
 from watchbill.agents import channel_setup
 from watchbill.agents.catalogue.bot import Bot
 from watchbill.agents.catalogue.integration import Integration
 from watchbill.agents.channel_config import ChannelConfig
-from watchbill.agents.channel_setup import ChannelFile, ChannelFiles
 from watchbill.agents.channels import Binding, Channel, ChannelFacts
-from watchbill.agents.context.preview import Preview
 from watchbill.agents.routes.access import Admin, Admitted
 from watchbill.agents.routes.wire import Body, Fields, Limit, reply, returns
 from watchbill.agents.runtime import Runtime
-from watchbill.agents.turns.request import TurnRequest
-from watchbill.base.text import storable
 
 router = APIRouter(prefix="/api/v1", tags=["channels"])
 
@@ -49,10 +44,6 @@ class NewBinding(Body):
     display_name: str | None = None
 
 
-class FileContent(Body):
-    content: str
-
-
 class ListedChannel(ChannelFacts):
     integration: str | None
     category: str | None
@@ -77,21 +68,6 @@ class Activated(msgspec.Struct):
     activated: bool
     manifest: dict[str, Any] | None = None
     warnings: list[str] = []
-
-
-class EffectiveTools(msgspec.Struct):
-    granted: list[str]
-    offered: list[str]
-
-
-class ShownFile(msgspec.Struct):
-    path: str
-    content: str
-
-
-class WrittenFile(msgspec.Struct):
-    path: str
-    size: int
 
 
 def _listed(channel: Channel) -> dict[str, Any]:
@@ -180,50 +156,3 @@ async def activate(channel: Found, name: str, runtime: Admin) -> Response:
 async def deactivate(channel: Found, name: str, runtime: Admin) -> Response:
     await channel_setup.set_activated(runtime, channel, name, active=False)
     return reply(Activated(name, False))
-
-
-@router.get("/channels/{channel_id}/workspace/files", responses=returns(dict[Literal["files"], list[ChannelFile]]))
-async def list_files(channel: Found, runtime: Admin) -> Response:
-    return reply({"files": ChannelFiles(runtime, channel).all()})
-
-
-@router.delete("/channels/{channel_id}/workspace/files", status_code=204)
-async def delete_file(channel: Found, path: str, runtime: Admin) -> None:
-    ChannelFiles(runtime, channel).delete(path)
-
-
-@router.get("/channels/{channel_id}/workspace/files/content", responses=returns(ShownFile))
-async def read_file(channel: Found, path: str, runtime: Admin) -> Response:
-    return reply(ShownFile(path, ChannelFiles(runtime, channel).read(path)))
-
-
-@router.put("/channels/{channel_id}/workspace/files/content", responses=returns(WrittenFile))
-async def write_file(channel: Found, path: str, body: FileContent, runtime: Admin) -> Response:
-    ChannelFiles(runtime, channel).write(path, body.content)
-    return reply(WrittenFile(path, len(body.content.encode())))
-
-
-@router.get("/admin/channels/{channel_id}/context-preview", responses=returns(Preview))
-async def preview_context(
-    channel: Found, runtime: Admin, message: Annotated[str, Query(max_length=10_000)] = "", bot_id: str = ""
-) -> Response:
-    """The prompt that this message would get, with the tokens that each step adds."""
-    return reply(await runtime.preview(channel, TurnRequest(message, bot_id or channel.bot_id)))
-
-
-@router.get("/admin/context-preview", responses=returns(Preview))
-async def preview_any(
-    runtime: Admin, channel: str = "", message: Annotated[str, Query(max_length=10_000)] = "", bot_id: str = "default"
-) -> Response:
-    """The same, for a channel's id or client id. One that does not exist is previewed as new, and is not created."""
-    channel_id = None
-    with suppress(ValueError):
-        channel_id = UUID(channel)
-    found = await runtime.channels.find(channel_id=channel_id, client_id=storable(channel))
-    return reply(await runtime.preview(found, TurnRequest(message, bot_id)))
-
-
-@router.get("/admin/channels/{channel_id}/effective-tools", responses=returns(EffectiveTools))
-async def effective_tools(channel: Found, runtime: Admin) -> Response:
-    preview = await runtime.preview(channel, TurnRequest("", channel.bot_id))
-    return reply(EffectiveTools(preview.callable_tools, [tool.name for tool in preview.tools]))

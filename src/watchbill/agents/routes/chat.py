@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field
 from watchbill.agents import attachments
 from watchbill.agents.attachments import MOST_ATTACHMENTS, Upload
 from watchbill.agents.catalogue.bot import Bot
+from watchbill.agents.catalogue.hider import HIDDEN
 from watchbill.agents.routes.access import Admitted
 from watchbill.agents.routes.wire import STREAMED, Body, EventStream, event_stream, reply
 from watchbill.agents.runtime import Runtime
@@ -150,7 +151,7 @@ async def attachment(attachment_id: UUID, runtime: Admitted) -> Response:
 
 
 def _check(runtime: Runtime, text: str) -> SecretCheck:
-    known = runtime.catalogue.hide_secrets(text).count("[REDACTED]") - text.count("[REDACTED]")
+    known = runtime.catalogue.hide_secrets(text).count(HIDDEN) - text.count(HIDDEN)
     kinds = secret_kinds(text)
     return SecretCheck(bool(known or kinds), known, [{"type": kind} for kind in kinds])
 

@@ -12,6 +12,7 @@ from watchbill.agents.catalogue.integration import Integration
 from watchbill.agents.catalogue.item import Item
 from watchbill.agents.catalogue.kinds import KINDS
 from watchbill.agents.catalogue.values import SkillEntry
+from watchbill.agents.providers.directory import ProviderTest
 from watchbill.agents.routes.access import Admin
 from watchbill.agents.routes.wire import Fields, reply, returns
 
@@ -46,6 +47,12 @@ async def resolve_carapace(item_id: str, runtime: Admin) -> Resolved:
 @router.get("/admin/integrations", tags=["integrations"], responses=returns(list[dict[str, Any]]))
 async def list_integrations(runtime: Admin) -> Response:
     return reply([integration.public() for integration in runtime.catalogue.all(Integration).values()])
+
+
+@router.post("/admin/providers/{provider_id:path}/test", response_model=ProviderTest, tags=["providers"])
+async def test_provider(provider_id: str, runtime: Admin, model: str = "") -> Response:
+    """List its models, and ask one of them for a word. The providers that the settings name can be tested too."""
+    return reply(await runtime.providers.test(provider_id, model))
 
 
 @router.post("/admin/file-sync", tags=["files"], responses=returns(dict[Literal["errors", "warnings"], list[str]]))

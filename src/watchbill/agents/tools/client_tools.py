@@ -5,17 +5,13 @@ from dataclasses import replace
 from typing import Any, Literal
 from uuid import uuid4
 
-from pydantic import BaseModel, Field, PositiveFloat
+from pydantic import BaseModel, Field
 
 from watchbill.agents.messages import ToolResult
-from watchbill.agents.settings import Section
+from watchbill.agents.tools.settings import ToolSettings
 from watchbill.agents.tools.tool import Given, Tool
 from watchbill.agents.turns.turn import Turn
 from watchbill.base.errors import NotFoundError, WatchbillError
-
-
-class ClientSettings(Section, frozen=True):
-    client_tool_timeout: PositiveFloat = 120
 
 
 class ClientRequests:
@@ -27,7 +23,7 @@ class ClientRequests:
     async def send(self, turn: Turn, tool: str, arguments: Given) -> str:
         if not turn.request.client_runs_tools or turn.log.epoch > 1:  # A stream ends with the process that served it.
             raise WatchbillError("No client that can run this tool is connected to this turn.")
-        request_id, seconds = str(uuid4()), turn.settings.section(ClientSettings).client_tool_timeout
+        request_id, seconds = str(uuid4()), turn.settings.section(ToolSettings).client_tool_timeout
         answer = self._waiting[request_id] = asyncio.Future[str]()
         turn.emit("tool_request", request_id=request_id, tool=tool, arguments=arguments, timeout=seconds)
         try:

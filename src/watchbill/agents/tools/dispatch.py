@@ -9,12 +9,12 @@ import logging
 import time
 from dataclasses import dataclass, field
 
-from pydantic import PositiveInt, ValidationError
+from pydantic import ValidationError
 
 from watchbill.agents.context.long_results import condense
 from watchbill.agents.messages import AssistantMessage, ToolCall, ToolResult
-from watchbill.agents.settings import Section
 from watchbill.agents.tools.policies import Ruling, ruling
+from watchbill.agents.tools.settings import ToolSettings
 from watchbill.agents.tools.tool import Given, Tool, ToolUse, failure
 from watchbill.agents.turns.turn import Turn
 from watchbill.base.errors import MachineError, WatchbillError
@@ -24,11 +24,6 @@ log = logging.getLogger(__name__)
 
 INTERRUPTED = "This call was interrupted, and may or may not have taken effect. Check before you repeat it."
 _UNAPPROVED = {"denied": "it was denied", "expired": "nobody decided in time"}
-
-
-class DispatchSettings(Section, frozen=True):
-    parallel_tool_execution: bool = True
-    parallel_tool_max_concurrent: PositiveInt = 10
 
 
 @dataclass
@@ -75,7 +70,7 @@ async def abandon_calls(turn: Turn) -> None:
 
 
 async def _next_batch(turn: Turn) -> list[_Plan]:
-    settings = turn.settings.section(DispatchSettings)
+    settings = turn.settings.section(ToolSettings)
     first, *later = turn.unanswered_calls()[: settings.parallel_tool_max_concurrent]
     batch = [await _plan(turn, first)]
     if turn.log.epoch > 1 and await turn.runtime.approvals.is_holding(turn):

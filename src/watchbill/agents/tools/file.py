@@ -2,13 +2,14 @@
 
 import asyncio
 import re
+from contextlib import nullcontext
 from itertools import islice
 from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from watchbill.agents.folders import MAX_FILE_BYTES
+from watchbill.agents.folders import MAX_FILE_BYTES, editing
 from watchbill.agents.messages import Edit, ToolResult
 from watchbill.agents.tools.tool import Tool, as_json
 from watchbill.agents.turns.turn import Turn
@@ -62,9 +63,11 @@ def _operate(path: Path, given: FileArguments, room: int) -> ToolResult:
         case "delete":
             return _delete(path, given)
         case "edit":
-            return _edit(path, given)
+            with editing(path) if path.exists() else nullcontext():
+                return _edit(path, given)
         case "write" | "append":
-            return _write(path, given)
+            with editing(path):
+                return _write(path, given)
 
 
 def _text(path: Path, given: FileArguments) -> str:

@@ -5,19 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
-from watchbill.agents.catalogue.policy import APPROVAL_SECONDS, Action, PolicyDefaults, ToolPolicy
-from watchbill.agents.settings import Section
+from watchbill.agents.catalogue.policy import APPROVAL_SECONDS, PolicyDefaults, ToolPolicy
+from watchbill.agents.tools.settings import ToolSettings
 from watchbill.agents.tools.tool import Given, Tool
 
 if TYPE_CHECKING:
     from watchbill.agents.runtime import Runtime
 
 _DEFAULTS = "settings"
-
-
-class PolicySettings(Section, frozen=True):
-    tool_policy_enabled: bool = True
-    tool_policy_default_action: Action = "allow"
 
 
 class Defaults(Struct):
@@ -33,7 +28,7 @@ class Ruling(Struct):
 
 
 def defaults(runtime: "Runtime") -> Defaults:
-    given, stored = runtime.settings.section(PolicySettings), runtime.catalogue.all(PolicyDefaults).get(_DEFAULTS)
+    given, stored = runtime.settings.section(ToolSettings), runtime.catalogue.all(PolicyDefaults).get(_DEFAULTS)
     action, enabled = (stored.default_action, stored.enabled) if stored else (None, None)
     return Defaults(
         action or given.tool_policy_default_action, given.tool_policy_enabled if enabled is None else enabled

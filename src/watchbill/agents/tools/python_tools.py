@@ -7,10 +7,11 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self, TypeVar, cast, overload
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, cast, overload
 
+import msgspec
 from anyio.to_thread import run_sync
-from pydantic import Field, InstanceOf, PositiveFloat, TypeAdapter, ValidationError, validate_call
+from pydantic import Field, InstanceOf, TypeAdapter, ValidationError
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import to_json
 
@@ -19,7 +20,8 @@ from watchbill.agents.catalogue.item import Item, Place, Source
 from watchbill.agents.catalogue.python_files import load, loading, registered
 from watchbill.agents.messages import ToolResult
 from watchbill.agents.providers.model import ToolSchema
-from watchbill.agents.settings import Section, Settings
+from watchbill.agents.settings import Settings
+from watchbill.agents.tools.settings import ToolSettings
 from watchbill.agents.tools.tool import Given, Tool, always, never
 from watchbill.agents.tools.turn_variables import current_turn
 from watchbill.base.errors import WatchbillError
@@ -29,11 +31,9 @@ if TYPE_CHECKING:
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_JsonType = Literal["string", "number", "integer", "boolean", "array", "object", "null"]
+
 _NAME = re.compile(r"\w[\w-]{0,63}", re.ASCII)
-
-
-class PythonToolSettings(Section, frozen=True):
-    python_tool_timeout: PositiveFloat = 600
 
 
 class PythonTool(Item, frozen=True):
@@ -77,13 +77,13 @@ def register(schema: Any = None, *, parallel: bool = True, source_dir: object = 
         return register()(schema)
 
     def decorate(function: Function) -> Function:
-        described = _given_schema(schema) if schema else _hinted_schema(function)
+        described, call = (_given_schema(schema), lambda given: function(**given)) if schema else _hinted(function)
         if not _NAME.fullmatch(described.name):
             raise ValueError(f"a tool's name is up to 64 letters, digits, _ and -, unlike {described.name!r}")
         loaded = loading.get()
         tool = Tool(
             described,
-            partial(_call, function if schema else validate_call(function), inspect.iscoroutinefunction(function)),
+            partial(_call, call, inspect.iscoroutinefunction(function)),
             pack=loaded.source.path.stem if loaded else "",
             parallel=always if parallel else never,
         )
@@ -105,17 +105,25 @@ def get_settings() -> Callable[..., str]:
     return get
 
 
-def _given_schema(schema: dict[str, Any]) -> ToolSchema:
-    from jsonschema import SchemaError
-    from jsonschema.validators import validator_for
+class _Shape(msgspec.Struct):
+    """The parts of a JSON Schema that people get wrong. Checking against the whole standard is fifty times slower."""
 
-    function = schema.get("function", schema)
+    type: _JsonType | list[_JsonType] = "object"
+    properties: dict[str, "_Shape | bool"] = {}
+    items: "_Shape | bool | list[_Shape]" = True
+    required: list[str] = []
+    enum: list[Any] = []
+    description: str = ""
+
+
+def _given_schema(schema: dict[str, Any]) -> ToolSchema:
+    function = json.loads(json.dumps(schema.get("function", schema)))
     parameters = {"type": "object", "properties": {}} | (function.get("parameters") or {})
     try:
-        validator_for(parameters).check_schema(parameters)
-    except SchemaError as error:
-        raise ValueError(f"the schema is wrong at {error.json_path}: {error.message}") from None
-    return ToolSchema(function.get("name", ""), function.get("description", ""), json.loads(json.dumps(parameters)))
+        msgspec.convert(parameters, _Shape)
+    except msgspec.ValidationError as error:
+        raise ValueError(f"the schema is wrong: {error}") from None
+    return ToolSchema(function.get("name", ""), function.get("description", ""), parameters)
 
 
 class _Untitled(GenerateJsonSchema):
@@ -123,21 +131,22 @@ class _Untitled(GenerateJsonSchema):
         return False
 
 
-def _hinted_schema(function: Callable[..., Any]) -> ToolSchema:
-    parameters = TypeAdapter[Any](cast(Any, function)).json_schema(schema_generator=_Untitled)
+def _hinted(function: Callable[..., Any]) -> tuple[ToolSchema, Callable[[Given], Any]]:
+    """Its schema, and a way to call it with arguments that are first converted to the hinted types."""
+    adapter: TypeAdapter[Any] = TypeAdapter(cast(Any, function))
+    parameters = adapter.json_schema(schema_generator=_Untitled)
     if parameters.get("type") != "object":
         raise ValueError("a tool takes its arguments by name")
-    return ToolSchema(function.__name__, inspect.getdoc(function) or "", parameters)
+    return ToolSchema(function.__name__, inspect.getdoc(function) or "", parameters), adapter.validate_python
 
 
-async def _call(function: Callable[..., Any], is_async: bool, turn: "Turn", given: Given) -> ToolResult:
-    seconds = turn.settings.section(PythonToolSettings).python_tool_timeout
+async def _call(call: Callable[[Given], Any], is_async: bool, turn: "Turn", given: Given) -> ToolResult:
+    seconds = turn.settings.section(ToolSettings).python_tool_timeout
     token = current_turn.set(turn)
     try:
         async with asyncio.timeout(seconds) as limit:
             # A function that hangs must not use up the threads of asyncio, or keep the process from ending.
-            bound = partial(function, **given)
-            value = bound() if is_async else await run_sync(bound, abandon_on_cancel=True)
+            value = call(given) if is_async else await run_sync(call, given, abandon_on_cancel=True)
             if inspect.isawaitable(value):
                 value = await value
     except (WatchbillError, ValidationError):

@@ -1,9 +1,9 @@
 """Every tool that this server has, and which of them a turn is granted."""
 
-from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Self
 
+from watchbill.agents.tools.built_in import BUILT_IN
 from watchbill.agents.tools.client_tools import ClientRequests
 from watchbill.agents.tools.mcp_servers import McpServers
 from watchbill.agents.tools.python_tools import PythonTool
@@ -15,33 +15,13 @@ if TYPE_CHECKING:
     from watchbill.agents.runtime import Runtime
     from watchbill.agents.turns.turn import Turn
 
-_MODULES = [
-    "tools.file",
-    "tools.exec_command",
-    "tools.client_tools",
-    "tools.clock",
-    "tools.search_history",
-    "tools.server_setup",
-    "tools.web",
-    "context.tools",
-    "retrieval.tools",
-    "tasks.tools",
-    "heartbeats.running",
-    "workflows.tools",
-]
-"""Each has a list `TOOLS`."""
-
-
-@cache
-def built_in_tools() -> dict[str, Tool]:
-    return {tool.name: tool for name in _MODULES for tool in import_module(f"watchbill.agents.{name}").TOOLS}
-
 
 class Toolbox:
     def __init__(self, runtime: "Runtime") -> None:
         self._runtime = runtime
         self._missing_sandbox: str | None = None
-        self.built_in = built_in_tools()
+        modules = (import_module(f"watchbill.agents.{name}") for name in BUILT_IN)
+        self.built_in: dict[str, Tool] = {tool.name: tool for module in modules for tool in module.TOOLS}
         self.mcp = McpServers(runtime)
         self.client_requests = ClientRequests()
 

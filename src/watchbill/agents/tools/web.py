@@ -5,19 +5,18 @@ import socket
 import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 from urllib.request import getproxies, proxy_bypass
 
 from anyio import run_process
-from pydantic import BaseModel, Field, HttpUrl, PositiveFloat
+from pydantic import BaseModel, Field, HttpUrl
 from yarl import URL
 
 from watchbill import __version__
-from watchbill.agents.catalogue.values import Listed
 from watchbill.agents.messages import ToolResult
-from watchbill.agents.settings import Section, Url
 from watchbill.agents.tools import html_text
 from watchbill.agents.tools.addresses import Network, may_reach
+from watchbill.agents.tools.settings import ToolSettings
 from watchbill.agents.tools.tool import Tool, always, as_json
 from watchbill.agents.turns.turn import Turn
 from watchbill.base.errors import WatchbillError
@@ -32,12 +31,6 @@ _REDIRECTS = (301, 302, 303, 307, 308)
 _TEXT_ENDINGS = ("json", "xml", "yaml", "javascript")
 
 
-class WebSettings(Section, frozen=True):
-    searxng_url: Url = ""
-    fetch_allowed_networks: Annotated[tuple[Network, ...], Listed] = ()
-    fetch_timeout: PositiveFloat = 30
-
-
 class FetchUrl(BaseModel):
     """Fetch a web page, and give its text."""
 
@@ -45,11 +38,11 @@ class FetchUrl(BaseModel):
 
 
 async def _fetch_url(turn: Turn, given: FetchUrl) -> ToolResult:
-    text, response = await _fetched(URL(str(given.url)), turn.settings.section(WebSettings))
+    text, response = await _fetched(URL(str(given.url)), turn.settings.section(ToolSettings))
     return ToolResult(await _markdown(text, response.url) if "html" in response.content_type else text)
 
 
-async def _fetched(first: URL, settings: WebSettings) -> tuple[str, "ClientResponse"]:
+async def _fetched(first: URL, settings: ToolSettings) -> tuple[str, "ClientResponse"]:
     url = first
     async with _failing_clearly(url, settings):
         for _ in range(_MOST_REDIRECTS + 1):
@@ -68,7 +61,7 @@ class WebSearch(BaseModel):
 
 
 async def _web_search(turn: Turn, given: WebSearch) -> ToolResult:
-    settings = turn.settings.section(WebSettings)
+    settings = turn.settings.section(ToolSettings)
     if not settings.searxng_url:
         raise WatchbillError("Web search is not set up.", "Set SEARXNG_URL to the address of a SearXNG server.")
     url = (URL(settings.searxng_url.rstrip("/").removesuffix("/search")) / "search").with_query(
@@ -119,7 +112,7 @@ async def _get(
 
 
 @asynccontextmanager
-async def _failing_clearly(url: URL, settings: WebSettings) -> AsyncIterator[None]:
+async def _failing_clearly(url: URL, settings: ToolSettings) -> AsyncIterator[None]:
     from aiohttp import ClientError
 
     try:
