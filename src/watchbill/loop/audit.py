@@ -1,7 +1,8 @@
 """Handoffs that say "passed", held against the transcripts of the sessions behind them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
+from functools import cache
 from os.path import relpath
 
 from watchbill import grade
@@ -28,11 +29,11 @@ def contradicted_handoffs(view: WorkspaceView, *, scan: bool = True) -> list[Iss
         grade.scan()
     sessions = grade.sessions(repo=str(view.root))
     named = {name: each for each in sessions for name in (packet_id(each.id), session_name(each.harness, each.id))}
-    issues = []
+    issues, show = [], cache(grade.show)
     for packet in packets:
         own = [named[name] for name in (packet.id, packet.agent) if name in named][:1]
-        suspects = own or list(_around(view, packet, sessions))
-        states = [(session, state) for session in suspects if (state := _state(session, packet))]
+        suspects = own or list(_around(view, packet, sessions, show))
+        states = [(session, state) for session in suspects if (state := _state(show(session.name), packet))]
         if states and not any(_backs(state, packet) for _, state in states):
             message = _message(packet, *states[0], is_own=bool(own))
             path = relpath(view.packets.path(packet), view.root)
@@ -40,7 +41,9 @@ def contradicted_handoffs(view: WorkspaceView, *, scan: bool = True) -> list[Iss
     return issues
 
 
-def _around(view: WorkspaceView, packet: Packet, sessions: list[grade.Session]) -> Iterator[grade.Session]:
+def _around(
+    view: WorkspaceView, packet: Packet, sessions: list[grade.Session], show: Callable[[str], grade.SessionDetail]
+) -> Iterator[grade.Session]:
     """The sessions at work when it was written; else the last one before, if that changed its files or just ended."""
     written = datetime.fromisoformat(packet.created_at)
     earlier = [
@@ -53,15 +56,15 @@ def _around(view: WorkspaceView, packet: Packet, sessions: list[grade.Session]) 
         yield from working[:_MOST_CANDIDATES]
         return
     for ended, session in earlier[:1]:
-        files = touched(view, (file.path for file in grade.show(session.name).files))
+        files = touched(view, (file.path for file in show(session.name).files))
         if set(files) & set(packet.changed_paths) or written - ended < _SOON_AFTER:
             yield session
 
 
-def _state(session: grade.Session, packet: Packet) -> grade.Assessment | grade.SessionDetail | None:
+def _state(session: grade.SessionDetail, packet: Packet) -> grade.Assessment | grade.SessionDetail | None:
     """The evidence as it stood when the handoff was written. The index has only a session's last state."""
     written = datetime.fromisoformat(packet.created_at)
-    state: grade.Assessment | grade.SessionDetail = grade.show(session.name)
+    state: grade.Assessment | grade.SessionDetail = session
     if session.ended_at and session.ended_at > written:
         try:
             state = grade.assess_at(session.name, written.timestamp())

@@ -41,7 +41,7 @@ def _findings(survey: Survey) -> Iterator[Finding]:
         yield Finding("view_present", "fail", "There is no view yet.")
         return
     yield Finding("view_present", "pass", "The view exists.")
-    _ = survey.uncommitted
+    _ = survey.uncommitted  # First, so that git works while the files are compared.
     for id, check in _CHECKS.items():
         if outcome := check(survey):
             yield Finding(id, *outcome, details=survey.success if id == "view_success" else None)
