@@ -154,19 +154,19 @@ def test_settings_without_a_tier_cost_the_usual(home):
     assert session_with(home, [], event("thread_settings_applied"), *usage).cost_usd == usual > 0
 
 
-def item(kind, **fields):
-    return t.codex_record("event_msg", type="item_completed", item={"type": kind, "id": "exec-1", **fields})
+def completed(kind, **fields):
+    return event("item_completed", item={"type": kind, "id": "exec-1", **fields})
 
 
 def ran(command, output, status):
     where = f"file://{t.CWD}"
-    return item(
+    return completed(
         "CommandExecution", command=["bash", "-lc", command], cwd=where, aggregated_output=output, exit_code=status
     )
 
 
 def patched(status):
-    return item("FileChange", status=status, changes={FIX[1]: {"type": "update", "unified_diff": "-a\n+b"}})
+    return completed("FileChange", status=status, changes={FIX[1]: {"type": "update", "unified_diff": "-a\n+b"}})
 
 
 @pytest.mark.parametrize(
