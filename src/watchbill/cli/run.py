@@ -90,7 +90,8 @@ def _report(result: "RunResult") -> str:
     rows += [("Unbacked", f"The bot's claim is not backed. {reason}") for reason in dict.fromkeys(result.unbacked)]
     if result.model_reason:
         rows.append(("Model", result.model_reason))
-    cost = "price unknown" if result.cost_usd is None else f"${result.cost_usd:.4f}"
+    unpriced = "your machines' time" if result.provider == "fleet" else "price unknown"
+    cost = unpriced if result.cost_usd is None else f"${result.cost_usd:.4f}"
     rows += [
         ("Changed", ", ".join(result.changed_files) or "nothing"),
         ("Cost", f"{cost} ({result.tokens.total:,} tokens on {result.model})"),

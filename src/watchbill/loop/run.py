@@ -45,6 +45,7 @@ class RunResult(Struct):
     cost_usd: float | None
     handoff: Packet
     model: str
+    provider: str
     receipts: list[grade.Receipt]
     changed_files: list[str]
     check: str | None
@@ -175,6 +176,7 @@ def _conclude(turn: Turn, view: WorkspaceView, reply: str, changed: list[str]) -
         cost_usd=sum(costs) if costs and len(costs) == len(answers) else None,
         handoff=leave_handoff(view, str(turn.session_id), turn.request.text, reply, assessment, changed),
         model=turn.model.name,
+        provider=turn.model.provider.id,
         receipts=assessment.receipts,
         changed_files=changed,
         check=before.text if before else None,

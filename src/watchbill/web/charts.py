@@ -60,7 +60,7 @@ def cost_by_day(rows: Sequence["UsageRow"], period: Period) -> Chart:
     marks = [
         Mark(places[day], _y(cost / top), f"{day}: {dollars(cost)}") for day, cost in costs.items() if day in places
     ]
-    return Chart(marks, _day_ticks(period), _y_ticks(lambda share: f"${share * top:,g}"), 100 / period)
+    return Chart(marks, _day_ticks(period), _y_ticks(lambda share: _axis_dollars(share * top)), 100 / period)
 
 
 def rate_by_day(rows: Sequence["Rate"], period: Period) -> Chart:
@@ -78,7 +78,7 @@ def rate_against_cost(rows: Sequence["Rate"]) -> Chart:
         return round(100 * (power - least) / (most - least), 2)
 
     labelled = range(least, most + 1, math.ceil((most - least) / _LABELS))
-    ticks = [Tick(x(power), f"${10.0**power:,.{max(-power, 0)}f}") for power in labelled]
+    ticks = [Tick(x(power), _axis_dollars(10.0**power)) for power in labelled]
     return Chart([_rate_mark(row, x(power)) for row, power in zip(rows, powers, strict=True)], ticks, _y_ticks(percent))
 
 
@@ -86,6 +86,11 @@ def _rate_mark(row: "Rate", x: float) -> Mark:
     low, high = row.interval or (0, 1)
     title = f"{row.key}: {row.verified} of {row.n} verified, {percent(row.rate)} ({percent(low)} to {percent(high)})"
     return Mark(x, _y(row.rate or 0), title, (_y(low), _y(high)), row.thin)
+
+
+def _axis_dollars(amount: float) -> str:
+    whole, _, cents = f"{amount:,.10f}".rstrip("0").partition(".")
+    return f"${whole}.{cents:0<2}" if cents else f"${whole}"
 
 
 def _y(share: float) -> float:

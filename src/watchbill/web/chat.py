@@ -135,7 +135,8 @@ async def _frames(request: Request, channel: Channel, turn: Turn) -> AsyncIterat
             frame["log"] = render(request, "chat/log.html", **await _log(turn.runtime, channel))
         frame["tail"] = render(request, "chat/tail.html", tail=tail, finished=turn.finished)
         yield msgspec.json.encode(frame) + b"\n"
-        await asyncio.sleep(_FRAME_SECONDS)
+        if not turn.finished:
+            await asyncio.sleep(_FRAME_SECONDS)
 
 
 @router.get("/mentions")

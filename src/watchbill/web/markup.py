@@ -10,10 +10,14 @@ if TYPE_CHECKING:
     from markdown_it.rules_core import StateCore
     from pygments.lexer import Lexer
 
-_MOST_HIGHLIGHTED_CHARS = 20_000
+_MOST_CHARS = 100_000
+_MOST_HIGHLIGHTED_CHARS = 6000
+"""Some lexers take quadratic time, during which the server answers nobody."""
 
 
 def markdown(text: str) -> Markup:
+    if len(text) > _MOST_CHARS:
+        return Markup('<pre tabindex="0">{}</pre>').format(text)
     return Markup(_rendered(text))
 
 
@@ -49,7 +53,7 @@ def _confine(state: "StateCore") -> None:
 def _highlighted(code: str, language: str, _: str) -> str:
     """Empty where the code is to be shown plain."""
     from pygments import highlight
-    from pygments.formatters import HtmlFormatter
+    from pygments.formatters.html import HtmlFormatter  # The package's own lazy names fail in a second thread.
 
     lexer = _lexer(language) if len(code) <= _MOST_HIGHLIGHTED_CHARS else None
     return highlight(code, lexer, HtmlFormatter(nowrap=True)) if lexer else ""
