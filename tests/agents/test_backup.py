@@ -5,6 +5,7 @@ import os
 import sqlite3
 import tarfile
 from contextlib import closing
+from pathlib import Path
 
 import psycopg
 import pytest
@@ -115,9 +116,10 @@ async def test_what_is_no_whole_backup_of_a_known_version_changes_nothing(home, 
         archive_of(tmp_path / "climbing", manifest() | {"../climbed": "a"}): "outside",
         archive_of(tmp_path / "newer", manifest(version=2)): "later watchbill",
         archive_of(tmp_path / "migrated", manifest(schema=9999)): "later watchbill",
-        archive_of(tmp_path / "soft", whole | {"config": (tarfile.SYMTYPE, tmp_path)}): "link in place of a part",
-        archive_of(tmp_path / "hard", whole | {"home/a": (tarfile.LNKTYPE, link)}): "absolute path",
-        archive_of(tmp_path / "loose", whole | {"home/a": (tarfile.LNKTYPE, "b")}): "not found",
+        archive_of(tmp_path / "soft", whole | {"config": (tarfile.SYMTYPE, tmp_path)}): "nothing that a backup holds",
+        archive_of(tmp_path / "via", whole | {"home/a": (tarfile.SYMTYPE, tmp_path), "home/a/b": ""}): "outside",
+        archive_of(tmp_path / "hard", whole | {"home/a": (tarfile.LNKTYPE, link)}): "outside",
+        archive_of(tmp_path / "loose", whole | {"home/a": (tarfile.LNKTYPE, "b")}): "nothing that a backup holds",
         archive_of(tmp_path / "empty", manifest()): "no database",
         archive_of(tmp_path / "header", manifest() | {"n" * 2**21: ""}): "header is too long",
     }.items():
@@ -140,15 +142,18 @@ async def test_a_restore_that_was_cut_off_is_finished_by_the_next_and_not_used_m
     with psycopg.connect(database) as connection:
         connection.execute("DROP SCHEMA watchbill CASCADE")
     monkeypatch.setenv("WATCHBILL_HOME", str(new := tmp_path / "new"))
-    (new / "workspaces").mkdir(parents=True)
-    (in_the_way := new / "workspaces/.watchbill-scratch-move").touch()
+    rename = Path.rename
 
-    with pytest.raises(FileExistsError):
+    def cut_off(source, target):
+        assert Path(target).name != "b", "cut off"
+        return rename(source, target)
+
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(AssertionError, match="cut off"):
+        patch.setattr(Path, "rename", cut_off)
         await restore(tmp_path / "backup")
     for use in (Runtime.open(Settings.load()).__aenter__(), restore(tmp_path / "other")):
         with pytest.raises(WatchbillError, match="has not finished"):
             await use
-    in_the_way.unlink()
     await restore(tmp_path / "backup")
     async with Runtime.open(Settings.load()) as runtime:
         await Talk(runtime).say("Two")

@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 from watchbill.base.errors import MachineError, WatchbillError
+from watchbill.base.files import write_atomic
 from watchbill.base.home import cache
 from watchbill.base.shared_service import exclusively
 
@@ -16,18 +17,23 @@ _PACKAGE_SECONDS = 300  # Otherwise a download that stalls never ends.
 
 
 async def provision(name: str, packages: list[str]) -> Path:
-    """The `bin` folder of these packages. An install that was cut off is made again."""
-    programs = cache() / "programs"
+    """The `bin` folder of these packages. An install that was cut off, or moved, is made again."""
+    programs = cache().resolve() / "programs"
     prefix = programs / name
-    if not (complete := prefix / ".complete").exists():  # So a cache that has it may be read-only.
+    if not _is_whole(prefix):  # So a cache that has it may be read-only.
         async with exclusively(programs / "install.lock"):
-            if not complete.exists():
+            if not _is_whole(prefix):
                 log.info("Downloading %s (first use only)", name)
                 shutil.rmtree(prefix, ignore_errors=True)
                 await _install(name, packages, prefix, programs / "downloads")
-                complete.touch()
+                write_atomic(prefix / ".complete", bytes(prefix))
                 shutil.rmtree(programs / "downloads", ignore_errors=True)  # With the halves that earlier tries left.
     return prefix / "bin"
+
+
+def _is_whole(prefix: Path) -> bool:
+    """The programs have the folder's path built into them."""
+    return (mark := prefix / ".complete").exists() and mark.read_bytes() == bytes(prefix)
 
 
 async def _install(name: str, packages: list[str], prefix: Path, downloads: Path) -> None:

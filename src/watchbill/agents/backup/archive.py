@@ -1,5 +1,6 @@
 """The archive's format: a gzipped tar of a manifest, a dump, and one folder for each of `roots`."""
 
+import os
 import shutil
 import zlib
 from collections.abc import AsyncIterator
@@ -56,12 +57,21 @@ async def scratch_folder(within: Path) -> AsyncIterator[Path]:
     """A private folder, for one process of this home at a time. Its name is fixed, so what a kill left is found."""
     folder = within / f".watchbill-scratch-{zlib.crc32(bytes(home().resolve())):x}"
     async with exclusively(home() / "backup.lock"):
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir(mode=0o700, exist_ok=True)
+        remove(folder)
+        folder.mkdir(mode=0o700)
         try:
             yield folder
         except OSError as error:
             error.filename = error.filename or within  # A full disk's error names no file.
             raise
         finally:
-            shutil.rmtree(folder, ignore_errors=True)
+            remove(folder)
+
+
+def remove(scratch: Path) -> None:
+    """Whatever is there. Workspaces hold read-only folders, such as Go's modules."""
+    if scratch.is_symlink() or scratch.is_file():
+        scratch.unlink()
+    for folder, _, _ in os.walk(scratch):
+        os.chmod(folder, 0o700)
+    shutil.rmtree(scratch, ignore_errors=True)

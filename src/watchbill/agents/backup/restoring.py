@@ -4,12 +4,21 @@ import filecmp
 import os
 import shutil
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 
 from watchbill.agents.backup import dump
-from watchbill.agents.backup.archive import DUMP, Manifest, refuse_half_restored, restore_mark, roots, scratch_folder
+from watchbill.agents.backup.archive import (
+    DUMP,
+    Manifest,
+    refuse_half_restored,
+    remove,
+    restore_mark,
+    roots,
+    scratch_folder,
+)
 from watchbill.agents.backup.unpacking import unpack
 from watchbill.agents.database.connection import Database, open_database
 from watchbill.agents.database.schema import make_fit, migrate
@@ -95,16 +104,20 @@ def _moves(staged: Path, folders: dict[str, Path], *, resuming: bool) -> dict[Pa
 
 
 def _move(source: Path, target: Path) -> None:
-    """To another disk this is a copy, so the target appears only once that is whole."""
-    landing = target.with_name(".watchbill-scratch-move")
-    shutil.rmtree(landing, ignore_errors=True)
-    landing.mkdir()
+    """To another disk this is a copy, and the target appears only once that is whole."""
+    with suppress(OSError):
+        source.rename(target)
+        return
+    remove(copy := target.with_name(".watchbill-scratch-copy"))
     try:
-        Path(shutil.move(source, landing)).rename(target)
+        if source.is_dir() and not source.is_symlink():
+            shutil.copytree(source, copy, symlinks=True)
+        else:
+            shutil.copy2(source, copy, follow_symlinks=False)
     except shutil.Error as error:  # It lists each file that failed.
         _, _, reason = error.args[0][0]
         raise WatchbillError(f"{target} could not be copied: {reason}.", "Mend that, and restore again.") from error
-    landing.rmdir()
+    copy.rename(target)
 
 
 def _pairs(source: Path, target: Path) -> Iterator[tuple[Path, Path]]:

@@ -3,6 +3,7 @@
 import asyncio
 import gzip
 import os
+import shutil
 import tarfile
 import zlib
 from pathlib import Path
@@ -14,8 +15,7 @@ from watchbill.agents.database.schema import newest_version
 from watchbill.base.errors import LaterReleaseError, WatchbillError
 
 _MOST_READ = 2**20
-_DAMAGE = (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError, msgspec.MsgspecError)
-_NONSENSE = (KeyError, ValueError, OverflowError, RecursionError)  # From `tarfile`, on bad links and fields.
+_DAMAGE = (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError, msgspec.MsgspecError, ValueError, OverflowError)
 
 
 class _Versioned(msgspec.Struct):
@@ -33,20 +33,20 @@ class _Stream(gzip.GzipFile):
 
 async def unpack(path: Path, folder: Path) -> Manifest:
     """No thread does this, since none could be stopped by Ctrl-C."""
+    folder = folder.resolve()
     try:
         with _Stream(path) as stream, tarfile.TarFile(fileobj=stream) as archive:
             manifest = _manifest(path, archive)
-            folders = []
             while member := archive.next():
-                archive.extract(member, folder, set_attrs=not member.isdir(), filter=_as_ours)
-                folders += [member] if member.isdir() else []
+                _extract(archive, member, folder)
                 await asyncio.sleep(0)
-            archive.extractall(folder, folders, filter=_as_ours)  # A folder may be read-only, so its mode comes last.
+            for member in filter(tarfile.TarInfo.isdir, archive.getmembers()):
+                _stamp(folder / member.name, member)  # A folder may be read-only, so its mode comes last.
             while stream.read(_MOST_READ):  # So does the checksum.
                 pass
-        if not (folder / DUMP).is_file() or any(map(Path.is_symlink, folder.iterdir())):
-            raise tarfile.ReadError("it holds no database, or a link in place of a part")
-    except (*_DAMAGE, *_NONSENSE) as error:
+        if not (folder / DUMP).is_file():
+            raise tarfile.ReadError("it holds no database")
+    except _DAMAGE as error:
         raise WatchbillError(f"{path} is not a whole watchbill backup: {error}.", "Nothing was changed.") from error
     return manifest
 
@@ -62,9 +62,31 @@ def _manifest(path: Path, archive: tarfile.TarFile) -> Manifest:
     return manifest
 
 
-def _as_ours(member: tarfile.TarInfo, folder: str) -> tarfile.TarInfo:
-    """Every write stays in the folder. A link may lead out of it, as a virtual environment's do."""
-    if not member.issym():
-        tarfile.data_filter(member, folder)  # Only for its refusals: it would change modes.
-    owner = {"uid": os.getuid(), "gid": os.getgid(), "uname": "", "gname": ""}
-    return tarfile.tar_filter(member, folder).replace(**owner)  # type: ignore[arg-type]
+def _extract(archive: tarfile.TarFile, member: tarfile.TarInfo, folder: Path) -> None:
+    """`tarfile`'s own safe filter would refuse a virtual environment's links, and Debian 12's Python has none."""
+    target = _place(folder, member.name)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if member.isdir():
+        target.mkdir(exist_ok=True)
+    elif member.issym() and target.parent != folder:
+        target.symlink_to(member.linkname)
+    elif member.islnk() and (source := _place(folder, member.linkname)).is_file():
+        target.hardlink_to(source)
+    elif member.isfile() and (content := archive.extractfile(member)):
+        with target.open("xb") as file:
+            shutil.copyfileobj(content, file)
+        _stamp(target, member)
+    else:
+        raise tarfile.ReadError(f"{member.name!r} is nothing that a backup holds")
+
+
+def _place(folder: Path, name: str) -> Path:
+    """A link may lead out of the folder, so nothing is reached through one."""
+    if folder not in (path := folder / name).parents or os.path.realpath(path) != str(path):
+        raise tarfile.ReadError(f"{name!r} leads outside it")
+    return path
+
+
+def _stamp(path: Path, member: tarfile.TarInfo) -> None:
+    os.utime(path, (member.mtime, member.mtime))
+    path.chmod(member.mode & 0o777)

@@ -110,4 +110,9 @@ def _add(archive: tarfile.TarFile, path: Path, name: str) -> None:
             archive.add(path, name, recursive=False)
         elif path.is_file():
             with path.open("rb") as file:  # Its size is then that of what is read, even if it is replaced meanwhile.
-                archive.addfile(archive.gettarinfo(arcname=name, fileobj=file), file)
+                try:
+                    archive.addfile(archive.gettarinfo(arcname=name, fileobj=file), file)
+                except OSError as error:
+                    if error.errno:
+                        raise
+                    raise ConflictError(f"{path} was cut short while it was read.", "Back up again.") from error
