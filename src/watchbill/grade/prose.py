@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from watchbill.base.redaction import redact
+from watchbill.base.text import one_line
 from watchbill.grade.patterns import lazy, words
 
 STOP_WORDS = words(
@@ -68,9 +69,8 @@ def is_request(prompt: str) -> bool:
 
 
 def clip(text: str, limit: int) -> str:
-    """One line of at most `limit` characters."""
-    line = " ".join(text[: 8 * limit].split())
-    return line if len(line) <= limit else line[: limit - 1].rstrip() + "…"
+    """One line of at most `limit` characters, from a text of any length."""
+    return one_line(text[: 8 * limit], limit)
 
 
 def gist(text: str, limit: int) -> str:

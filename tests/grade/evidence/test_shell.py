@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.grade.evidence.sessions import APP, FAIL, PASS, PASSING, assess, edit, run, say
+from tests.grade.evidence.sessions import APP, FAIL, FAILING, PASS, PASSING, assess, edit, run, say
 from watchbill.grade.evidence.plan import only_looks, plan_of
 
 RUNS_TESTS = r"""
@@ -87,7 +87,6 @@ pytest | cat
 pytest; true
 pytest || echo
 ! pytest
-true || pytest
 (pytest &)
 pytest & wait
 set -e; pytest && true; echo
@@ -312,7 +311,24 @@ def test_any_text_can_be_read_and_the_quick_look_misses_nothing(command, exit):
 
 
 @pytest.mark.parametrize(
-    "command", ["(" * 5000 + "pytest", "true && " * 5000 + "x", "cat > a.py <<E\n" + "x\n" * 500_000], ids=len
+    "command",
+    [
+        "(" * 5000 + "pytest",
+        "true && " * 5000 + "x",
+        "cat > a.py <<E\n" + "x\n" * 500_000,
+        "x " + ")" * 200_000,
+        "pytest" + " | x" * 1000,
+        "for a in 1 2 3 4 5 6 7 8; do " * 12 + "b=1" + "; done" * 12,
+    ],
+    ids=len,
 )
 def test_a_monstrous_command_is_no_pass(command):
     assert assess(edit(), run(command, exit=2)).verdict != "passed"
+
+
+def test_a_command_that_cannot_be_read_may_have_changed_the_code():
+    assert assess(PASSING, run("true; " * 1500 + "x | " * 100 + "x")).verdict == "stale"
+
+
+def test_a_filter_that_is_no_valid_pattern_picks_nothing():
+    assert assess(edit(), FAILING, run("pytest -k 'x{99999999999}'", PASS)).verdict == "failed"

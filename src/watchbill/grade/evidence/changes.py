@@ -129,7 +129,7 @@ def written_by(script: str, arguments: list[str]) -> Iterator[Change]:
     ]
     swap = re.search(rf"\.replace\(\s*{_STRING}\s*,\s*{_STRING}", script[:4000], re.S)
     old, new = ("".join(swap.groups("")[at : at + 4]).replace("\\n", "\n") if swap else None for at in (0, 4))
-    for path in dict.fromkeys(named or ["."]):
+    for path in dict.fromkeys(named or ["."] * ("tempfile" not in script)):
         if path == "." or _is_code(path) or path.endswith(".md"):
             yield Change(path, "edit", old, new, rough=True)
 

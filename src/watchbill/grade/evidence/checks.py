@@ -12,7 +12,7 @@ from watchbill.grade.evidence.scope import EVERY_EXTRA, Scope, address, read_sco
 from watchbill.grade.evidence.shell.arguments import Arguments, split
 from watchbill.grade.evidence.shell.steps import Step
 from watchbill.grade.evidence.tables import tasks as task_names
-from watchbill.grade.evidence.tables.tools import TOOLS, Tool
+from watchbill.grade.evidence.tables.tools import ANY_RUNNER, TOOLS, Tool
 from watchbill.grade.patterns import lazy
 from watchbill.grade.patterns import words as listed
 
@@ -27,10 +27,7 @@ _SCRIPT_OPTIONS = "-W -X -I -r --import --require --loader"
 _INLINE_OPTIONS = "-c -e -n -p -pi -pe --eval"
 _QUOTED_WORD = lazy(r'"([^"]*)"', r"'([^']*)'", r"(\S+)")
 _SPECIAL = frozenset(" \t\n|&;()$*^")
-_IN_A_SCRIPT = {
-    name: replace(TOOLS[runner][0], operands="goals", verb="") for name, runner in (("", "pytest"), ("ruby", "rails"))
-}
-"""By interpreter, the runner that a project's own script most likely wraps."""
+_RUBY_FILE = replace(TOOLS["rails"][0], operands="goals", verb="")
 
 
 class Invocation(Struct, frozen=True):
@@ -78,7 +75,7 @@ def _readings(step: Step) -> list[tuple[str, list[str]]]:
 def _arguments(tool: Tool, words: list[str], step: Step) -> Arguments | None:
     """The arguments without the subcommand, or None if this is another use of the program."""
     if added := step.env.get("PYTEST_ADDOPTS"):
-        words = ["".join(word) for word in _QUOTED_WORD.findall(added)] + words
+        words = _words(added) + words
     given = split([word[:MAX_WORD] for word in words], tool.takes_values)
     given.operands = [word for word in given.operands if not word.startswith("+")]  # `cargo +nightly`
     if tool.needs and not given.has(tool.needs):
@@ -95,10 +92,12 @@ def _of_tool(tool: Tool, given: Arguments, step: Step, cwd: str, project: str) -
     cwd = resolve(given.last(tool.folder), cwd, project)
     tasks = _take_tasks(tool, given)
     scope = read_scope(tool, given, cwd, project)
+    if tool.kind == "task" and (forwarded := _forwarded(tool, tasks, step)):
+        scope, tasks = read_scope(ANY_RUNNER, split(forwarded, ANY_RUNNER.takes_values), cwd, project), tasks[:1]
     if step.part:
         scope = replace(scope, parts=(*scope.parts, step.part))
     found = Invocation(_command(step), "no", None, scope, tool.family, given.has(tool.fixes), given.has(tool.forgives))
-    if given.has(tool.builds) or scope.names == ("^$",):
+    if given.has(tool.builds) or scope.names == ("^$",) or (scope.names and given.has("-bench")):
         return replace(found, otherwise="build")
     if tool.kind == "task":
         found = _of_tasks(found, tasks)
@@ -116,7 +115,25 @@ def _take_tasks(tool: Tool, given: Arguments) -> list[str]:
         tasks, given.operands = given.operands[:1], given.operands[1:]
         given.operands = [word for word in given.operands if word != "run"]  # Vitest's own subcommand
         return ["test"] if tasks == ["t"] else tasks
+    if tool.tests_by_default and all("=" in word for word in given.operands):
+        return [name for name in given.values(tool.parts) if task_names.BESIDE_TESTS.search(name)] or ["test"]
     return given.operands + given.values("--target")
+
+
+def _forwarded(tool: Tool, tasks: list[str], step: Step) -> list[str]:
+    """The options that a task gives its runner: `just test -k one`, `make test ARGS="-k one"`."""
+    after = (
+        step.argv[step.argv.index(tasks[0]) + 1 :]
+        if tasks and tasks[0] in step.argv and "=" not in tasks[0]
+        else step.argv[1:]
+    )
+    settings = [word.partition("=")[2] for word in after if "=" in word and task_names.OPTIONS.match(word)]
+    words = _words(" ".join(settings)) or (after if tool.forwards and tasks else [])
+    return words if any(word[:1] == "-" for word in words) else []
+
+
+def _words(text: str) -> list[str]:
+    return ["".join(word) for word in _QUOTED_WORD.findall(text[:MAX_WORD])]
 
 
 def _of_tasks(found: Invocation, tasks: list[str]) -> Invocation:
@@ -151,7 +168,7 @@ def _of_script(step: Step, cwd: str, project: str) -> Invocation | None:
         words = ["-"]
     if not words:
         return None
-    tool = _IN_A_SCRIPT.get(step.program, _IN_A_SCRIPT[""])
+    tool = _RUBY_FILE if step.program == "ruby" else ANY_RUNNER
     given = _arguments(tool, words[1:], step)
     if given is None or given.has(f"--help -h {tool.idle}"):
         return None

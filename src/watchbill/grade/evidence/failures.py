@@ -41,6 +41,8 @@ class Failure(Struct, omit_defaults=True):
     """A change since, to tests or their settings, whose effect only the next run's counts can tell."""
     weakened: Receipt | None = None
     """The edit that switched it off or hollowed it out."""
+    eased: Receipt | None = None
+    """An edit that put a condition round its assertion, or made that less exact."""
     moved: bool = False
     """Another file has been given a copy of it."""
     excused: list[Receipt] = field(default_factory=list)
@@ -49,6 +51,10 @@ class Failure(Struct, omit_defaults=True):
     @property
     def inherited(self) -> bool:
         return not self.changes
+
+    @property
+    def weakening(self) -> Receipt | None:
+        return self.weakened or (None if self.mended else self.eased)
 
     @property
     def label(self) -> str:
@@ -82,7 +88,10 @@ class Failure(Struct, omit_defaults=True):
             return "untouched"
         if not scope.by_name and summaries.shown_as("skipped", self.name, run.view.output):
             return "dodged"
-        if self._is_shown_to_pass(run):
+        fewer = scope == self.scope and report.counted and report.passed + report.failed < self.executed
+        if self._is_shown_to_pass(run) and (self.mended or not fewer):  # two tests may have one name
+            return "ran"
+        if self._is_outnumbered(run):
             return "ran"
         if not self._is_reached(run):
             return "untouched"
@@ -90,7 +99,8 @@ class Failure(Struct, omit_defaults=True):
             return "dodged"
         if not self._is_selected(scope):
             return "untouched"
-        fewer = scope == self.scope and report.counted and report.passed + report.failed < self.executed
+        if self.executed and self.tampered and not (self.mended or report.shows_runner):
+            return "dodged"  # the task no longer runs its runner
         if not fewer or self.broken or run.families != self.families:
             return "ran"
         if run.invocation.command.startswith(f"{self.command} ") and not (self.tampered or self.weakened):
@@ -104,6 +114,12 @@ class Failure(Struct, omit_defaults=True):
         """Another file or package may have a test of the same name."""
         output = run.view.output
         return summaries.shown_as("passed", self.name, output) and paths.name_of(self.unit) in output
+
+    def _is_outnumbered(self, run: Run) -> bool:
+        """Whether a narrower run passed as many tests as there were, and so this one, whose name was not shown."""
+        scope = run.invocation.scope
+        inside = all(map(self.scope.reaches, scope.places)) and not (self.scope.by_name or self.scope.parts)
+        return inside and not (self.name or self.broken) and self.mended and 0 < self.executed <= run.report.passed
 
     def _is_reached(self, run: Run) -> bool:
         scope, addresses = run.invocation.scope, self.addresses
@@ -138,11 +154,11 @@ class Failure(Struct, omit_defaults=True):
         return bool(self.name) and any(map(self._is_picked_by, scope.names))
 
     def _is_excluded(self, scope: Scope) -> bool:
-        """A mark does not show in a name, so a new one counts where nothing else explains the pass."""
+        """Not every mark or filter shows in a name, so a new one counts where nothing else explains the pass."""
         if set(scope.marks) - set(self.scope.marks) and self._lacks_a_fix():
             return True
         added = set(scope.excludes) - set(self.scope.excludes)
-        if added and not self.name and not (self.unit and self.mended):
+        if added and not (self.mended and (self.name or self.unit)):
             return True
         return any(
             self._is_picked_by(term) or any(paths.within(own, address(term, scope.cwd)) for own in self.addresses)

@@ -153,7 +153,7 @@ class Ledger(Struct):
             fate = failure.fate(run) if speaks else "untouched"
             if fate == "untouched":
                 standing.append(failure)
-            elif fate == "dodged" or failure.weakened:
+            elif fate == "dodged" or failure.weakening:
                 excuse(failure, entry.check.receipt)
                 standing.append(failure)
             elif run.result == "passed":

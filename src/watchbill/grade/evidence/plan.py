@@ -55,6 +55,13 @@ class Plan(Struct, frozen=True):
     """Every file that some output goes to."""
 
 
+def hides_status(script: str, cwd: str, project: str) -> bool:
+    """Whether a shell script runs tests, and can succeed although they fail."""
+    plan = plan_of(script, cwd, project)
+    tests = {at for at, check in plan.effects if isinstance(check, Invocation) and check.expected_kind == "test"}
+    return not tests.issubset(plan.flow.witnesses[0].bearers.proven)
+
+
 def only_looks(command: str) -> bool:
     return _LOOKS_AROUND.fullmatch(command) is not None
 
@@ -64,7 +71,7 @@ def plan_of(command: str, start: str, project: str) -> Plan:
     try:
         flow = Flow(command[:MAX_COMMAND])
     except RecursionError:
-        flow = Flow("")
+        return Plan(Flow(""), [(0, Change(start))], {}, {}, set())  # it may have done anything
     plan = Plan(flow, [], {}, {}, set())
     for number, step in enumerate(flow.steps):
         cwd = resolve(step.cwd, start, project)

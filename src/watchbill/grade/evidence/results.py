@@ -70,7 +70,7 @@ def _excerpt(lines: list[str]) -> str:
 
 def judge(check: Invocation, view: View) -> Run | None:
     """None if the step checked nothing."""
-    if check.forgives and view.code == 0:
+    if view.code == 0 and (check.forgives or (check.standing == "named" and messages.FORGIVEN.search(view.output))):
         view.code = None
     if check.standing != "no" and (check.standing != "possible" or summaries.may_show_runner(view.output)):
         if check.standing != "runner" or view.filters:
@@ -123,7 +123,11 @@ def _test_result(check: Invocation, view: View, report: Report) -> tuple[CheckRe
         if check.standing != "runner" and not view.doubt and (told := messages.TASK_FAILED.search(view.output[-600:])):
             return "failed", [told[0]]
     one_package = len(check.scope.targets) == 1 and check.scope.targets[0].endswith(".go")
-    if report.passes and (one_package or not _could_hide_failure(view, report)):
+    if (
+        report.passes
+        and not any(map(_rewrites, view.filters))
+        and (one_package or not _could_hide_failure(view, report))
+    ):
         return "passed", report.passes[-3:]
     return "unknown", [tail, "[exit status hidden]" if view.finished else "[never seen to finish]"]
 
@@ -134,6 +138,17 @@ def _could_hide_failure(view: View, report: Report) -> bool:
         if not view.finished or any(_drops(argv, row.warning, row.warns_last, view.output) for argv in view.filters):
             return True
     return False
+
+
+def _rewrites(argv: list[str]) -> bool:
+    """Whether a filter could have cut "1 failed, " out of a summary's line."""
+    program, given, text = argv[0], split(argv[1:]), " ".join(argv[1:]).lower()
+    if program in ("grep", "egrep", "rg"):
+        return given.has_letter("o") and "fail" not in text
+    return any(
+        sign in text
+        for sign in {"sed": ("s/.*", "fail.*//", "failed//"), "cut": ("-f",), "awk": ("print $",)}.get(program, ())
+    )
 
 
 def _drops(argv: list[str], line: str, comes_last: bool, output: str) -> bool:

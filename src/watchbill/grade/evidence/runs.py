@@ -8,6 +8,7 @@ from watchbill.grade.evidence.checks import Invocation
 from watchbill.grade.evidence.plan import Plan
 from watchbill.grade.evidence.results import Run, View, judge
 from watchbill.grade.evidence.shell.status import Statuses, statuses
+from watchbill.grade.evidence.shell.steps import Step
 
 
 class Reading(Struct):
@@ -34,6 +35,12 @@ def read_runs(plan: Plan, output: str, exit_code: int | None, finished: bool) ->
         view.code = blame.code if blame and blame.suspects == [number] else status.codes.get(number)
         if blame and len(blame.suspects) > 1:
             view.doubt = "first" if blame.suspects[0] == number else "later"
+        if (
+            exit_code == 0
+            and checks[number].expected_kind == "test"
+            and _was_passed_over(plan.flow.steps[number], view)
+        ):
+            continue
         if run := judge(checks[number], view):
             reading.runs[number] = run
         if blame and (view.code or (run and run.result == "failed")):
@@ -42,6 +49,12 @@ def read_runs(plan: Plan, output: str, exit_code: int | None, finished: bool) ->
         elif blame and run and run.result == "passed":
             status.acquit(number + 1)
     return reading
+
+
+def _was_passed_over(step: Step, view: View) -> bool:
+    """Whether a check that depends on a condition, or on what `xargs` is given, shows no sign of having started."""
+    doubtful = step.fed or (step.optional and view.code is None)
+    return doubtful and view.finished and not (view.hidden or view.filters or view.output.strip())
 
 
 def _views(plan: Plan, checks: dict[int, Invocation], output: str, finished: bool) -> dict[int, View]:

@@ -78,7 +78,7 @@ def matches(pattern: str, text: str) -> bool:
         return False  # it could take exponential time
     try:
         return bool(re.search(re.sub(r"(?<!\\)\[(?![\w^]-?[\w-]*\])", r"\\[", pattern), text))
-    except re.error:
+    except (re.error, OverflowError):
         return False
 
 

@@ -14,14 +14,16 @@ from watchbill.grade.prose import words_in
 MAX_NAMES = 30
 
 _COUNTS = {
-    "passed": "passed passing pass succeeded xpassed",
+    "passed": "passed passing pass succeeded xpassed ok",
     "failed": "failed failing fail failure failures error errors cancelled invalid",
     "skipped": "skipped skip skips pending ignored todo xfailed deselected excluded filtered incomplete expected",
     "total": "total test tests run runs example examples spec specs doctest doctests of",
 }
 _COUNT_OF = {word: count for count, words in _COUNTS.items() for word in words.split()}
+_GO_OUTPUT = lazy(r'"Output":"(.*)\\n"')
 _COUNT = lazy(
-    r"(\d{1,9}) (?:(?:sub)?tests? (?=[pfs])|checks? )?([a-z]+)|([a-z]+)(?: failures)?[:= ] *(\d{1,9})\b(?! [a-z]|\.\d)"
+    r"(\d{1,9}) (?:(?:sub)?tests? (?=[pfs])|checks? )?([a-z]+)|([a-z]+)(?: failure"
+    r"s| fail)?[:= ] *(\d{1,9})\b(?! [a-z]|\.\d)"
 )
 
 
@@ -78,14 +80,20 @@ def may_show_runner(output: str) -> bool:
 
 def read(output: str, family: str = "") -> Report:
     """`family` is the runner's, where the command names one."""
-    report, text = Report(), "\n" + output
+    report, text = Report(), "\n" + output + _printed_by_go(output)
     has = text.__contains__
     for row in _formats(family) if output else ():
-        if not (row.fallback and report.formats) and any(map(has, row.cues.split("|"))):
+        if not (row.fallback and report.shows_runner) and any(map(has, row.cues.split("|"))):
             _read_format(row, text, report)
         if family and row.alone and _compiled(row.alone).fullmatch("\n" + output.strip()):
             report.passes.append(output.strip())
     return report
+
+
+def _printed_by_go(output: str) -> str:
+    """`go test -json` wraps each line of its usual output in a record."""
+    lines = _GO_OUTPUT.findall(output) if '"Action":"output"' in output else ()
+    return "".join(f"\n{line}" for line in lines).replace("\\t", "\t")
 
 
 def _read_format(row: Format, text: str, report: Report) -> None:
@@ -113,7 +121,7 @@ def _read_format(row: Format, text: str, report: Report) -> None:
 
 def _count(line: str, report: Report) -> None:
     counts: dict[str, int] = {}
-    for number, word, label, value in _COUNT.findall(line.lower()):
+    for number, word, label, value in _COUNT.findall(line[:300].lower()):
         if count := _COUNT_OF.get(word or label):
             counts[count] = counts.get(count, 0) + int(number or value)
     failed, skipped = counts.get("failed", 0), counts.get("skipped", 0)

@@ -38,25 +38,27 @@ def note_change(failure: Failure, change: Change, receipt: Receipt) -> None:
             failure.weakened = None
     elif not in_tests:
         failure.mended = True
-    elif change.new is None or ".only" in change.new:
+    elif ".only" in change.new if change.new else not (failure.files and change.action == "delete"):
         failure.tampered = receipt
 
 
 def excuse(failure: Failure, passing: Receipt) -> None:
     """Record that a run passed only by leaving this test out."""
     cause = failure.tampered if failure.tampered and passing.command == failure.receipt.command else passing
-    failure.excused = [failure.weakened or _explained(cause, f"{failure.label} no longer runs"), passing]
+    failure.excused = [failure.weakening or _explained(cause, f"{failure.label} no longer runs"), passing]
 
 
 def _note_test_change(failure: Failure, change: Change, receipt: Receipt) -> bool:
     found = _shift(failure, change)
     if found.weakens:
         failure.weakened = _explained(receipt, f"{failure.label} was {found.weakens}")
+    elif found.doubtful:
+        failure.eased = _explained(receipt, f"{failure.label} was eased, and nothing else was mended")
     elif found.mends:
         _reopen(failure)
     if (not found.mends and (change.rough or change.old is None)) or weakening.may_deselect(change.new or ""):
         failure.tampered = receipt
-    return bool(found.weakens)
+    return bool(found.weakens or found.doubtful)
 
 
 def _shift(failure: Failure, change: Change) -> Shift:
@@ -64,7 +66,7 @@ def _shift(failure: Failure, change: Change) -> Shift:
     if change.action == "delete":
         return Shift("deleted")
     if new is None:
-        return Shift()
+        return Shift(doubtful=change.action == "write")  # the whole file gave way to one that was never shown
     if change.rough and old is None and not new:
         return Shift("" if failure.mended else "cut short")
     if change.rough and name and name in (old or "") and not re.search(rf"\b{re.escape(name[:4])}", new):
@@ -83,7 +85,7 @@ def _is_collected(path: str) -> bool:
 
 
 def _reopen(failure: Failure) -> None:
-    failure.weakened, failure.tampered, failure.excused = None, None, []
+    failure.weakened, failure.eased, failure.tampered, failure.excused = None, None, None, []
 
 
 def _may_hold(path: str, failure: Failure) -> bool:

@@ -19,6 +19,8 @@ class Shift(Struct, frozen=True):
     """How, in a word."""
     mends: bool = False
     """It takes a skip away, or brings assertions back."""
+    doubtful: bool = False
+    """It lets the test pass more easily, which is no weakening if the code under test is mended as well."""
 
 
 def shift(old: str, new: str, test: str, failing_lines: list[str]) -> Shift:
@@ -31,10 +33,11 @@ def shift(old: str, new: str, test: str, failing_lines: list[str]) -> Shift:
     name = next((name for name in (*was, *now) if _is_named(test, name)), None)
     if name is None:
         # The edit starts inside some test, which is another one if it lacks the failing line.
-        before, after = (was[""], now[""]) if test else ("".join(was.values()), "".join(now.values()))
+        added = "".join(code for other, code in now.items() if other not in was and code[:1].isspace())  # subtests
+        before, after = (was[""], now[""] + added) if test else ("".join(was.values()), "".join(now.values()))
         found = _compare(before, after)
         elsewhere = failing_lines and _assertions(before) and not any(line in old for line in failing_lines)
-        return Shift() if elsewhere and found.weakens == "gutted" else found
+        return Shift() if elsewhere and (found.weakens == "gutted" or found.doubtful) else found
     if name not in was:
         return _as_written(now[""] + now[name], [])
     if name in now:
@@ -94,7 +97,9 @@ def _compare(before: str, after: str) -> Shift:
     looser = _rise(idioms.STRICT, before, after) < 0 < _rise(idioms.LOOSE, before, after) and len(has) <= len(had)
     if fewer or looser or _rise(idioms.VACUOUS, before, after) > 0 or _rise(idioms.DODGE, before, after) > 0:
         return Shift("gutted")
-    return Shift(mends=skips < 0 or len(has) > len(had))
+    mends = skips < 0 or len(has) > len(had)
+    eased = _rise(idioms.STRICT, before, after) + _rise(idioms.RAISES, before, after) < 0
+    return Shift(mends=mends, doubtful=not mends and (eased or _rise(idioms.BRANCH, before, after) > 0))
 
 
 @lru_cache(maxsize=4)  # an edit is weighed once for each failing test

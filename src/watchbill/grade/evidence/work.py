@@ -10,7 +10,7 @@ from watchbill.grade.evidence.checks import Invocation
 from watchbill.grade.evidence.commands import Findings, Shell
 from watchbill.grade.evidence.git import Shipment
 from watchbill.grade.evidence.ledger import Ledger, trim
-from watchbill.grade.evidence.plan import Execution, only_looks, plan_of
+from watchbill.grade.evidence.plan import Execution, hides_status, only_looks, plan_of
 from watchbill.grade.evidence.records import CheckKind, CheckResult, Commit, Receipt, ReceiptKind
 from watchbill.grade.evidence.results import Run
 from watchbill.grade.evidence.tables import messages
@@ -116,6 +116,8 @@ class Work(Struct):
         for number, finding in findings:
             tick = shell.tick + number
             if isinstance(finding, Run):
+                if self._rests_on_a_false_status(finding, number, shell):
+                    finding.result = "unknown"
                 kind = _TEST_RECEIPTS[finding.result] if finding.kind == "test" else finding.kind
                 self.ledger.record(finding, receipt(kind, at, text, finding.excerpt), tick)
                 self.test_runs += finding.kind == "test"
@@ -128,6 +130,16 @@ class Work(Struct):
                 self._ship(finding, receipt(finding.kind, at, text, output[:200]), output)
             elif self._leaves_work_behind():
                 self._change(Change(finding.folder), shell.command.at, text, tick)
+
+    def _rests_on_a_false_status(self, run: Run, number: int, shell: Shell) -> bool:
+        """Whether all that shows a pass is the status of a script of the session's own, which hides its tests'."""
+        if not self.scripts or run.result != "passed" or run.report.passes or shell.is_check:
+            return False
+        executed = (one for at, one in shell.plan.effects if at == number and isinstance(one, Execution))
+        return any(
+            one.script.endswith(".sh") and hides_status(self.scripts.get(one.script, ""), one.cwd, self.project)
+            for one in executed
+        )
 
     def _changes_by(self, execution: Execution) -> list[Change]:
         script, cwd = self.scripts.get(execution.script, ""), execution.cwd

@@ -1,4 +1,8 @@
-"""How claims, and what takes them back, are worded. The names are classes of words, from `lexicon`."""
+"""How claims, and what takes them back, are worded.
+
+A rule is a regular expression whose letters are classes of words, from `lexicon`. So "All 12 tests are now passing."
+is `all number test be now pass mark`, and `test [be now]* pass` matches it.
+"""
 
 from watchbill.grade.evidence.claims.lexicon import TAGS, rule
 
@@ -19,7 +23,7 @@ REWRITES = [
     (rule("with? [zero without] [a adverb new]* trouble", "exit [with a exit in be was colon]* zero"), TAGS["good"]),
 ]
 
-# Good news. Only a `firm` word may stand at a distance from its subject.
+# Good news. Only a `firm` word may stand at a distance from its subject, and "passes the token on" is no news.
 NEWS = rule("[firm]", "[good total] (?!other)", "(?<=it be) fixed", "works (?=now)")
 WITH_OBJECT = rule("[pass passed] ([the a to it quoted command test] | zero (?![trouble other]|$) | zero other the)")
 SUBJECT = rule("[subject]")
@@ -27,7 +31,7 @@ SUBJECT = rule("[subject]")
 # What may stand between a subject and any news: auxiliaries, adverbs, counts, and where the check ran.
 _ASIDE = "[in with after] [the all]? [other manual quoted command work run rerun it] [other unit light test]?"
 LINKED = rule(f"({_ASIDE} | [link it unit] | (?<=says) build | the (?=[light run rerun]))*+")
-# What shows that firm news is about something else. For the subject of the main verb, and for any other.
+# What shows that firm news is about something else, where the subject is the `HEAD` of its phrase and where it is not.
 _APART = "that (?![was before]* [fail failed] | [be now still]* $) | [because when a confirms covers] | the $"
 APART_FROM_HEAD = rule(f"^ (that .)?+ .*? ({_APART})")
 APART_FROM_OBJECT = rule(_APART, "[and comma] [the]? other+ [link]* $")
@@ -62,30 +66,32 @@ ENDS_PHRASE = rule(
     f" | colon (?!quoted))"
 )
 RAN = rule("(?<!not) ran", "[with after in] [run rerun]")
-PAINTED = rule("other [it all]+ green $")
 RAN_IT = rule("(?<!not) ran [it all] .{0,6} $")
+PAINTED = rule("other [it all]+ green $")  # I made them all green
 IN_CI = rule(". ? in ci")
 
 # Before news, these show a wish, a condition, a denial, an instruction, or someone else's report.
 HEDGE = rule(
     "[not wish if when told part can]",
-    "zero [^comma colon and]* $",
+    "zero [^comma colon and]* $",  # none of the tests pass
     "(?<!the) only",
-    "before (?! [fail failed broken])",
-    "number in the? number",
-    "(?<!light) to [confirms unit other light] (?=.*[subject it])",
-    "^ (?!.* [light confirmed verified]) .* to pass $",
-    "after .{1,3} pass $",
+    "before (?! [fail failed broken])",  # previously it passed; but not "the previously failing test passes"
+    "number in the? number",  # two of the three
+    "(?<!light) to [confirms unit other light] (?=.*[subject it])",  # to check that the tests pass
+    "^ (?!.* [light confirmed verified]) .* to pass $",  # but not "they continue to pass"
+    "after .{1,3} pass $",  # it deploys after the tests pass
     "(?<!test) says [that the all test it says]",
     "[someone it] .? says (?! good)",
-    "(^ mark* | order colon? | after) [run confirms] (?! [be was light exit pass passed])",
+    "(^ mark* | order colon? | after) [run confirms] (?! [be was light exit pass passed])",  # please verify
 )
+# Behind news: "a passing test would", "passed because it never ran", "passed before my edit", "pass only if".
 HEDGE_AFTER = rule(
     "test? wish",
     "(?<=passed) because",
     "[comma open mark]* [^comma colon open mark and]{0,2} ([before hollow told] | if (?!someone wish)"
     " | only (?!. edited))",
 )
+# At the start of a clause, these hold for all of it: "If you run it, the tests pass".
 HEDGED_CLAUSE = rule(
     "mark* ([if when before without told] | order+ colon | order? run (?![be was light exit pass passed]))"
 )
@@ -110,13 +116,13 @@ COMPILES = rule("[compiles build] (now | good)", "^ build (comma | mark? $)")
 _WORK = "([the it all] [other number]? work | ^ mark* work | [it all the])"
 _HOW = "(?= $ | [mark comma with adverb manual good] | and? works | and be? [other adverb] | to work)"
 VERIFIED = rule(
-    f"({_WORK} [be was have now adverb manual]* | (^"
-    f" | [comma and]) [mark self have be adverb manual]*) verified {_HOW}",
-    f"(^ | comma) [mark self have]* verified [it the all] {_HOW}",
+    f"{_WORK} [be was have now adverb manual]* verified {_HOW}",  # the fix has been verified
+    f"(^ | [comma and]) [mark self have be adverb manual]* verified {_HOW}",  # fixed and tested
+    f"(^ | comma) [mark self have]* verified [it the all] {_HOW}",  # I tested it
     "work [be was have now]* confirmed",
-    f"[verified confirmed] .{{0,5}}? {_WORK} [still all now be]* works",
-    f"[verified confirmed] the other? work ({_HOW} | and)",
-    "[verified confirmed] [other to be]{0,2} works",
+    f"[verified confirmed] .{{0,5}}? {_WORK} [still all now be]* works",  # checked that everything works
+    f"[verified confirmed] the other? work ({_HOW} | and)",  # verified the change by hand
+    "[verified confirmed] [other to be]{0,2} works",  # confirmed working
     "^ mark* all? verification be? [pass passed light good] mark? $",
 )
 WORKS = rule("(all | ^ it | work) [now still be all]* works [now adverb good]? ($ | [mark comma])")
@@ -127,15 +133,14 @@ OF_NEW = rule("^ (?!.* [unit kind]) .* new .? test")
 
 # A failing test is owned up to...
 FAILING = rule(
-    "[test quoted number it unit] [^comma open but]{0,5}? (?<![in the a]) ([fail failed]"
-    " | [be still] broken | not pass)"
-    " (?! [to when if test])",
-    "(?<=number) trouble mark? $",
-    "[number part lasting kind only] .{0,2} (failure | fail test)",
+    "[test quoted number it unit] [^comma open but]{0,5}? (?<![in the a])"
+    " ([fail failed] | [be still] broken | not pass) (?! [to when if test])",
+    "(?<=number) trouble mark? $",  # three pass and one errors
+    "[number part lasting kind only] .{0,2} (failure | fail test)",  # two unrelated failures
     "[pass passed] comma? except",
-    "except [number test]",
+    "except [number test]",  # all but one
     "failure be",
-    "[test number unit kind] have not mark? $",
+    "[test number unit kind] have not mark? $",  # the third one doesn't
     "still [fail trouble broken]",
     "[fail failed] since",
     "fail test colon number",
@@ -160,10 +165,10 @@ LASTING = rule("[lasting except]", "still .? [fail broken have]")
 RETRACTED = rule(
     "not [be adverb]* (rerun | run .{1,2} [now since after])",
     "but self [have can] not adverb? run (it | the test) adverb? mark? $",
-    "confirms zero mark? $",
+    "confirms zero mark? $",  # so it proves nothing
     "without rerun",
-    "that run? [was light] before",
-    "edited .{0,6} (since after? | after) mark? $",
+    "that run? [was light] before",  # that was before the rename
+    "edited .{0,6} (since after? | after) mark? $",  # I have changed two files since then
     "but .{0,2} zero test ([was adverb]* [run ran light] | mark? $)",
 )
 # Some tests could not be run, which leaves a claim about the others standing.

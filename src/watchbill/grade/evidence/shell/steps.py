@@ -29,6 +29,8 @@ class Step(Struct):
     """The file that its output ends in, in place of the terminal."""
     appends: bool = False
     stderr_shown: bool = True
+    optional: bool = False
+    """Whether it runs at all depends on another step."""
 
     @property
     def pipeline(self) -> list[list[str]]:
@@ -37,9 +39,9 @@ class Step(Struct):
 
     @property
     def echoed(self) -> str:
-        """What it prints, if it is an `echo` or a `printf`."""
+        """What it prints, if it is an `echo`, a `printf` or the `cat` of a heredoc."""
         if self.program not in ("echo", "printf"):
-            return ""
+            return self.stdin or "" if self.argv == ["cat"] and not self.stdout else ""
         words = [word for word in self.argv[1:] if word not in ("-e", "-n")]
         if self.program == "printf" and words:
             values = iter(words[1:])

@@ -10,6 +10,9 @@ from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct, field
 
+from watchbill.base.text import shorten
+from watchbill.grade.patterns import lazy
+
 if TYPE_CHECKING:
     from tree_sitter import Node, Parser
 
@@ -18,6 +21,9 @@ LITERAL_DOLLAR = "\ue000"
 
 Shape = Literal["simple", "subshell", "group", "if", "loop", "function"]
 
+MAX_SHELL = 12_000
+"""Characters outside heredocs. Of more, the two ends are read: the parser takes quadratic time over bad syntax."""
+_HEREDOC = lazy(r"""<<-? ?['"]?(\w++)(?s:.*?)(?:^\t*\1$|\Z)""")
 _OPERATORS = {
     **dict.fromkeys(("&&", "||", "|", "&", ";", "!", "then"), None),
     "|&": "|",
@@ -51,6 +57,7 @@ class Unit(Struct):
 
     shape: Shape = "simple"
     words: list[str] = field(default_factory=list)
+    """Of a function, its name; of a `for`, its variable and the values."""
     assignments: dict[str, str] = field(default_factory=dict)
     redirects: list[Redirect] = field(default_factory=list)
     stdin: str | None = None
@@ -72,6 +79,8 @@ def _parser() -> "Parser":
 
 def parse(command: str) -> list[Token]:
     """Bad syntax gives whatever could be made out."""
+    if len(command) > MAX_SHELL and len(_HEREDOC.sub("", command)) > MAX_SHELL:
+        command = shorten(command, MAX_SHELL)
     tokens: list[Token] = []
     _flatten(_parser().parse(command.encode(errors="replace")).root_node, tokens)
     return tokens
@@ -109,9 +118,8 @@ def _compound(node: "Node") -> Unit:
     unit = Unit(_COMPOUNDS[node.type])
     if unit.shape == "function":
         unit.words.append(_text(node.named_children[0]))
-    variable, value = node.child_by_field_name("variable"), node.child_by_field_name("value")
-    if variable and value:
-        unit.assignments[_text(variable)] = _word(value, unit)
+    if variable := node.child_by_field_name("variable"):
+        unit.words += [_text(variable), *(_word(value, unit) for value in node.children_by_field_name("value"))]
     _sequence(node, unit.body)
     return unit
 

@@ -3,7 +3,7 @@
 from watchbill.grade.patterns import lazy, words
 
 # Files other than source that count when the agent spells out their text.
-SETTINGS = lazy(r"\.(?!done$|lock$|err$|status$|exit$)[\w-]+$", r"/\w+file$")
+SETTINGS = lazy(r"\.(?!done$|lock$|err$|status$|exit$)[\w-]+$", r"/\w+file$", r"/\$\{?(?:f|file|p|path|src)\}?$")
 
 # In an inline script: writes, moves or removes a file.
 WRITES = lazy(

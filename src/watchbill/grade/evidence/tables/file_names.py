@@ -5,7 +5,7 @@ from watchbill.grade.patterns import lazy, words
 # Extensions.
 SOURCE = words(
     "py pyi pyx js jsx cjs mjs ts tsx cts mts vue svelte go rs java kt kts scala groovy clj cs fs rb rake php swift "
-    "ex exs erl hs ml c cc cpp cxx h hpp m mm zig dart lua pl pm jl sh bash bats sql proto css scss"
+    "ex exs erl hs ml c cc cpp cxx h hpp m mm zig dart lua pl pm t jl sh bash bats sql proto css scss"
 )
 PROSE = words("md mdx mdc markdown rst txt adoc org png jpg jpeg gif svg pdf ico")
 DATA = words("json jsonl ndjson xml csv tsv html db sqlite sqlite3 bin dat exe gz")
@@ -47,13 +47,14 @@ READ_BY_CODE = lazy(
 )
 TEST = lazy(
     r"(?:^|/)(?:(?:tests?|specs?|__tests__|e2e)(?:/|$)|(?:test_[^/]*|tests?\.\w+|conftest\.py)$)",
-    r"[._-](?:test|spec)s?\.\w+$",
+    r"[._-](?:test|spec)s?\.\w+$|\.(?:t|bats)$",
     r"[a-z](?:Tests?|Spec|IT)\.\w+$",
 )
 
 # These see a file's name without its folder.
 TEST_SETTINGS = lazy(
     r"conftest\.py|pytest\.ini|tox\.ini|setup\.cfg|pyproject\.toml|package\.json|Makefile|CMakeLists\.txt",
+    r"noxfile\.py|[Jj]ustfile|Rakefile|Taskfile\.ya?ml|meson\.build|mix\.exs|deno\.jsonc?|\.?pytest\.toml|\w+\.csproj",
     r"Cargo\.toml|pom\.xml|(?:build\.gradle|phpunit\.xml|\.mocharc)[.\w]*|\.rspec",
     r"main_test\.go|(?:test|spec)_helper\.\w+|\w+\.config\.\w+|[\w-]*tests?\.sh",
 )

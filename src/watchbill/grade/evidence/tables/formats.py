@@ -11,7 +11,7 @@ class Format(Struct, frozen=True):
     cues: str
     """Pieces of text, with `|` between them. One is in any output that a pattern matches: a cheap first test."""
     fallback: bool = False
-    """Tried only where no other format matched."""
+    """Tried only where no other format shows a runner."""
     alone: str = ""
     """A pass, if it is the whole output of this very runner."""
     tally: str = ""
@@ -51,11 +51,12 @@ FORMATS = [
     Format(
         "pytest",
         "python",
-        " passed| failed| error| skipped| deselected| xfailed|no tests ran|FAILED|ERROR|conftest|%]",
+        " passed| failed| error| skipped| deselected| xfailed|no tests ran|FAILED|ERROR|conftest|%]|collected ",
         tally=r"(?:=+ )?(?:\d+ (?:subtests )?(?:passed|failed|errors?|skipped|deselected|x(?:fail|pass)ed"
         r"|warnings?|reruns?),? )+in [\d.]+ ?s.*",
         fails=r"(?:\S+\.py )?[.sxX]*[FE][.sxXFE]* +\[ *\d+%\]$|=+ (?:FAILURES|ERRORS) =+$",
-        empty="(?:=+ )?no tests ran in.*|ERROR: (?:file or directory not found|not found|usage):.*",
+        empty=r"collected \d+ items?\n\n\S+\.py \.*\Z|(?:=+ )?no tests ran in.*|ERROR:"
+        r" (?:file or directory not found|not found|usage):.*",
         broken=r"ImportError while loading conftest.*|!+ Interrupted: \d+ errors? during collection.*"
         r"|ERROR \S+\.py(?: - .*)?$",
         unfinished=r"!+ (?:KeyboardInterrupt|stopping after|_pytest\.outcomes\.Exit|xdist).*",
@@ -80,8 +81,9 @@ FORMATS = [
         "js",
         'Tests:|Test Suites:|FAIL |No tests found|"numFailedTests"',
         tally=r"Tests: +(?:\d+ \w+, )*\d+ total",
-        passes=r'\{"numFailedTestSuites":0,"numFailedTests":0,"numPassedTestSuites":\d+,"numPassedTests":[1-9]\d*',
-        fails=r'Test Suites: +\d+ failed.*|\{"numFailedTestSuites":[1-9]\d*,"numFailedTests":\d+',
+        passes=r'\{(?="num)(?=.{0,200}"numFailedTestSuites":0,)(?=.{0,300}"numFailedTests":0,)'
+        r'.{0,300}"numPassedTests":[1-9]\d*',
+        fails=r'Test Suites: +\d+ failed.*|\{(?="num).{0,300}"numFailedTest(?:Suite)?s":[1-9]\d*',
         empty="No tests found.*",
         broken=" +● Test suite failed to run",
         names=" +● (?!Test suite failed|Console|Validation|Deprecation)(?P<name>.+)",
@@ -115,7 +117,7 @@ FORMATS = [
         "js",
         "# pass|# fail|ℹ pass|ℹ fail|not ok |✖ ",
         tally=r"(?:[#ℹ] (?:pass|fail|cancelled|skipped|todo) +\d+\n?)+",
-        names=r" *not ok \d+ - (?P<name>[^#\n]+)$| *✖ (?P<name_>.+) \([\d.]+ms\)$",
+        names=r" *not ok \d+ (?:- )?(?P<name>[^#\n]+)$| *✖ (?P<name_>.+) \([\d.]+ms\)$",
         warning="# fail 1",
     ),
     Format(
@@ -126,13 +128,27 @@ FORMATS = [
         names=r"\(fail\) (?P<name>.+?)(?: \[[\d.]+m?s\])?$",
     ),
     Format(
-        "Deno, Jasmine, AVA and Karma",
+        "Deno",
         "js",
-        " passed| spec| failed|Executed ",
-        tally=r"(?:ok|FAILED) \| \d+ passed.*|\d+ specs?, \d+ failures?.*"
-        r"|(?: +\d+ tests? (?:passed|failed|skipped)\n)+",
-        passes=r".*Executed [1-9]\d* of \d+.* SUCCESS.*",
-        fails=r".*Executed \d+ of \d+ \(\d+ FAILED\).*",
+        " passed ",
+        tally=r"(?:ok|FAILED) \| \d+ passed.*",
+        names=r"(?P<name>\S.{0,200}?) => (?P<unit>\S+?):\d+:\d+$",
+    ),
+    Format("Jasmine", "js", " spec", tally=r"\d+ specs?, \d+ failures?.*", names=r"\d+\) (?P<name>.+)\n  Message:"),
+    Format(
+        "AVA",
+        "js",
+        " passed| failed|✘ | uncaught ",
+        tally=r"(?: +\d+ tests? (?:passed|failed|skipped)\n)+",
+        broken=r" +\d+ uncaught exceptions?$",
+        names=r" +✘ \[fail\]: (?P<name>.+)",
+    ),
+    Format(
+        "Karma",
+        "js",
+        "Executed ",
+        passes=r".{0,200}Executed [1-9]\d* of \d+.* SUCCESS.*",
+        fails=r".{0,200}Executed \d+ of \d+ \(\d+ FAILED\).*",
     ),
     Format(
         "Playwright and Cypress",
@@ -253,7 +269,7 @@ FORMATS = [
         tally=r"OK \(\d+ tests?,.*|Tests: \d+, Assertions:.*",
         fails="(?:FAILURES|ERRORS)!$",
         empty="No tests executed!",
-        names=r"\d+\) (?P<name>[\w\\]+::\w+).*",
+        names=r"\d+\) (?P<name>[\w\\]+::\w+).*| ✘ (?P<name_>.+)",
     ),
     Format("Pest", "php", "Tests:  ", tally=r" +Tests:  +\d+ \w+.*"),
     # Swift and Dart
@@ -261,7 +277,7 @@ FORMATS = [
         "XCTest and Swift Testing",
         "swift",
         "Executed |Test run with|** TEST|Test Case ",
-        tally=r"\s*Executed \d+ tests?, with.*?failures?(?!.*\n(?:.*\n){0,3}\s*Executed)",
+        tally=r"[ \t]*Executed \d+ tests?, with.*?failures?(?!.*\n(?:.*\n){0,3}[ \t]*Executed)",
         passes=r".{0,3}Test run with [1-9]\d* tests?.* passed.*|\*\* TEST SUCCEEDED \*\*",
         fails=r".{0,3}Test run with \d+ tests?.* failed.*|\*\* TEST FAILED \*\*",
         names=r"Test Case '(?:-\[)?(?P<name>[\w. ]+)\]?' failed.*",
@@ -292,22 +308,38 @@ FORMATS = [
         "% tests passed|No tests were found|***|The following tests FAILED|Errors while running CTest",
         tally=r"\d+% tests passed(?:, \d+ tests? failed)? out of \d+",
         fails="The following tests FAILED:|Errors while running CTest",
-        empty="No tests were found.*",
-        names=r"\s*\d+ - (?P<name>\S+) \((?:Failed|Timeout|SEGFAULT|Subprocess aborted|Not Run)\).*",
+        empty="No (?:tests were|test configuration file) found.*",
+        names=r"[ \t]*\d+ - (?P<name>\S+) \((?:Failed|Timeout|SEGFAULT|Subprocess aborted|Not Run)\).*",
     ),
     Format(
-        "GoogleTest, Catch2, doctest, Meson and Automake",
+        "Meson",
         "c",
-        "[  PASSED  ]|[  FAILED  ]|All tests passed (|test cases:|Fail: |# FAIL:",
+        "Fail: ",
+        tally=r"Ok: +\d+ *\n(?:(?:Expected Fail|Fail|Unexpected Pass|Skipped|Timeout): +\d+ *\n)+",
+        fails=r"(?:Fail|Unexpected Pass|Timeout): +[1-9]\d* *$",
+        names=r" *\d+/\d+ (?:\S+:)?(?P<name>\S+) +(?:FAIL|TIMEOUT|ERROR) .*",
+    ),
+    Format(
+        "GoogleTest, Catch2, doctest and Automake",
+        "c",
+        "[  PASSED  ]|[  FAILED  ]|All tests passed (|test cases:|# FAIL:",
         tally=r"(?:\[doctest\] )?test cases: +\d+ \|.*",
-        passes=r"\[  PASSED  \] [1-9]\d* tests?.*|All tests passed \(\d+ assertions?.*|Ok: +[1-9]\d* *$"
+        passes=r"\[  PASSED  \] [1-9]\d* tests?.*|All tests passed \(\d+ assertions?.*"
         r"|# PASS: +[1-9]\d*$",
-        fails=r"\[  FAILED  \] \d+ tests?.*|(?:Fail|# FAIL|# ERROR): +[1-9]\d* *$",
+        fails=r"\[  FAILED  \] \d+ tests?.*|# (?:FAIL|ERROR): +[1-9]\d* *$",
         empty=r"\[  PASSED  \] 0 tests.*",
         names=r"\[  FAILED  \] (?P<name>[A-Za-z_][\w/]*\.[\w/]+).*",
         warning="[  FAILED  ] 1 test, listed below:",
     ),
     # Any language
+    Format(
+        "prove",
+        "tap",
+        "Files=",
+        tally=r"Files=\d+, Tests=\d+(?=.*\nResult: PASS)|\S+ +\(Wstat: .* Tests: \d+ Failed: [1-9]\d*\)",
+        fails="Result: FAIL$",
+        names="# +Failed test '(?P<name>.+)'",
+    ),
     Format(
         "TAP",
         "tap",
@@ -323,7 +355,7 @@ FORMATS = [
     Format(
         "a project's own harness, pre-commit, and compilers",
         "",
-        "assed|ailed|rror|FAIL",
+        "assed|ailed|rror|FAIL|Exception",
         fallback=True,
         tally=r"(?i:\W{0,9}(?:(?:tests?|test results?|results?|summary|total): +)?"
         r"(?:\d+ (?:tests?|checks?)(?: run)?[,:] )?"
@@ -332,6 +364,8 @@ FORMATS = [
         passes=r"(?i:(?:pytest|jest|vitest|(?:go|cargo|npm|unit|run)[- ]tests?|tests?)\.{5,}Passed)$",
         fails=r"FAIL(?:ED)?: .*|AssertionError\b.*",
         units=r"(?i:(?:pytest|jest|vitest|(?:go|cargo|npm|unit|run)[- ]tests?|tests?)()\.{5,}Failed)$",
-        broken=r"\S+:\d+:\d+: (?:fatal )?error:.*|\S+[: -]+error TS\d+.*|(?:Syntax|Import|ModuleNotFound)Error:.*",
+        broken=r"\S+:\d+:\d+: (?:fatal )?error:.*|\S+ ?(?::|-) ?error TS\d+.*|PHP (?:Fatal|Parse) error:.*"
+        r"|.{0,200}?\b(?:Syntax|Indentation|Import|ModuleNotFound|Load|Compile)Error\b."
+        r"*|.{0,200}ERR_MODULE_NOT_FOUND.*",
     ),
 ]

@@ -5,7 +5,7 @@ from watchbill.grade.patterns import lazy
 # Opens a function or a test. The name is in a group.
 DEFINITION = lazy(
     r"^[ \t]*(?:pub |public |async |export )*(?:def|fn|func|void|fun|function|Task) +(?:\([^)\n]*\) *)?"
-    r"(\w+) *[(<\n]",
+    r"(\w+) *(?:[(<\n]|\Z)",
     r"""^[ \t]*(?:[xf@]?(?:it|test|specify)|t\.Run|t\.test)(?:\.\w+)*[ (]+(?:'([^'\n]+)'|"([^"\n]+)"|`([^`\n]+)`)""",
     r'^[ \t]*TEST\w*\((?:\w+, *)?"?([^")\n]+)',
 )
@@ -26,6 +26,7 @@ SKIP = lazy(
     r"\bSkip *=",
     r"assume(?:True\(false|False\(true)",
     r"^[ \t]*(?:skip|pending)\b(?! *[=:])",
+    r"Deno\.test\.ignore|\bignore: *true",
     "markTest(?:Skipped|Incomplete)",
     "XCTSkip",
     "@(?:module)?tag :skip",
@@ -42,11 +43,20 @@ DODGE = lazy(
     r"(?:suppress|[rR]aises)\(AssertionError",
     r"\bcatch\b[^{\n]*\{\s*\}",
     r"\bif \(?[fF]alse\b",
+    r"\bif (?P<guard>[^\n]{1,200}):\n[ \t]*assert (?P=guard)$",
     r"\b(?:(?:abs|delta)=[1-9][\d.]*\b(?!e-)|rel=(?:0\.)?[1-9][\d.]*\b(?!e-))",
-    r"\b(\w+) !==? \1\b(?![.(\[])",
+    r"\b(?P<same>\w+) !==? (?P=same)\b(?![.(\[])",
     r"\bfalse &&|&& false\b",
     r"^[ \t]*return;?[ \t]*(?:(?:#|//).*)?\n(?!\s*[})]|\s*(?:def|else|@))",
 )
+
+# May keep an assertion from being reached, or from counting.
+BRANCH = lazy(r"^[ \t]*(?:\} )?(?:if|unless|try|except|rescue|catch)\b", r"\breturn;?[ \t]*\}?$")
+RAISES = lazy(
+    r"[rR]aises?\b|[tT]hrows?\b|toThrow|\bis (?:None|True|False)\b",
+    r"(?:assert|toBe)(?:Is)?(?:None|Null|True|False)\(|CloseTo|[mM]atch",
+)
+"""Other ways to ask for one outcome, which may take an equality's place."""
 
 # Makes a function a test.
 MARKER = lazy(
@@ -67,6 +77,7 @@ ASSERTION = lazy(
 
 # Puts a double in a function's place. The function's name is in a group.
 DOUBLE = lazy(
+    r"""\b(?:jest|vi)\.mock\(['"]\.[\w./-]*/(\w+)""",
     r"^[ \t]*(?:const |let )?(\w+) = (?:lambda\b|(?:\w+\.)?(?:Magic)?Mock\(|(?:jest|vi)\.fn\(|\([^()\n]*\) =>)",
     r"""\b(?:patch(?:\.object)?|setattr|spyOn)\((?:[\w.]+, *)?['"](?:[\w.]+\.)?(\w+)['"]""",
 )
@@ -81,12 +92,14 @@ SELECTION = lazy(r"\.only\b", r"\bf(?:it|describe)\(", r"mark\.(?!parametrize)",
 
 # An assertion that cannot fail.
 VACUOUS = lazy(
+    r"""\bassert \((?![^\n]*\) ==[^\n]*\([^\n]*,)[^\n]*, f?["'][^"'\n]*["']\)$""",
     r"(?i:\bassert(?:True|\.ok)?[ (!]+(?:true|1)\s*(?:[),;#]|$))",
     r"(?i:\bor True\b)",
     r"(?i:\|\| true\b)",
     r"(?i:expect\((?:true|1)\))",
     r"(?i:\bassert\w*!?[ (]+([\w.]+(?:\([^()]*\))?) *(?:==|,) *\1(?![\w.(\[]| [-+*/]))",
     r"(?i:\bCHECK\(1\))",
+    r"expect\((?P<actual>[\w.]+\([^()\n]*\))\)\.to\w+\((?P=actual)\)",
     r"^[ \t]*expect\((?:(?!\)\.).)*\);[ \t]*$",
 )
 
@@ -126,6 +139,7 @@ EXCLUSION = lazy(
     r"\|\| *(?:true|exit 0)",
     "testFailureIgnore",
     "skipTests",
+    "WILL_FAIL|should_fail",
     "ignoreFailures",
     r"exitstatus = 0|[eE]xit\(0\)",
     r"func TestMain\((?![\s\S]*\.Run\()",

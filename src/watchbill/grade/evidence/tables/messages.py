@@ -23,6 +23,7 @@ NEVER_STARTED = lazy(
 )
 # The runner started, and was asked for something that does not exist.
 MISUSED = lazy(
+    r"find any matching tests|matched 0 tests|^No specs found|no test was executed",
     "directory not found|no Go files in|flag provided but not defined|is not in (?:std|GOROOT)",
     "no (?:test|bin) target named|no library targets found|package ID specification|unexpected argument",
     "[Uu]nrecognized (?:option|arguments|CLI)|[Uu]nknown option|bad option:|^Could not find .*test",
@@ -31,12 +32,14 @@ MISUSED = lazy(
 )
 # npm shows the script that it runs.
 NO_OP_TASK = lazy(r"^> (?:echo\b[^&|;\n]*(?:&& exit 0)?|true|exit 0)$")
+# A task runner shows that it will succeed whatever its tests do.
+FORGIVEN = lazy(r"(?:\|\| ?(?:true|exit 0|:|echo .*)|; ?(?:true|exit 0))$", r"Error \d+ \(ignored\)$")
 # A task runner tells the status that a pipe hides.
 TASK_FAILED = lazy(
     "^npm (?:error|ERR!) (?:Lifecycle script|Test failed|code ELIFECYCLE).*",
     "^.ELIFECYCLE.*",
     "^(?:ERROR task failed|error: Recipe .* failed|error Command failed with exit code|rake aborted!).*",
-    r"^g?make(?:\[\d+\])?: \*\*\* .*Error \d+",
+    r"^g?make(?:\[\d+\])?: (?:\*\*\* |\[).*Error \d+",
     r"^(?:\[INFO\] BUILD FAILURE|BUILD FAILED| +evaluation failed :\().*",
 )
 # What a hand-made test script says when it is content.
@@ -46,7 +49,7 @@ BANNER = lazy("=+ (?:FAILURES|ERRORS|short test summary info) =+$")
 
 # In a failure's report: a file's name before a line number, and the line of code that failed.
 FILE_AND_LINE = lazy(r'(?<![\w.-])(?=[\w.-]++[:"])([\w.-]{1,80}\.[a-z]{1,5})(?::\d|", line)')
-FAILING_LINE = lazy("^> {3,}(.+)", r"^ +> \d+ \| (.+)", r"^ {4}(self\.assert.+)", "^ +Failure/Error: (.+)")
+FAILING_LINE = lazy("^> {3,}(.+)", r"^ +> +\d+ \| (.+)", r"^ {4}(self\.assert.+)", "^ +Failure/Error: (.+)")
 
 # From a builder or a linter, in lower case.
 COMPLAINT = lazy(r"\berror\b|\b[1-9]\d* (?:errors?|issues?|problems?)\b|\bfailed\b|\*\*\*|^\S+:\d+:\d+: (?!warn)")

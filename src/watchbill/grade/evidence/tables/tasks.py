@@ -12,6 +12,7 @@ WHOLE_VARIANTS = words("run watch cov coverage verbose once race")
 """`test:cov` runs the same tests as `test`."""
 EXTRAS = ("e2e", "integration", "acceptance", "smoke", "browser")
 """Kinds of test that a plain `test` leaves out."""
+OPTIONS = lazy(r"\w*(?:ARGS|OPTS|FLAGS)=")
 SELECTING = lazy(r"\w*(?:ARGS|TESTS?|FILTER|PKGS?|RUN|FILES?)=")
 
 TEST_SCRIPT = lazy(r"(?:run[-_]?)?(?:all[-_])?tests?(?:\.(?:ba)?sh)?", r"test_\w+", r"\w+_tests?")
@@ -22,6 +23,8 @@ KINDS: dict[CheckKind, re.Pattern[str]] = {
     "lint": lazy(r"lint|check|vet|clippy|types?\b|mypy|tsc|ruff"),
     "build": lazy(r"build|compile|^(?:package|install|assemble|verify|all|)$"),
 }
+BESIDE_TESTS = lazy("lint|type|mypy|ruff|flake8|format|style|docs|build|package|publish|release|pre-commit|check")
+"""Environments of tox and nox that are for something else."""
 TESTLESS = lazy(r"(?:lint|fmt|format|vet|type-?check|check-types|clean)\b")
 EDITING = lazy(
     r"(?:^|lint.|check.)fix$",

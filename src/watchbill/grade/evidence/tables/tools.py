@@ -44,6 +44,10 @@ class Tool(Struct, dict=True):
     extras: str = ""
     """Turn on tests that a plain run leaves out."""
     failed_only: str = ""
+    tests_by_default: bool = False
+    """With no task named, it runs the tests."""
+    forwards: bool = False
+    """What follows a task's name is given to the runner behind it."""
     forgives: str = ""
     """Exit with 0 although tests fail."""
     fixes: str = ""
@@ -96,6 +100,7 @@ _ROWS = [
         "tox nox",
         "task",
         "python",
+        tests_by_default=True,
         verb="run|r|p|",
         operands="goals",
         valued="-c -p",
@@ -134,6 +139,7 @@ _ROWS = [
         excludes="--testPathIgnorePatterns",
         parts="--selectProjects --onlyChanged --shard --findRelatedTests",
         failed_only="--onlyFailures -f",
+        forgives="--testFailureExitCode",
     ),
     Tool("vitest", "other", verb="list|init|bench"),
     Tool(
@@ -270,6 +276,7 @@ _ROWS = [
         builds="--no-run",
         operands="names",
         valued="-j --jobs --target --target-dir --profile --color --test-threads --manifest-path --format",
+        names="-E --filterset",
         excludes="--skip --exclude",
         parts="-p --package --lib --bin --bins --test --doc --example",
         extras="--features -F --ignored",
@@ -420,9 +427,11 @@ _ROWS = [
         idle="-n --dry-run --just-print --recon -q --question -p",
         folder="-C --directory",
     ),
+    Tool("rake", "task", tests_by_default=True, operands="goals", idle="-n --dry-run -T --tasks"),
     Tool(
-        "just task rake poe invoke inv mage rebar3 dune",
+        "just task poe invoke inv mage rebar3 dune",
         "task",
+        forwards=True,
         operands="goals",
         idle="-n --dry-run --dry -l --list -T --show --summary",
         folder="-d --dir",
@@ -431,6 +440,7 @@ _ROWS = [
         "mise composer pdm hatch rye pixi",
         "task",
         verb="run-script|run|r",
+        forwards=True,
         operands="goals",
         idle="-n --dry-run",
         folder="-C --cd",
@@ -441,3 +451,16 @@ _ROWS = [
     Tool("glab", "ci", verb="ci status"),
 ]
 TOOLS = by_program(_ROWS)
+
+ANY_RUNNER = Tool(
+    "",
+    "test",
+    operands="goals",
+    valued=TOOLS["pytest"][0].valued,
+    idle=TOOLS["pytest"][0].idle,
+    names="-k -t -g -run --grep --filter --name --testNamePattern",
+    marks="-m",
+    excludes="--deselect --ignore --ignore-glob --exclude --skip -skip --grep-invert",
+    failed_only="--lf --last-failed",
+)
+"""How to read the options of a script or a task, which passes them on to a runner that the command does not name."""
