@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+_M_ARENA_MAX = -8
+
 
 def listen(host: str, port: int) -> socket.socket:
     """Take the port (0 for any) before anything slow starts, so that a busy one is reported at once."""
@@ -89,7 +91,16 @@ def run_async(main: Coroutine[Any, Any, T]) -> T:
             asyncio.get_running_loop().add_signal_handler(number, lambda: task.cancelling() or task.cancel())
         return await task
 
+    _share_one_heap()
     try:
         return uvloop.run(cancellable())
     except asyncio.CancelledError:
         raise KeyboardInterrupt from None
+
+
+def _share_one_heap() -> None:
+    """glibc gives each thread a heap of its own, and each keeps its largest size: a server would grow for hours."""
+    import ctypes
+
+    if set_option := getattr(ctypes.CDLL(None), "mallopt", None):
+        set_option(_M_ARENA_MAX, 1)
