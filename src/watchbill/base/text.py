@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+_LONGEST_NAME = 200
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
 _CONTROLS = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -74,5 +75,5 @@ def did_you_mean(word: str, known: list[str], *, closeness: float = 0.6) -> str:
     """A sentence that names the nearest known word, or nothing when none is near."""
     from difflib import get_close_matches
 
-    nearest = get_close_matches(word, known, n=1, cutoff=closeness)
+    nearest = get_close_matches(word[:_LONGEST_NAME], known, n=1, cutoff=closeness)
     return f"Did you mean {nearest[0]!r}?" if nearest else ""
