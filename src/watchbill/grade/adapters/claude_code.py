@@ -1,7 +1,6 @@
 """Claude Code."""
 
 import os
-import re
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +12,13 @@ from watchbill.grade.adapters.blocks import Block, BlockReader
 from watchbill.grade.adapters.decoding import NULL, Text, decode, text_of
 from watchbill.grade.adapters.sources import Probe, Source
 from watchbill.grade.events import Command, Count, Edit, Ending, Interruption, Place, Prompt, Reply, Result, Usage
+from watchbill.grade.patterns import lazy
 
-_EXIT = re.compile(r"(?:Error: )?Exit code (-?\d+)\n?")
-_STOPPED = re.compile(r"Command timed out|Command was aborted|\[Request interrupted by user")
-_BACKGROUND = re.compile(r"Command (?:running in|was manually|did not complete)[^\n]*? \(?ID: (\w+)")
-_NOTIFIED_CODE = re.compile(r"exit code (-?\d+)\)?\s*$")
-_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_EXIT = lazy(r"(?:Error: )?Exit code (-?\d+)\n?")
+_STOPPED = lazy(r"Command timed out|Command was aborted|\[Request interrupted by user")
+_BACKGROUND = lazy(r"Command (?:running in|was manually|did not complete)[^\n]*? \(?ID: (\w+)")
+_NOTIFIED_CODE = lazy(r"exit code (-?\d+)\)?\s*\Z")
+_UUID = lazy(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _BOOKKEEPING_LINES = 500
 """How many records may come before the conversation's first."""
 _TASK_ENDINGS: dict[str, Ending] = {"running": "running", "pending": "running", "killed": "interrupted"}

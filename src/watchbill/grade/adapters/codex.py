@@ -1,6 +1,5 @@
 """Codex CLI."""
 
-import re
 from collections.abc import Callable
 from operator import add
 from pathlib import Path
@@ -19,15 +18,16 @@ from watchbill.grade.adapters.patches import file_edits, sides
 from watchbill.grade.adapters.sources import Probe, Source, folder_from
 from watchbill.grade.adapters.tools import absolute, command_text
 from watchbill.grade.events import Command, Place, Result, Usage
+from watchbill.grade.patterns import lazy
 
-_STATUS = re.compile(r"^(?:Process exited with code|Exit code:|(Process running with session ID)) (-?\d+)\r?$", re.M)
-_CELL = re.compile(r"Script running with cell ID (\w+)")
-_PATCH_APPLIED = re.compile(r"^(?:Exit code: 0|Done!)|\bSuccess\b")
-_PATCH_REFUSED = re.compile(r"(?i)exit.code\W+[1-9]|fail|error|invalid|reject|abort|denied|block|cancel|unsupported")
+_STATUS = lazy(r"^(?:Process exited with code|Exit code:|(Process running with session ID)) (-?\d+)\r?$")
+_CELL = lazy(r"Script running with cell ID (\w+)")
+_PATCH_APPLIED = lazy(r"\A(?:Exit code: 0|Done!)|\bSuccess\b")
+_PATCH_REFUSED = lazy(r"(?i)exit.code\W+[1-9]|fail|error|invalid|reject|abort|denied|block|cancel|unsupported")
 _SAME_REPLY = 200
 _OWN_STATUSES = range(124)
 """The others may mean that a command was stopped, which only its result tells."""
-_INJECTED = re.compile(r"\s*(?:<[a-z_ ]+>|# AGENTS\.md instructions)")
+_INJECTED = lazy(r"\s*(?:<[a-z_ ]+>|# AGENTS\.md instructions)")
 
 
 class Codex(LineReader):

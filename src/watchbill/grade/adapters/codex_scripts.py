@@ -3,18 +3,18 @@
 Only calls with literal arguments can be seen, and a status only where the script printed it.
 """
 
-import re
 from typing import Any
 
 from msgspec import Struct
 from msgspec.json import Decoder
 
 from watchbill.grade.adapters.decoding import decode
+from watchbill.grade.patterns import lazy
 
 _STRING = r""""(?:[^"\\]++|\\.)*+"|'(?:[^'\\]++|\\.)*+'|`(?:[^`\\]++|\\.)*+`"""
-_CALL = re.compile(rf"tools\.(exec_command|write_stdin)\(\s*\{{((?:[^\"'`}}]++|{_STRING})*+)", re.DOTALL)
-_FIELD = re.compile(rf"""\b(\w++)["']?\s*:\s*({_STRING}|\d+)""", re.DOTALL)
-_ESCAPE = re.compile(r"\\(.)", re.DOTALL)
+_CALL = lazy(rf"(?s)tools\.(exec_command|write_stdin)\(\s*\{{((?:[^\"'`}}]++|{_STRING})*+)")
+_FIELD = lazy(rf"""(?s)\b(\w++)["']?\s*:\s*({_STRING}|\d+)""")
+_ESCAPE = lazy(r"(?s)\\(.)")
 _ESCAPED = {"n": "\n", "t": "\t", "r": "\r", "\n": ""}
 
 

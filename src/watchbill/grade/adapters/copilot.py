@@ -1,6 +1,5 @@
 """GitHub Copilot CLI."""
 
-import re
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +11,11 @@ from watchbill.grade.adapters.decoding import NULL, Text, text_of
 from watchbill.grade.adapters.lines import LineReader
 from watchbill.grade.adapters.sources import Probe, Source, folder_from
 from watchbill.grade.events import Count, Event, Place, Result, Usage
+from watchbill.grade.patterns import lazy
 
-_EXIT = re.compile(r"<(?:shellId: \S+ completed|exited) with exit code (-?\d+)>")
-_RUNNING = re.compile(r"<command (?:started in .*)?with (?:shellId|id): ([\w-]+)(?: is still running.*)?>")
-_STOPPED = re.compile(r"<command with id: \S+ stopped>")
+_EXIT = lazy(r"<(?:shellId: \S+ completed|exited) with exit code (-?\d+)>")
+_RUNNING = lazy(r"<command (?:started in .*)?with (?:shellId|id): ([\w-]+)(?: is still running.*)?>")
+_STOPPED = lazy(r"<command with id: \S+ stopped>")
 
 
 class _Counts(Struct, gc=False, rename="camel"):

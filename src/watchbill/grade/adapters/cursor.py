@@ -1,6 +1,5 @@
 """Cursor, as others report its format. It records no results, so a test is known to start and never to end."""
 
-import re
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
@@ -11,9 +10,10 @@ from msgspec.json import Decoder
 from watchbill.grade.adapters.blocks import Block, BlockReader
 from watchbill.grade.adapters.sources import Probe, Source, matching
 from watchbill.grade.events import Place
+from watchbill.grade.patterns import lazy
 
-_TIME = re.compile(r"<timestamp>\w+, (.{1,40}?) \(UTC(?:([+-]\d+)(?::(\d+))?)?\)</timestamp>")
-_NOT_IN_SLUG = re.compile(r"[^A-Za-z0-9]+")
+_TIME = lazy(r"<timestamp>\w+, (.{1,40}?) \(UTC(?:([+-]\d+)(?::(\d+))?)?\)</timestamp>")
+_NOT_IN_SLUG = lazy(r"[^A-Za-z0-9]+")
 
 
 class _Message(Struct, gc=False):

@@ -1,7 +1,6 @@
 """JSON as harnesses really write it. Typed decoding is tried first; what it refuses is mended and tried again."""
 
 import json
-import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any, TypeVar
@@ -12,6 +11,7 @@ from msgspec.json import Decoder
 
 from watchbill.base.text import storable_json
 from watchbill.grade.adapters.files import MAX_RECORD_MIB, TOO_LONG
+from watchbill.grade.patterns import lazy
 
 T = TypeVar("T")
 
@@ -20,7 +20,7 @@ UNREADABLE = (ValueError, TypeError, LookupError, AttributeError, RecursionError
 """What a record of an unforeseen shape can raise. It costs that record, never the session."""
 
 _YEAR_5000 = 95_617_584_000
-_START = re.compile(r"[^\0 \t\r\n\ufeff]")
+_START = lazy(r"[^\0 \t\r\n\ufeff]")
 
 
 class TextPart(Struct, gc=False):

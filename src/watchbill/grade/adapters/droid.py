@@ -1,6 +1,5 @@
 """Factory's Droid. The format is as others report it; no real transcript was to be had."""
 
-import re
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +12,10 @@ from watchbill.grade.adapters.decoding import decode
 from watchbill.grade.adapters.files import whole
 from watchbill.grade.adapters.sources import Probe, Source, folder_from
 from watchbill.grade.events import Count, Event, Place, Result, Usage
+from watchbill.grade.patterns import lazy
 
-_TRAILER = re.compile(r"\[Process exited with code (-?\d+)\]")
-_FAILED = re.compile(r"Error: Command failed \(exit code: (-?\d+)\)")
+_TRAILER = lazy(r"\[Process exited with code (-?\d+)\]")
+_FAILED = lazy(r"Error: Command failed \(exit code: (-?\d+)\)")
 
 
 class _Message(Struct, gc=False):

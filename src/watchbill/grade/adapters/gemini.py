@@ -1,6 +1,5 @@
 """Gemini CLI: one JSON document, or lines that rewrite it. A message can change, so a file is always read whole."""
 
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -15,12 +14,13 @@ from watchbill.grade.adapters.files import lines_of, whole
 from watchbill.grade.adapters.reader import Reader
 from watchbill.grade.adapters.sources import Probe, Source, folder_from, matching
 from watchbill.grade.events import Count, Event, Place, Result, Usage
+from watchbill.grade.patterns import lazy
 
 _TRAILER_FIELDS = ("Process Group PGID", "Background PIDs", "Signal", "Exit Code")
-_INJECTED = re.compile(r"(?s)<(session|hook)_context>(?:(?!<\1_context>).)*?</\1_context>")
-_WRAPPED = re.compile(r"(?s)<untrusted_context>\n(.*)\n</untrusted_context>")
-_STOPPED = re.compile(r"Command was (?:automatically )?cancelled")
-_BACKGROUND = re.compile(r"Command (?:is running in|moved to) background")
+_INJECTED = lazy(r"(?s)<(session|hook)_context>(?:(?!<\1_context>).)*?</\1_context>")
+_WRAPPED = lazy(r"(?s)<untrusted_context>\n(.*)\n</untrusted_context>")
+_STOPPED = lazy(r"Command was (?:automatically )?cancelled")
+_BACKGROUND = lazy(r"Command (?:is running in|moved to) background")
 
 
 class _Counts(Struct, gc=False):

@@ -1,11 +1,11 @@
 """Edits that are written as patches: the `*** Begin Patch` format, and the hunks of a unified diff."""
 
-import re
 
 from watchbill.grade.events import Action, Edit, Place
+from watchbill.grade.patterns import lazy
 
-_FILE_HEADER = re.compile(r"\n\*\*\* (Add|Update|Delete) File: (.+)(?:\n\*\*\* Move to: (.+))?")
-_OLD_LINE, _NEW_LINE = re.compile(r"\n[ -](.*)"), re.compile(r"\n[ +](.*)")
+_FILE_HEADER = lazy(r"\n\*\*\* (Add|Update|Delete) File: (.+)(?:\n\*\*\* Move to: (.+))?")
+_OLD_LINE, _NEW_LINE = lazy(r"\n[ -](.*)"), lazy(r"\n[ +](.*)")
 _ACTIONS: dict[str, Action] = {"add": "write", "update": "edit", "delete": "delete"}
 
 

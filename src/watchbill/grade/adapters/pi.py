@@ -1,6 +1,5 @@
 """pi. A file may be a tree, but abandoned branches ran and were paid for too, so it is read in the order written."""
 
-import re
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +11,10 @@ from watchbill.grade.adapters.decoding import NULL, decode, text_of
 from watchbill.grade.adapters.lines import LineReader
 from watchbill.grade.adapters.sources import Probe, Source, folder_from
 from watchbill.grade.events import Command, Cost, Count, Place, Result, Usage
+from watchbill.grade.patterns import lazy
 
-_EXIT = re.compile(r"Command exited with code (-?\d+)")
-_STOPPED = re.compile(r"Command (?:aborted|timed out)")
+_EXIT = lazy(r"Command exited with code (-?\d+)")
+_STOPPED = lazy(r"Command (?:aborted|timed out)")
 
 
 class _Cost(Struct, gc=False):

@@ -1,7 +1,6 @@
 """What harnesses call their tools and those tools' arguments. The names hardly overlap, so one table serves all."""
 
 import os
-import re
 import shlex
 from typing import Any, Literal
 
@@ -9,6 +8,7 @@ from msgspec import Struct
 
 from watchbill.grade.adapters.patches import patch_edits
 from watchbill.grade.events import Command, Edit, Place
+from watchbill.grade.patterns import lazy
 
 Kind = Literal["shell", "edit", "write", "delete", "patch", "read", "other"]
 
@@ -31,8 +31,8 @@ _NEW = ("new_string", "newString", "newText", "new_str", "new_source")
 _CONTENT = ("content", "contents", "file_text")
 _PATCH = ("input", "patch", "patchText", "command")
 
-_LOG_NAME = re.compile(r"\.(?:log|out|output|txt)$|^(?:/private)?/(?:tmp|var/folders)/[^/.]+$")
-_LINE_NUMBERS = re.compile(r"^ *\d+(?:\t|→|: |\| |\. )", re.MULTILINE)
+_LOG_NAME = lazy(r"\.(?:log|out|output|txt)\Z|\A(?:/private)?/(?:tmp|var/folders)/[^/.]+\Z")
+_LINE_NUMBERS = lazy(r"^ *\d+(?:\t|→|: |\| |\. )")
 
 
 class Call(Struct, gc=False):

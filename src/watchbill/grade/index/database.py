@@ -3,7 +3,7 @@
 import os
 import sqlite3
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
@@ -33,6 +33,12 @@ _REMEDIES = {
 
 def each(values: Iterable[int] | Iterable[str]) -> str:
     return msgspec.json.encode(sorted(values)).decode()
+
+
+def insert(database: sqlite3.Connection, table: str, session: int, rows: Sequence[Sequence[object]]) -> None:
+    """Into a table whose first column is the session."""
+    if rows:
+        database.executemany(f"insert into {table} values ({session}{', ?' * len(rows[0])})", rows)
 
 
 def folder() -> Path:

@@ -34,6 +34,8 @@ MIGRATIONS = [
 
     -- A hash of each call's key: it finds the sessions that may repeat each other's calls.
     create table call_keys (hash integer, session integer, primary key (hash, session)) without rowid;
+    -- The sessions that have had a hash in common with another. Of the rest, only new calls need to be looked up.
+    create table sharers (session integer primary key);
 
     -- The calls that count for a session, by quarter of an hour, which any time zone's days are made of.
     create table spend (

@@ -143,10 +143,15 @@ def stored_family(session_id: str) -> Family:
 
 def find(database: sqlite3.Connection, session_id: str) -> int:
     """The `pk` of the session with this id or this start of one, or of its full name, `harness:id[@node]`."""
+    given = storable(session_id.strip())
+    # The id may be all of the text, or stand after a harness and before a node. Each guess is a range of the index.
+    after_harness = given.partition(":")[2]
+    starts = {given, after_harness, after_harness.rpartition("@")[0]} - {""}
     rows = database.execute(
-        "select pk, id, harness || ':' || id || iif(node = '', '', '@' || node) as name from sessions"
-        " where listed and ?1 != '' and (instr(id, ?1) = 1 or (instr(name, ?1) = 1 and instr(?1, ':')))",
-        [storable(session_id.strip())],
+        "select distinct pk, s.id, harness || ':' || s.id || iif(node = '', '', '@' || node) as name"
+        " from json_each(?2) cross join sessions s on s.id between value and value || char(1114111)"
+        " where listed and (instr(s.id, ?1) = 1 or instr(name, ?1) = 1 and instr(?1, ':'))",
+        [given, each(starts)],
     ).fetchall()
     rows = [row for row in rows if session_id in row[1:]] or rows
     if not rows:

@@ -1,7 +1,7 @@
 """From a session's model calls to what it spent."""
 
 from collections import defaultdict
-from collections.abc import Container
+from collections.abc import Container, Iterable, Mapping
 from zlib import crc32
 
 from watchbill.base.prices import price_list
@@ -21,7 +21,7 @@ def distinct(calls: Calls) -> dict[str, Call]:
     return merged
 
 
-def key_hashes(calls: Calls) -> set[int]:
+def key_hashes(calls: Mapping[str, Iterable[str]]) -> set[int]:
     """Equal hashes only cause the keys to be compared."""
     return {crc32(key.encode()) for of_file in calls.values() for key in of_file}
 

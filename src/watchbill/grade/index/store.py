@@ -1,21 +1,24 @@
-"""Writing to the index. The caller holds the scan's lock."""
+"""Writing graded sessions to the index. The caller holds the scan's lock."""
 
 import sqlite3
 from collections.abc import Sequence
 
+from msgspec import Raw
 from msgspec.msgpack import Decoder, encode
 from msgspec.structs import astuple, replace
 
-from watchbill.grade.index.database import EACH, each
+from watchbill.grade.index.calls import CallBook
+from watchbill.grade.index.database import EACH, each, insert
 from watchbill.grade.index.queries import assessment
-from watchbill.grade.index.rows import Calls, Graded, SpendRow
-from watchbill.grade.index.spend import SLOT_SECONDS, distinct, key_hashes, spend_of
+from watchbill.grade.index.rows import Graded
+from watchbill.grade.index.spend import key_hashes
 from watchbill.grade.scanner.families import GRADING_VERSION, Family
 from watchbill.grade.scanner.remains import Remains
 
-_FAMILY, _CALLS = Decoder(Family), Decoder(Calls)
+_RawCalls = dict[str, dict[str, Raw]]
+"""Here calls are only moved, never read."""
+_FAMILY, _CALLS = Decoder(Family), Decoder(_RawCalls)
 _REPRICED_AT_ONCE = 200
-_SENIOR_FIRST = "not listed, coalesce(started_at, 0), coalesce(ended_at, 0), id, harness, node"
 _GRADINGS = "from sessions join gradings on session = pk where node = ''"
 _LESSER_COPIES = """
     select distinct copy.pk from sessions copy join sessions best using (id)
@@ -32,6 +35,7 @@ class Store:
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
         self._execute = database.execute
+        self._book = CallBook(database)
 
     def adopt(self, prices: str, adapters: str) -> None:
         """Under other prices everything is priced again, and under other rules or adapters every file gets a look."""
@@ -39,7 +43,7 @@ class Store:
             if self._changes("prices", prices):
                 sessions = [pk for (pk,) in self._execute("select pk from sessions")]
                 for start in range(0, len(sessions), _REPRICED_AT_ONCE):
-                    self._recount(set(sessions[start : start + _REPRICED_AT_ONCE]))
+                    self._book.recount(set(sessions[start : start + _REPRICED_AT_ONCE]))
             if self._changes("grading", f"{GRADING_VERSION} {adapters}"):
                 self._execute("update files set stamp = ''")
 
@@ -76,7 +80,7 @@ class Store:
             for graded in batch:
                 recount |= self._put(graded)
             if recount:
-                self._recount(recount)
+                self._book.recount(recount)
 
     def _changes(self, fact: str, value: str) -> bool:
         """Set a fact. Returns whether it had another value, or none."""
@@ -98,37 +102,30 @@ class Store:
         columns, marks = ", ".join(row), ", ".join("?" * len(row))
         session = self._execute(f"insert into sessions ({columns}) values ({marks})", [*row.values()]).lastrowid
         assert session is not None
-        self._insert(
-            "gradings", session, [(GRADING_VERSION, encode(family), encode(graded.skipped) if graded.skipped else None)]
-        )
-        self._insert("details", session, [(graded.assessment, calls, graded.notes)])
-        self._insert("attempts", session, list(map(astuple, graded.attempts)))
-        self._insert("touches", session, graded.touches)
-        self._insert("commits", session, graded.commits)
-        self._set_spend(session, graded.spend)
-        sharing = self._replace_keys({pk: key_hashes(of_session) for pk, of_session in removed.items()}, session, keys)
+        rows: dict[str, Sequence[Sequence[object]]] = {
+            "gradings": [(GRADING_VERSION, encode(family), encode(graded.skipped) if graded.skipped else None)],
+            "details": [(graded.assessment, calls, graded.notes)],
+            "attempts": list(map(astuple, graded.attempts)),
+            "touches": graded.touches,
+            "commits": graded.commits,
+        }
+        for table, of_table in rows.items():
+            insert(self._database, table, session, of_table)
+        self._book.set_spend(session, graded.spend)
+        sharing = self._book.replace_keys({pk: key_hashes(had) for pk, had in removed.items()}, session, keys)
         return sharing | ({session} if sharing or kept else set()) | self._unlist_copies(family.id)
-
-    def _replace_keys(self, before: dict[int, set[int]], session: int, keys: set[int]) -> set[int]:
-        """Give a session these keys, in place of those that it and others had. Returns who else has any of either."""
-        for owner, had in before.items():
-            gone = each(had - keys if owner == session else had)
-            self._execute(f"delete from call_keys where session = ? and hash in ({EACH})", [owner, gone])
-        sharing = self._sharing(keys.union(*before.values())) - {session}
-        added = each(keys.difference(before.get(session, ())))
-        self._execute("insert into call_keys select value, ? from json_each(?)", [session, added])
-        return sharing
 
     def _unlist_copies(self, session_id: str) -> set[int]:
         """Of a session that is here twice, the best copy counts. Returns the others, emptied, and who shared calls."""
         recount: set[int] = set()
         for (session,) in self._execute(_LESSER_COPIES, [session_id]).fetchall():
-            recount |= {session} | self._replace_keys({session: key_hashes(self._calls(session))}, session, set())
+            keys = key_hashes(_CALLS.decode(self._book.encoded(session)))
+            recount |= {session} | self._book.replace_keys({session: keys}, session, set())
             self._execute("update details set calls = ? where session = ?", [encode({}), session])
             self._execute("update sessions set listed = false where pk = ?", [session])
         return recount
 
-    def _remove(self, family: Family, node: str) -> dict[int, Calls]:
+    def _remove(self, family: Family, node: str) -> dict[int, _RawCalls]:
         """Take out the session, and subagents that stood in for it. Returns the calls of each, whose keys remain."""
         agents = each({family.id, *(source.id for source in family.sources)})
         rows = self._execute(
@@ -138,46 +135,8 @@ class Store:
         )
         removed = {}
         for session, earlier in rows.fetchall():
-            removed[session] = self._calls(session)
+            removed[session] = _CALLS.decode(self._book.encoded(session))
             self._execute("delete from sessions where pk = ?", [session])
             # What takes its place may have been graded from fewer files, so the next whole scan looks at them again.
             self._execute(f"update files set stamp = '' where path in ({EACH})", [each(_FAMILY.decode(earlier).paths)])
         return removed
-
-    def _recount(self, sessions: set[int]) -> None:
-        """A call that sessions share counts for the one with its largest count, and in a tie for the earliest."""
-        calls = {session: self._calls(session) for session in self._by_seniority(sessions)}
-        owners: dict[str, tuple[int, int]] = {}
-        for rival in self._by_seniority(self._sharing(set().union(*map(key_hashes, calls.values())))):
-            for key, call in distinct(calls.get(rival) or self._calls(rival)).items():
-                if key not in owners or call.tokens.total > owners[key][1]:
-                    owners[key] = rival, call.tokens.total
-        for session, own in calls.items():
-            self._execute("delete from spend where session = ?", [session])
-            self._set_spend(session, spend_of(own, {key for key in distinct(own) if owners[key][0] != session}))
-
-    def _by_seniority(self, sessions: set[int]) -> list[int]:
-        """Those of them that are still stored."""
-        rows = self._execute(f"select pk from sessions where pk in ({EACH}) order by {_SENIOR_FIRST}", [each(sessions)])
-        return [session for (session,) in rows]
-
-    def _sharing(self, keys: set[int]) -> set[int]:
-        rows = self._execute("select distinct session from json_each(?) join call_keys on hash = value", [each(keys)])
-        return {session for (session,) in rows}
-
-    def _calls(self, session: int) -> Calls:
-        return _CALLS.decode(self._execute("select calls from details where session = ?", [session]).fetchone()[0])
-
-    def _set_spend(self, session: int, rows: list[SpendRow]) -> None:
-        """A session that spent nothing still has a row, so that it is counted under its day and its model."""
-        self._insert("spend", session, rows)
-        if not rows:
-            self._execute(
-                "insert into spend select pk, cast(coalesce(started_at, 0) / ?1 as int) * ?1, coalesce(model, ''), '',"
-                " 0, 0, 0, 0, null, 0 from sessions where pk = ?2 and listed",
-                [SLOT_SECONDS, session],
-            )
-
-    def _insert(self, table: str, session: int, rows: Sequence[Sequence[object]]) -> None:
-        if rows:
-            self._database.executemany(f"insert into {table} values ({session}{', ?' * len(rows[0])})", rows)
