@@ -10,6 +10,7 @@ from watchbill.base.files import write_atomic
 from watchbill.coord import WorkspaceView
 from watchbill.loop.killed_runs import finish_killed_runs
 from watchbill.loop.stored import name_for
+from watchbill.loop.worktrees import git
 from watchbill.testing import Answer, call
 
 TASK = "Fix add"
@@ -106,6 +107,18 @@ def test_it_says_when_the_check_passed_beforehand(run, repo, model):
     report = run(verify="grep -q add ../calc.py", cwd=repo / "docs").stdout
     for line in ["Verdict  passed", "already passed before", "Changed  nothing"]:
         assert line in report
+
+
+def test_uncommitted_work_that_the_bot_destroys_can_be_had_back(run, repo, model):
+    for name in "calc.py", "-draft.md", "other.md":
+        (repo / name).write_text(f"my {name}")
+    (repo / "link").symlink_to("absent")
+    model.script += [call("exec_command", command="echo > calc.py; rm ./-draft.md"), "Done."]
+    kept = run("--json", verify="true").json["earlier_versions"]
+    assert {path: git(repo, "show", name) for path, name in kept.items()} == {
+        "calc.py": "my calc.py",
+        "-draft.md": "my -draft.md",
+    }
 
 
 def test_the_views_commands_are_the_default_check_and_its_handoffs_orient_the_bot(run, repo, model):

@@ -92,8 +92,10 @@ def _report(result: "RunResult") -> str:
         rows.append(("Model", result.model_reason))
     unpriced = "your machines' time" if result.provider == "fleet" else "price unknown"
     cost = unpriced if result.cost_usd is None else f"${result.cost_usd:.4f}"
+    yours = result.earlier_versions.items()
     rows += [
         ("Changed", ", ".join(result.changed_files) or "nothing"),
+        *(("Before", f"{path} had uncommitted work: git show {name[:12]}") for path, name in yours),
         ("Cost", f"{cost} ({result.tokens.total:,} tokens on {result.model})"),
         ("More", f"watchbill grade show {result.session_id}"),
         ("", "watchbill view context"),

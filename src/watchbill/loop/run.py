@@ -48,6 +48,8 @@ class RunResult(Struct):
     provider: str
     receipts: list[grade.Receipt]
     changed_files: list[str]
+    earlier_versions: dict[str, str]
+    """For each changed file that had uncommitted work of the user's, the git object that holds it as it was."""
     check: str | None
     passed_before: bool
     """The check passed before the bot began, so its passing now proves only that nothing broke."""
@@ -127,11 +129,11 @@ async def run_task(
             try:
                 reply = await _follow(runtime, turn, on_event)
             except (WatchbillError, asyncio.CancelledError) as error:
-                if changed := attempt.changed():  # The user and the next agent must know of it.
+                if _answers(turn) and (changed := attempt.changed()):  # The user and the next agent must know of it.
                     on_event({"type": "warning", "message": f"Half-done work is left in {', '.join(changed)}."})
-                    _conclude(turn, view, f"The run stopped early: {str(error) or 'it was interrupted.'}", changed)
+                    _hand_over(turn, view, f"The run stopped early: {str(error) or 'it was interrupted.'}", changed)
                 raise
-            return _conclude(turn, view, reply, attempt.changed())
+            return _result(turn, view, reply, attempt)
 
 
 def _check(verify: str | None, view: WorkspaceView, folder: Path) -> UsersCheck | None:
@@ -162,10 +164,19 @@ async def _follow(runtime: Runtime, turn: Turn, on_event: Callable[[Event], None
     return (await turn.reply()).text
 
 
-def _conclude(turn: Turn, view: WorkspaceView, reply: str, changed: list[str]) -> RunResult:
+def _answers(turn: Turn) -> list[AssistantMessage]:
+    return [message for message in turn.messages if isinstance(message, AssistantMessage)]
+
+
+def _hand_over(turn: Turn, view: WorkspaceView, reply: str, changed: list[str]) -> tuple[grade.Assessment, Packet]:
     assessment = grade.assess(turn.transcript)
     note_weakened(view.root, turn.transcript, assessment)
-    answers = [message for message in turn.messages if isinstance(message, AssistantMessage)]
+    return assessment, leave_handoff(view, str(turn.session_id), turn.request.text, reply, assessment, changed)
+
+
+def _result(turn: Turn, view: WorkspaceView, reply: str, attempt: Attempt) -> RunResult:
+    changed, kept, answers = attempt.changed(), attempt.changes.kept, _answers(turn)
+    assessment, handoff = _hand_over(turn, view, reply, changed)
     costs = [answer.cost_usd for answer in answers if answer.cost_usd is not None]
     before = turn.request.check
     return RunResult(
@@ -174,11 +185,12 @@ def _conclude(turn: Turn, view: WorkspaceView, reply: str, changed: list[str]) -
         reply=reply,
         tokens=sum((answer.usage for answer in answers if answer.usage), Tokens()),
         cost_usd=sum(costs) if costs and len(costs) == len(answers) else None,
-        handoff=leave_handoff(view, str(turn.session_id), turn.request.text, reply, assessment, changed),
+        handoff=handoff,
         model=turn.model.name,
         provider=turn.model.provider.id,
         receipts=assessment.receipts,
         changed_files=changed,
+        earlier_versions={path: kept[path] for path in changed if path in kept},
         check=before.text if before else None,
         passed_before=before is not None and before.exit_code == 0,
         model_reason=turn.model_reason or None,
