@@ -43,7 +43,7 @@ class Expander:
     def witnesses_in(self, echoed: str) -> list[Witness]:
         """One for each status in an echo such as `exit: $?`."""
         line = next((line for line in echoed.split("\n") if _STATUS in line), "")
-        pieces, found = line.strip().split(_STATUS), []
+        pieces, found = line.strip()[:300].split(_STATUS), []
         for shown in range(1, len(pieces), 2):
             parts = [
                 re.sub(r"\\\$\S+", ".*", re.escape(piece)) if index % 2 == 0 else r"(\d+)" if index == shown else r"\d+"
