@@ -94,3 +94,9 @@ def test_the_api_that_commands_use_imports_nothing_heavy():
     code = "import sys; from watchbill.fleet import ensure_model, local_fleet; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"aiohttp", "gguf", "huggingface_hub", "numpy", "starlette", "xllamacpp"} & set(loaded)
+
+
+def test_a_node_that_is_alone_lists_its_models_without_an_http_library():
+    code = "import asyncio, sys; from watchbill import fleet; asyncio.run(fleet.fleet_picture()); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"aiohttp", "starlette", "uvicorn"} & set(loaded)

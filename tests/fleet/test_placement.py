@@ -30,7 +30,7 @@ def node(name, memory_gb=64, vram_gb=0, used_gb=0, state="ready", offers=()):
     )
 
 
-def having(name, speed=None, warm=True, requests=0, peaks=None, **machine):
+def having(name, speed=None, warm=True, answers=True, requests=0, peaks=None, **machine):
     offer = fleet.Offer(
         model="acme/skiff",
         kind="text",
@@ -40,6 +40,7 @@ def having(name, speed=None, warm=True, requests=0, peaks=None, **machine):
         shape=SKIFF,
         state="loaded" if warm else "cold",
         requests=requests,
+        answers=answers,
         experience=Experience(speed, peak_memory=peaks or {}),
     )
     return node(name, offers=[offer], **machine)
@@ -142,3 +143,9 @@ def test_the_cache_of_a_token_follows_the_files_kind_of_attention(tmp_path, sett
     writer.write_kv_data_to_file()
     writer.close()
     assert describe("a/b", "c", [tmp_path / "a.gguf"]).kv_bytes_per_token == kv_bytes
+
+
+def test_a_server_that_hangs_is_tried_last():
+    nodes = [having("hung", speed=100, answers=False), having("slow", speed=1, warm=False)]
+    assert [place.node.name for place in ranked_places(nodes, "acme/skiff")] == ["slow", "hung"]
+    assert [one.verdict for one in fleet.plan_model("acme/skiff", picture(*nodes)).placements] == ["fits", "unknown"]

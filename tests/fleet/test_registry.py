@@ -101,6 +101,7 @@ def test_a_bad_model_file_is_refused_with_its_line(good, bad, cause):
 
 def test_a_model_file_is_read_as_its_author_meant_it():
     typed = {"true": "Yes", "1.10": "1234567", "value: 5": "value: 5_000", '["*Q4*"]': "", "Skiff": "no"}
+    typed |= {"revision": "Revision", "[cpu]": "[CPU]"}
     text = SKIFF
     for clean, written in typed.items():
         text = text.replace(clean, written)

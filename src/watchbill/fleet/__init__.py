@@ -50,8 +50,6 @@ if TYPE_CHECKING:
     from watchbill.fleet.placement.speed import Figure as Figure
     from watchbill.fleet.profile import Profile as Profile
     from watchbill.fleet.profile import machine_profile as machine_profile
-    from watchbill.fleet.records import read_record as read_record
-    from watchbill.fleet.records import slug as slug
     from watchbill.fleet.registry.catalogue import registry_folder as registry_folder
     from watchbill.fleet.registry.catalogue import subject_of as subject_of
     from watchbill.fleet.registry.corpus import Measurement as Measurement
@@ -94,7 +92,6 @@ else:
             "placement.recommend": ["Recommendation", "recommend_models"],
             "placement.speed": ["Figure"],
             "profile": ["Profile", "machine_profile"],
-            "records": ["read_record", "slug"],
             "registry.catalogue": ["registry_folder", "subject_of"],
             "registry.corpus": [
                 "Measurement",

@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 
 from watchbill.base.errors import WatchbillError
+from watchbill.base.files import write_atomic
 from watchbill.base.home import default_config
 from watchbill.base.shared_service import shared_service
 from watchbill.fleet.running import Endpoint, RunningFleet, running_endpoint, running_fleets
@@ -40,7 +41,8 @@ async def _find_or_start(config: Path) -> Endpoint:
 
 async def _start(config: Path) -> None:
     load_settings(config)  # A bad setting is reported here, not in a log.
-    with _log_path().open("wb") as log:
+    write_atomic(_log_path(), b"Starting.\n")  # So is a full disk, on which the log could say nothing.
+    with _log_path().open("ab") as log:
         command = [sys.executable, "-P", "-m", "watchbill.fleet.gateway.server", str(config)]
         process = subprocess.Popen(  # noqa: ASYNC220 (an event loop would kill its own child when it closes)
             command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True

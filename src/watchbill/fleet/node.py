@@ -6,13 +6,11 @@ from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime
-from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
 from watchbill.base import embedder
 from watchbill.base.errors import WatchbillError
-from watchbill.base.http_guard import is_loopback
 from watchbill.fleet.errors import UnknownModelError
 from watchbill.fleet.models.store import PulledModel, find_pulled, pulled_models
 from watchbill.fleet.placement.picture import Node, Offer
@@ -114,11 +112,10 @@ class LocalNode:
 
     def _attached_offer(self, server: Attachment, model: AttachedModel) -> Offer:
         """A server on another machine runs on hardware that we cannot see."""
-        is_here = is_loopback(urlsplit(server.base_url).hostname or "")
         return Offer(
             model=model.id,
             runtime=server.runtime,
-            system_id=self.profile.system_id if is_here else slug(f"attached {server.name}"),
+            system_id=self.profile.system_id if server.is_on_this_machine else slug(f"attached {server.name}"),
             server=server.name,
             context_window=model.context_window,
             requests=self._passed_on[server.name, model.id],

@@ -59,9 +59,10 @@ def _parsed(path: Path, kind: Any, stamp: str) -> Any:
 
 
 def _as_meant(value: object, layout: inspect.Type) -> object:
-    """Only its field says whether `yes` and `1234567` are text. An optional field that is left blank is absent."""
+    """Only its field says whether `yes` and `1234567` are text. A blank optional field is absent."""
     match layout, value:
-        case inspect.StructType(fields=fields), dict(given):
+        case inspect.StructType(fields=fields), dict(typed):
+            given = {str(key).lower(): item for key, item in typed.items()}
             present = (one for one in fields if one.name in given and (one.required or given[one.name] is not None))
             return {one.name: _as_meant(given[one.name], one.type) for one in present}
         case inspect.ListType(item_type=item), list(items):
@@ -70,6 +71,8 @@ def _as_meant(value: object, layout: inspect.Type) -> object:
             return _as_meant(value, first)
         case inspect.StrType(), int() | float() if not isinstance(value, bool):
             return str(value)
+        case inspect.LiteralType(), str(text):
+            return text.strip().lower()
         case inspect.BoolType(), str(text):
             return SafeLoader.bool_values.get(text.lower(), text)
         case inspect.IntType(), str(text):

@@ -14,6 +14,7 @@ from watchbill.agents.providers.provider import Provider
 from watchbill.agents.retrieval.settings import RetrievalSettings
 from watchbill.agents.retrieval.store import Space
 from watchbill.base.errors import WatchbillError
+from watchbill.base.text import one_line
 
 log = logging.getLogger(__name__)
 
@@ -71,7 +72,7 @@ class Encoder:
         try:
             vectors = await (asyncio.to_thread(self._locally, texts) if kind == "local" else self._remotely(texts))
         except (WatchbillError, OSError) as error:
-            self._fail(" ".join(str(error).split()))
+            self._fail(one_line(str(error)))
             return None
         self._space, self._failed_at = vectors[0].space, None
         return vectors

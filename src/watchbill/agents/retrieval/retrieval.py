@@ -3,7 +3,9 @@
 import asyncio
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import TYPE_CHECKING, Self
+from weakref import WeakValueDictionary
 
 from watchbill.agents.providers.provider import Provider
 from watchbill.agents.retrieval.background import Background
@@ -24,6 +26,8 @@ if TYPE_CHECKING:
 
 _QUERY_CHARS = 1200
 _FEWEST_CANDIDATES = 40
+_MOST_FOLDERS = 512
+"""Every channel has one. Forgetting one costs only that its files are read again."""
 
 
 @dataclass
@@ -46,8 +50,8 @@ class Retrieval:
         self._encoder = Encoder(self._settings, self._provider)
         self._backlog = Backlog(self._store, self._encoder, self._background)
         self._watcher = Watcher(self._background, self.refresh)
-        self._folders: dict[Folder, _Tracked] = {}
-        self._storing: dict[str, asyncio.Lock] = {}
+        self._track = lru_cache(_MOST_FOLDERS)(lambda folder: _Tracked(Files(folder)))
+        self._storing: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def __aenter__(self) -> Self:
         return self
@@ -150,11 +154,6 @@ class Retrieval:
         if folder.watch:
             self._watcher.watch(folder, tracked.files.directories)
         return sources
-
-    def _track(self, folder: Folder) -> _Tracked:
-        if folder not in self._folders:
-            self._folders[folder] = _Tracked(Files(folder))
-        return self._folders[folder]
 
     async def _provider(self) -> Provider:
         return self._runtime.providers.choose(self._settings.embedding_provider_id, self._settings.embedding_model)

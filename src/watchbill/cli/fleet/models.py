@@ -5,19 +5,15 @@ import click
 from watchbill import fleet as api
 from watchbill.cli.fleet.terminal import ESTIMATE_KEY, context_option, size, speed, wait
 from watchbill.cli.outcome_table import outcome_cells
-from watchbill.cli.output import json_option, print_json, print_text, progress_bar
-from watchbill.cli.table import print_table
+from watchbill.cli.output import json_option, print_result, progress_bar
+from watchbill.cli.table import table_text
 
 
 @click.command("list")
 @json_option
 def list_(as_json: bool) -> None:
     """List the models that the nodes have, then the catalogue."""
-    models = api.list_models(wait(api.fleet_picture()))
-    if as_json:
-        return print_json(models)
-    print_table(map(_model_row, models), ["model", "catalogue id", "state", "size", "context"])
-    return print_text("~ marks a size that is second-hand or estimated, and a download that is untried.")
+    print_result(api.list_models(wait(api.fleet_picture())), as_json, _models_text)
 
 
 @click.command()
@@ -30,9 +26,9 @@ def pull(model: str, as_json: bool) -> None:
     """
     with progress_bar() as report:
         pulled = api.pull_model(model, report)
-    if as_json:
-        return print_json({"id": pulled.id, "revision": pulled.revision, "size_bytes": pulled.size_bytes})
-    return print_text(f"{pulled.id} is ready ({api.size_text(pulled.size_bytes)}). `watchbill fleet serve` serves it.")
+    result = {"id": pulled.id, "revision": pulled.revision, "size_bytes": pulled.size_bytes}
+    ready = f"{pulled.id} is ready ({api.size_text(pulled.size_bytes)})."
+    print_result(result, as_json, lambda _: f"{ready} `watchbill fleet serve` serves it.")
 
 
 @click.command()
@@ -41,9 +37,8 @@ def pull(model: str, as_json: bool) -> None:
 def remove(model: str, as_json: bool) -> None:
     """Delete a pulled MODEL, or what was downloaded of it."""
     freed = api.remove_model(model)
-    if as_json:
-        return print_json({"removed": model, "freed_bytes": freed})
-    return print_text(f"Removed {model}, which frees {api.size_text(freed)}.")
+    result = {"removed": model, "freed_bytes": freed}
+    print_result(result, as_json, lambda _: f"Removed {model}, which frees {api.size_text(freed)}.")
 
 
 @click.command()
@@ -52,18 +47,7 @@ def remove(model: str, as_json: bool) -> None:
 @json_option
 def plan(model: str, context: int | None, as_json: bool) -> None:
     """Say where MODEL fits, and why not elsewhere."""
-    found = api.plan_model(model, wait(api.fleet_picture()), context)
-    if as_json:
-        return print_json(found)
-    rows = [_placement_row(placement) for placement in found.placements]
-    print_table(rows, list(rows[0]))
-    print_text(f"{ESTIMATE_KEY}\n")
-    for placement in found.placements:
-        print_text(f"{placement.node}: {placement.reason}")
-    best = found.placements[0]
-    if found.selected:
-        return print_text(f"A request would go to {best.node} ({api.short_id(best.key_id)}).")
-    return print_text(f"To run it, pull it on {best.node}." if best.can_run else "No node can run it.")
+    print_result(api.plan_model(model, wait(api.fleet_picture()), context), as_json, _plan_text)
 
 
 @click.command()
@@ -72,11 +56,26 @@ def plan(model: str, context: int | None, as_json: bool) -> None:
 @json_option
 def recommend(context: int | None, task_class: str | None, as_json: bool) -> None:
     """List the text models that your nodes can run, best first."""
-    found = api.recommend_models(wait(api.fleet_picture()), context, task_class)
-    if as_json:
-        return print_json(found)
+    print_result(api.recommend_models(wait(api.fleet_picture()), context, task_class), as_json, _recommended_text)
+
+
+def _models_text(models: "list[api.ListedModel]") -> str:
+    table = table_text(map(_model_row, models), ["model", "catalogue id", "state", "size", "context"])
+    return f"{table}\n~ marks a size that is second-hand or estimated, and a download that is untried."
+
+
+def _plan_text(plan: "api.Plan") -> str:
+    rows, best = [_placement_row(placement) for placement in plan.placements], plan.placements[0]
+    ending = f"To run it, pull it on {best.node}." if best.can_run else "No node can run it."
+    if plan.selected:
+        ending = f"A request would go to {best.node} ({api.short_id(best.key_id)})."
+    reasons = (f"{placement.node}: {placement.reason}" for placement in plan.placements)
+    return "\n".join([table_text(rows, list(rows[0])), ESTIMATE_KEY, "", *reasons, ending])
+
+
+def _recommended_text(found: "list[api.Recommendation]") -> str:
     if not found:
-        return print_text("No model fits. `watchbill fleet plan MODEL` says why.")
+        return "No model fits. `watchbill fleet plan MODEL` says why."
     rows = [
         {"model": one.catalogue_id or one.model, "licence": one.license}
         | _placement_row(one.placement)
@@ -84,13 +83,13 @@ def recommend(context: int | None, task_class: str | None, as_json: bool) -> Non
         for one in found
     ]
     graded = ["verified", "confidence", "per verified"] if any(one.outcomes for one in found) else []
-    print_table(rows, ["model", "node", "verdict", "state", "memory", "tokens/s", *graded, "licence"])
+    table = table_text(rows, ["model", "node", "verdict", "state", "memory", "tokens/s", *graded, "licence"])
     order = "The cheapest per verified outcome come first. Otherwise larger" if graded else "Larger"
-    print_text(f"{order} models rank higher, and lose rank below 5 tokens a second. {ESTIMATE_KEY}")
     best, name = found[0].placement, rows[0]["model"]
+    step = f"To try the first, run `watchbill fleet run {name} Hello`."
     if best.state == "absent":
-        return print_text(f"To get the first, run `watchbill fleet pull {name}` on {best.node}.")
-    return print_text(f"To try the first, run `watchbill fleet run {name} Hello`.")
+        step = f"To get the first, run `watchbill fleet pull {name}` on {best.node}."
+    return f"{table}\n{order} models rank higher, and lose rank below 5 tokens a second. {ESTIMATE_KEY}\n{step}"
 
 
 def _model_row(model: "api.ListedModel") -> dict[str, object]:

@@ -7,8 +7,8 @@ import click
 from watchbill import fleet as api
 from watchbill.base.errors import UsageError
 from watchbill.cli.fleet.terminal import context_option, wait
-from watchbill.cli.output import json_option, print_json, print_text, warn
-from watchbill.cli.table import print_table
+from watchbill.cli.output import json_option, print_json, print_result, print_text, warn
+from watchbill.cli.table import table_text
 
 
 class _Run(click.Group):
@@ -48,15 +48,14 @@ def text(
         raise UsageError("The prompt is empty.", "Give it as an argument, or on stdin.")
     asked = api.TextRun(prompt, model, max_tokens, temperature, node)
     if dry_run:
-        estimate = wait(api.estimate_text(asked))
-        return print_json(estimate) if as_json else print_text(_estimate_text(estimate))
-    if as_json:
-        return print_json(wait(api.run_text(asked)))
-    result = wait(api.run_text(asked, lambda piece: print_text(piece, end="")))
-    print_text("")
-    if result.finish_reason == "length":
-        warn("The answer was cut off by --max-tokens or the context window.")
-    return None
+        print_result(wait(api.estimate_text(asked)), as_json, _estimate_text)
+    elif as_json:
+        print_json(wait(api.run_text(asked)))
+    else:
+        result = wait(api.run_text(asked, lambda piece: print_text(piece, end="")))
+        print_text("")
+        if result.finish_reason == "length":
+            warn("The answer was cut off by --max-tokens or the context window.")
 
 
 @click.command()
@@ -66,13 +65,7 @@ def text(
 @json_option
 def bench(model: str, runs: int, context: int | None, as_json: bool) -> None:
     """Measure MODEL's speed and memory on this node, into the registry."""
-    measured = wait(api.bench_model(model, runs, context))
-    if as_json:
-        return print_json(measured)
-    _print_summaries(measured)
-    peak = max(one.peak_memory_bytes or 0 for one in measured)
-    memory = f"It took {api.size_text(peak)} of memory. " if peak else ""
-    return print_text(f"{memory}Saved under {api.registry_folder()}.")
+    print_result(wait(api.bench_model(model, runs, context)), as_json, _bench_text)
 
 
 @click.command()
@@ -85,16 +78,24 @@ def measurements(run_ids: tuple[str, ...], save: bool, as_json: bool) -> None:
     if save:
         api.save_measurements(found)
     found += [] if run_ids else [one for one in api.read_measurements() if not one.run_id]
-    if as_json:
-        return print_json(found)
+    print_result(found, as_json, _measurements_text)
+
+
+def _bench_text(measured: "list[api.Measurement]") -> str:
+    peak = max(one.peak_memory_bytes or 0 for one in measured)
+    memory = f"It took {api.size_text(peak)} of memory. " if peak else ""
+    return f"{_summaries_text(measured)}\n{memory}Saved under {api.registry_folder()}."
+
+
+def _measurements_text(found: "list[api.Measurement]") -> str:
     if not found:
-        return print_text("Nothing is measured yet. Try `watchbill fleet bench MODEL`.")
-    _print_summaries(found)
+        return "Nothing is measured yet. Try `watchbill fleet bench MODEL`."
     tokens_in, tokens_out = sum(one.tokens_in or 0 for one in found), sum(one.tokens_out or 0 for one in found)
-    return print_text(f"Tokens: {tokens_in:,} in, {tokens_out:,} out; ${sum(one.cost_usd or 0 for one in found):.6f}.")
+    cost = sum(one.cost_usd or 0 for one in found)
+    return f"{_summaries_text(found)}\nTokens: {tokens_in:,} in, {tokens_out:,} out; ${cost:.6f}."
 
 
-def _print_summaries(measured: "list[api.Measurement]") -> None:
+def _summaries_text(measured: "list[api.Measurement]") -> str:
     rows = [
         {
             "system": one.system_id,
@@ -108,7 +109,7 @@ def _print_summaries(measured: "list[api.Measurement]") -> None:
         }
         for one in api.summarise(measured)
     ]
-    print_table(rows, list(rows[0]))
+    return table_text(rows, list(rows[0]))
 
 
 def _estimate_text(estimate: "api.Estimate") -> str:

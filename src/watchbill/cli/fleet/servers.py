@@ -1,6 +1,7 @@
 """Serving, and attaching other servers."""
 
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import click
@@ -8,7 +9,7 @@ import click
 from watchbill import fleet as api
 from watchbill.base.errors import UsageError
 from watchbill.cli.fleet.terminal import wait
-from watchbill.cli.output import json_option, print_json, print_text
+from watchbill.cli.output import json_option, print_result
 
 _host_option = click.option("--host", default="127.0.0.1", show_default=True, help="Any other needs FLEET_API_KEY.")
 _port_option = click.option("--port", type=click.IntRange(0, 65535), default=8088, show_default=True, help="0: any.")
@@ -53,10 +54,8 @@ def daemon(
 def attach(name: str, url: str, as_json: bool) -> None:
     """Add the OpenAI-compatible server at URL, as NAME. Its models keep their names."""
     server = wait(api.attach_server(name, url))
-    if as_json:
-        return print_json(server)
     models = ", ".join(model.id for model in server.models) or "no models yet"
-    return print_text(f"Attached {name} at {server.base_url}, with {models}.")
+    print_result(server, as_json, lambda _: f"Attached {name} at {server.base_url}, with {models}.")
 
 
 @click.command()
@@ -64,28 +63,26 @@ def attach(name: str, url: str, as_json: bool) -> None:
 @json_option
 def detach(name: str, as_json: bool) -> None:
     """Forget the attached server NAME."""
-    server = api.detach_server(name)
-    return print_json(server) if as_json else print_text(f"Detached {name}.")
+    print_result(api.detach_server(name), as_json, lambda _: f"Detached {name}.")
 
 
 def _serve(host: str, port: int, daemon: "api.Daemon | None", as_json: bool) -> None:
     import logging
 
-    def announce(listening: "api.Listening") -> None:
-        if as_json:
-            return print_json(listening)
-        lines = [
-            f"The fleet's OpenAI-compatible address is {listening.base_url} (Ctrl-C stops it).",
-            listening.socket and f"Its control socket is {listening.socket}.",
-            listening.peer_address
-            and f"Other nodes reach it at {listening.peer_address}: see `watchbill fleet invite`.",
-        ]
-        return print_text("\n".join(filter(None, lines)))
-
     logging.basicConfig(format="%(message)s")
     logging.getLogger(api.__name__).setLevel(logging.INFO)
+    announce = partial(print_result, as_json=as_json, as_text=_listening_text)
     with suppress(KeyboardInterrupt):
         wait(api.serve_fleet(port, announce, host=host, daemon=daemon))
+
+
+def _listening_text(listening: "api.Listening") -> str:
+    lines = [
+        f"The fleet's OpenAI-compatible address is {listening.base_url} (Ctrl-C stops it).",
+        listening.socket and f"Its control socket is {listening.socket}.",
+        listening.peer_address and f"Other nodes reach it at {listening.peer_address}: see `watchbill fleet invite`.",
+    ]
+    return "\n".join(filter(None, lines))
 
 
 COMMANDS = [serve, daemon, attach, detach]

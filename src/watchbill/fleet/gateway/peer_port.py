@@ -5,8 +5,8 @@ import socket
 import ssl
 
 from starlette.requests import Request
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
+from watchbill.base.http_guard import BoundedProtocol
 from watchbill.base.http_server import serve
 from watchbill.fleet.errors import NotAMemberError
 from watchbill.fleet.gateway.dispatch import Dispatcher
@@ -24,7 +24,7 @@ _JOIN_PATH = "/v1/join"
 _MOST_JOIN_BYTES = 8192
 
 
-class _CertifiedProtocol(HttpToolsProtocol):
+class _CertifiedProtocol(BoundedProtocol):
     """uvicorn does not tell an app the caller's certificate. This puts it in the state of each request."""
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
@@ -66,7 +66,7 @@ class PeerPort:
         if request.scope["path"] == _JOIN_PATH and 0 < size <= _MOST_JOIN_BYTES:
             return
         if all(member.certificate != request.state.certificate for member in self._fleet.peers.roster().present()):
-            raise NotAMemberError(f"{self._fleet.local.settings.name} does not count the caller as a member.")
+            raise NotAMemberError(f"The node {self._fleet.local.settings.name} does not count the caller as a member.")
 
     async def _join(self, request: Request) -> Roster:
         return admit(await read_body(request, Envelope))

@@ -24,7 +24,7 @@ HEALTH_PATH = "/healthz"
 
 
 class _PlanRequest(msgspec.Struct, forbid_unknown_fields=True):
-    model: str
+    model: Annotated[str, msgspec.Meta(max_length=500)]
     context: Annotated[int, msgspec.Meta(gt=0, le=10**9)] | None = None
 
 

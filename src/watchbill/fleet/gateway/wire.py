@@ -12,13 +12,11 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from watchbill.base.errors import WatchbillError
 from watchbill.base.text import load_json
-from watchbill.fleet.errors import ApiError, FleetError
+from watchbill.fleet.errors import FleetError
 from watchbill.fleet.gateway.errors import error_response
 from watchbill.fleet.gateway.openapi import Operation, openapi_document
 
 T = TypeVar("T")
-
-_MOST_VALUES = 1_000_000
 
 
 def make_app(operations: Sequence[Operation], admit: Callable[[Request], None] = lambda request: None) -> Starlette:
@@ -45,11 +43,8 @@ def make_app(operations: Sequence[Operation], admit: Callable[[Request], None] =
 
 async def read_body(request: Request, kind: type[T]) -> T:
     """Without the lone surrogates that would make a model's server fail."""
-    body = await request.body()
-    if sum(map(body.count, b",[{")) > _MOST_VALUES:  # Parsed, each would take thirty times its bytes.
-        raise ApiError(413, f"The request holds more than {_MOST_VALUES:,} values and commas.")
     try:
-        fields = load_json(body)
+        fields = load_json(await request.body())
     except ValueError as error:
         raise FleetError(f"The request is not JSON: {error}.") from error
     return checked(fields, kind)

@@ -1,13 +1,14 @@
-"""Mutual TLS with no authority: each node signs its own certificate, and its peers trust exactly that."""
+"""Mutual TLS with no authority: each node signs its own certificate, and its peers trust exactly that.
+
+The certificate library is imported late, since a node that is alone never needs it.
+"""
 
 import hashlib
 import ssl
 from datetime import UTC, datetime
 from functools import lru_cache
 
-from cryptography import x509
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
-from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 from watchbill.base.files import write_atomic
 from watchbill.base.node_key import key_id_of, private_key
@@ -16,6 +17,9 @@ from watchbill.fleet.settings import fleet_folder
 
 def own_certificate() -> str:
     """Always the same text for one key, and valid whatever a clock says: the roster alone ends a membership."""
+    from cryptography import x509
+    from cryptography.hazmat.primitives.serialization import Encoding
+
     key = private_key()
     digits = key_id_of(key.public_key()).rpartition(":")[2]
     name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, digits)])
@@ -28,6 +32,8 @@ def own_certificate() -> str:
 @lru_cache(maxsize=1024)
 def holder_of(certificate: str) -> str:
     """The `key_id` of the key in it. Raises `ValueError`."""
+    from cryptography import x509
+
     key = x509.load_pem_x509_certificate(certificate.encode()).public_key()
     if not isinstance(key, Ed25519PublicKey):
         raise ValueError("The certificate holds no Ed25519 key")
@@ -53,6 +59,8 @@ def client_context(peer_certificate: str) -> ssl.SSLContext:
 
 
 def _own_context(protocol: ssl._SSLMethod) -> ssl.SSLContext:
+    from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+
     path = fleet_folder() / "tls.pem"  # `ssl` reads keys only from files.
     text = private_key().private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()) + own_certificate().encode()
     if not path.exists() or path.read_bytes() != text:

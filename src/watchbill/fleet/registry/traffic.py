@@ -68,11 +68,14 @@ class TrafficLog:
             log.warning("The traffic log cannot be written: %s", error)
 
     def read(self, run_ids: Collection[str] | None = None) -> Iterator[Served]:
-        """The lock is held only while both files are opened, since the fleet waits for it to write."""
+        """The newer is opened first. If it becomes the older just then, it is still read once."""
         with ExitStack() as opened:
-            with locked(self._lock, shared=True):
-                files = [opened.enter_context(path.open("rb")) for path in (self._older, self._newer) if path.exists()]
-            yield from self._decoded(chain(*files), run_ids)
+            files = {}
+            for path in (self._newer, self._older):
+                with suppress(FileNotFoundError):
+                    file = opened.enter_context(path.open("rb"))
+                    files[os.fstat(file.fileno()).st_ino] = file
+            yield from self._decoded(chain(*reversed(files.values())), run_ids)
 
     def recent(self) -> Iterator[Served]:
         with suppress(FileNotFoundError), self._newer.open("rb") as file:

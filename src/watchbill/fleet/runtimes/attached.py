@@ -11,7 +11,6 @@ from urllib.parse import urlsplit
 import msgspec
 
 from watchbill.base.errors import UsageError, WatchbillError
-from watchbill.base.http_guard import is_loopback
 from watchbill.base.settings import PREFIX
 from watchbill.fleet.errors import ApiError, FleetError, SilenceError, UpstreamError
 from watchbill.fleet.placement.picture import Offer
@@ -129,7 +128,7 @@ def _upstream(server: Attachment, settings: Settings, http: Connections) -> Upst
     from urllib.request import getproxies, proxy_bypass
 
     url = urlsplit(server.base_url)
-    direct = is_loopback(url.hostname or "") or proxy_bypass(url.hostname or "")
+    direct = server.is_on_this_machine or proxy_bypass(url.hostname or "")
     proxy, key = None if direct else getproxies().get(url.scheme), settings.server_key(server.name)
     label = f"The server {server.name}"
     return Upstream(http, label, server.base_url, key, proxy, silence_seconds=settings.silence_seconds)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
+from urllib.parse import urlsplit
 
 import msgspec
 
@@ -24,6 +25,16 @@ class Attachment(msgspec.Struct, frozen=True):
     runtime: str = "other"
     models: list[AttachedModel] = []
     """As listed when it was attached. They stay known while it is down, so that the error can say so."""
+
+    def __post_init__(self) -> None:
+        if urlsplit(self.base_url).scheme not in ("http", "https"):
+            raise ValueError("base_url is not an HTTP address")
+
+    @property
+    def is_on_this_machine(self) -> bool:
+        from watchbill.base.http_guard import is_loopback
+
+        return is_loopback(urlsplit(self.base_url).hostname or "")
 
 
 class _File(msgspec.Struct):
