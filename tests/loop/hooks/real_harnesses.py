@@ -26,6 +26,7 @@ PACKAGES = (
     "@openai/codex@0.177.4",
     "@google/gemini-cli@0.72.0",
     "opencode-ai@1.19.5",
+    "@opencode/cli-linux-x64@2.2.5",
 )
 TESTS = f"{BIN}/python -B -m pytest -q -p no:cacheprovider"
 
@@ -129,9 +130,12 @@ class OpenCode(Cli):
 
     mcp = "watchbill_"
 
-    def play(self, prompt, is_over):
+    def configure(self):
         provider = {"npm": "@ai-sdk/openai-compatible", "options": {"baseURL": f"{self.url}/v1"}, "models": {"m": {}}}
         write(Path.home() / ".config/opencode/opencode.json", {"model": "s/m", "provider": {"s": provider}})
+
+    def play(self, prompt, is_over):
+        self.configure()
         program, port = self.modules / "opencode-linux-x64/bin/opencode", 4096
         with self.running([program, "serve", "--port", str(port)], npm_config_fetch_retries="0"):
             wait_until(lambda: is_listening(port))
@@ -148,7 +152,27 @@ class OpenCode(Cli):
         return call("bash", command=command, description="Run it")
 
 
-CLIS = {"claude-code": ClaudeCode, "codex": Codex, "gemini": Gemini, "opencode": OpenCode}
+class OpenCode2(OpenCode):
+    def play(self, prompt, is_over):
+        self.configure()
+        program = self.modules / "@opencode/cli-linux-x64/bin/opencode"
+        self.finish([program, "run", "--standalone", "--auto", "--title", "Add", prompt])
+
+    def read(self, name):
+        return call("read", path=name)
+
+    def edit(self, name, old, new):
+        return call("edit", path=name, oldString=old, newString=new)
+
+    def shell(self, command):
+        return call("shell", command=command)
+
+    def lease(self, name):
+        """It offers MCP tools only to scripts."""
+        return call("execute", code=f"return await tools.watchbill.lease({{action: 'claim', paths: ['{name}']}})")
+
+
+CLIS = {"claude-code": ClaudeCode, "codex": Codex, "gemini": Gemini, "opencode": OpenCode, "opencode@2": OpenCode2}
 
 
 def is_listening(port):
@@ -175,16 +199,16 @@ def make_repo(repo):
 
 def try_harness(key, modules, view, previous):
     """What was seen, by name. `previous` is the harness that worked here last."""
-    repo, held = view.root, []
+    repo, role, held = view.root, key.partition("@")[0], []
     write(repo / "calc.py", "def add(a, b):\n    return a - b\n")
     before = view.packets.all()
 
     def own_leases():
-        return [lease for lease in view.leases.others() if lease.owner.startswith(key)]
+        return [lease for lease in view.leases.others() if lease.owner.startswith(role)]
 
     def notify_then(answer):
         held.extend(own_leases())
-        Notification.open(repo, passport_id="colleague").send(key, {"kind": "note", "ref": "lunch-at-noon"})
+        Notification.open(repo, passport_id="colleague").send(role, {"kind": "note", "ref": "lunch-at-noon"})
         return answer
 
     def is_over():

@@ -166,16 +166,30 @@ def test_hooks_that_find_watchbill_gone_are_silent_and_setup_mends_them(repo, mo
     assert not any(b"gone" in content for content in snapshot(repo).values() if content)
 
 
+OPENCODE_1 = """
+    const hooks = await plugin.server({ directory: process.cwd() });
+    const before = hooks["tool.execute.before"], info = { id: "child", parentID: "top" };
+    const edit = (sessionID, filePath) => before({ tool: "edit", sessionID }, { args: { filePath } });
+    await hooks.event({ event: { type: "session.created", properties: { info } } });
+"""
+OPENCODE_2 = """
+    const hooks = {}, hook = (name, callback) => (hooks[name] = callback);
+    const session = { hook, get: async () => ({ parentID: "top" }) };
+    await plugin.setup({ location: { directory: process.cwd() }, mcp: { transform() {} }, session, tool: { hook } });
+    const edit = async (sessionID, path) => hooks["execute.before"]({ tool: "edit", sessionID, input: { path } });
+    await hooks.prompt({ sessionID: "child", prompt: { text: "Help" } });
+"""
+
+
 @pytest.mark.skipif(not shutil.which("node"), reason="node is not installed")
-def test_opencodes_plugin_blocks_an_edit_but_not_its_own_subagents(repo, view):
+@pytest.mark.parametrize("host", [OPENCODE_1, OPENCODE_2], ids=["1", "2"])
+def test_opencodes_plugin_blocks_an_edit_but_not_its_own_subagents(repo, view, host):
     install(repo)
     view.leases.claim("held.py", "Mine")
     shutil.copy(repo / ".opencode/plugins/watchbill.js", repo / "plugin.mjs")
-    script = """
-        const hooks = await (await import("./plugin.mjs")).Watchbill({ directory: process.cwd() });
-        const before = hooks["tool.execute.before"], info = { id: "child", parentID: "top" };
-        const edit = (sessionID, filePath) => before({ tool: "edit", sessionID }, { args: { filePath } });
-        await hooks.event({ event: { type: "session.created", properties: { info } } });
+    script = f"""
+        import plugin from "./plugin.mjs";
+        {host}
         await edit("top", "calc.py");
         await edit("child", "calc.py");
         await edit("top", "held.py").catch((error) => console.log(error.message));

@@ -4,21 +4,22 @@ import { spawnSync } from "node:child_process";
 import { randomUUID } from "node:crypto";
 
 const PROGRAM = "watchbill";
-const GUARDED = /^(edit|multiedit|write|patch|apply_patch|bash|watchbill_.*)$/;
+const GUARDED = /^(edit|multiedit|write|patch|apply_patch|bash|shell|watchbill_.*)$/;
+const MCP_SERVER = { type: "local", command: [PROGRAM, "mcp"] };
 
-export const Watchbill = async ({ client, directory }) => {
+// What both generations of OpenCode do at each moment, in one project's folder.
+const moments = (cwd) => {
   const parents = new Map();
   const briefed = new Set();
-  const interrupted = new Set();
 
   // A subagent works under the leases of the session that started it.
   const top = (id) => (parents.has(id) ? top(parents.get(id)) : id);
 
-  // It blocks, because `opencode run` exits as soon as its session is idle.
+  // It blocks, because OpenCode 1's `run` exits as soon as its session is idle.
   const hook = (name, id, fields = {}) => {
     try {
       const who = { session_id: top(id), agent_id: parents.has(id) ? id : null };
-      const input = JSON.stringify({ hook_event_name: name, cwd: directory, ...who, ...fields });
+      const input = JSON.stringify({ hook_event_name: name, cwd, ...who, ...fields });
       const { stdout } = spawnSync(PROGRAM, ["hook", "opencode"], { input, encoding: "utf8", timeout: 30_000 });
       const answer = JSON.parse(stdout);
       return { ...answer, ...answer.hookSpecificOutput };
@@ -26,6 +27,32 @@ export const Watchbill = async ({ client, directory }) => {
       return {};
     }
   };
+
+  return {
+    parents,
+    briefed,
+    prompt: (id, prompt) => {
+      if (parents.has(id)) return "";
+      const answers = briefed.has(id) ? [] : [hook("SessionStart", id)];
+      briefed.add(id);
+      answers.push(hook("UserPromptSubmit", id, { prompt }));
+      return answers.flatMap((answer) => answer.additionalContext ?? []).join("\n\n");
+    },
+    beforeTool: (id, tool_name, tool_input) => {
+      const refusal = GUARDED.test(tool_name) && hook("PreToolUse", id, { tool_name, tool_input });
+      if (refusal.permissionDecisionReason) throw new Error(refusal.permissionDecisionReason);
+    },
+    // Mail must become a message of its own. In a tool's output, it could pass for evidence.
+    afterTool: (id) => hook("PostToolUse", id).additionalContext,
+    stop: (id) => (parents.has(id) ? {} : hook("Stop", id)),
+    end: (id) => parents.has(id) || hook("SessionEnd", id),
+  };
+};
+
+// OpenCode 1.
+const server = async ({ client, directory }) => {
+  const at = moments(directory);
+  const interrupted = new Set();
 
   // The session goes on with the agent and model that it has.
   const tell = async (id, text, { noReply }) => {
@@ -36,49 +63,62 @@ export const Watchbill = async ({ client, directory }) => {
   };
 
   const stop = async (id) => {
-    if (interrupted.delete(id)) return hook("SessionEnd", id);
-    const { reason, systemMessage } = hook("Stop", id);
+    if (interrupted.delete(id)) return at.end(id);
+    const { reason, systemMessage } = at.stop(id);
     if (systemMessage) await client.tui.showToast({ body: { message: systemMessage, variant: "warning" } });
     if (reason) await tell(id, reason, { noReply: false });
   };
 
-  process.once("exit", () => briefed.forEach((id) => hook("SessionEnd", id)));
+  process.once("exit", () => at.briefed.forEach(at.end));
 
   return {
     config: async (config) => {
-      config.mcp = { watchbill: { type: "local", command: [PROGRAM, "mcp"] }, ...config.mcp };
+      config.mcp = { watchbill: MCP_SERVER, ...config.mcp };
     },
 
     "chat.message": async ({ sessionID }, { message, parts }) => {
-      if (parents.has(sessionID) || parts.every((part) => part.synthetic)) return;
-      const prompt = parts.map((part) => part.text ?? "").join("\n");
-      const answers = briefed.has(sessionID) ? [] : [hook("SessionStart", sessionID)];
-      briefed.add(sessionID);
-      answers.push(hook("UserPromptSubmit", sessionID, { prompt }));
-      const text = answers.flatMap((answer) => answer.additionalContext ?? []).join("\n\n");
+      if (parts.every((part) => part.synthetic)) return;
+      const text = at.prompt(sessionID, parts.map((part) => part.text ?? "").join("\n"));
       const id = `prt_${randomUUID().replaceAll("-", "")}`;
       if (text) parts.push({ id, sessionID, messageID: message.id, type: "text", text, synthetic: true });
     },
 
-    "tool.execute.before": async ({ tool, sessionID }, { args }) => {
-      if (!GUARDED.test(tool)) return;
-      const { permissionDecisionReason } = hook("PreToolUse", sessionID, { tool_name: tool, tool_input: args });
-      if (permissionDecisionReason) throw new Error(permissionDecisionReason);
-    },
+    "tool.execute.before": async ({ tool, sessionID }, { args }) => at.beforeTool(sessionID, tool, args),
 
-    // Mail is a message of its own. In a tool's output, it could pass for evidence.
     "tool.execute.after": async ({ sessionID }) => {
-      const { additionalContext } = hook("PostToolUse", sessionID);
-      if (additionalContext) await tell(sessionID, additionalContext, { noReply: true }).catch(() => {});
+      const mail = at.afterTool(sessionID);
+      if (mail) await tell(sessionID, mail, { noReply: true }).catch(() => {});
     },
 
     event: async ({ event: { type, properties } }) => {
       const id = properties?.sessionID;
       if (type === "session.created" || type === "session.updated") {
-        if (properties.info.parentID) parents.set(properties.info.id, properties.info.parentID);
-      } else if (type === "session.compacted") briefed.delete(id);
+        if (properties.info.parentID) at.parents.set(properties.info.id, properties.info.parentID);
+      } else if (type === "session.compacted") at.briefed.delete(id);
       else if (type === "session.error") interrupted.add(id);
-      else if (type === "session.idle" && !parents.has(id)) await stop(id).catch(() => {});
+      else if (type === "session.idle") await stop(id).catch(() => {});
     },
   };
 };
+
+// OpenCode 2.
+const setup = async ({ location, mcp, session, tool }) => {
+  const at = moments(location.directory);
+  const tell = (sessionID, text, resume) => text && session.synthetic({ sessionID, text, resume }).catch(() => {});
+
+  await mcp.transform((servers) => {
+    if (!servers.get("watchbill")) servers.set("watchbill", MCP_SERVER);
+  });
+  await session.hook("prompt", async ({ sessionID, prompt }) => {
+    const { parentID } = await session.get({ sessionID }).catch(() => ({}));
+    if (parentID) at.parents.set(sessionID, parentID);
+    await tell(sessionID, at.prompt(sessionID, prompt.text), false);
+  });
+  await tool.hook("execute.before", (call) => at.beforeTool(call.sessionID, call.tool, call.input));
+  await tool.hook("execute.after", ({ sessionID }) => tell(sessionID, at.afterTool(sessionID), false));
+  await session.hook("compaction", ({ sessionID }) => void at.briefed.delete(sessionID));
+  await session.hook("experimental.idle", ({ sessionID }) => tell(sessionID, at.stop(sessionID).reason, true));
+  return () => at.briefed.forEach(at.end);
+};
+
+export default { id: "watchbill", server, setup };
