@@ -9,8 +9,13 @@ from typing import Any, Literal, NamedTuple
 
 from watchbill.base.text import strip_escapes
 
-_LONG_WORD = 15
-"""No key is shorter."""
+_LONG_WORD, _BASE64 = b"a" * 15, b"a" * 24
+"""No key is shorter, with a known prefix and without."""
+_IN_KEY, _IN_BASE64 = (
+    bytes(ord("a" if chr(code).isalnum() or chr(code) in others else " ") for code in range(256))
+    for others in ("_.-?", "+/")
+)
+"""Tables that turn a run of such characters into a run of `a`, which is found far faster than by a pattern."""
 _SECRET_WORDS = ("passw", "passphrase", "_pass", "_pwd", "secret", "token", "credential", "key", "cookie")
 _SECRET_NAME = (
     r"(?i:passw(?:or)?d|passphrase|_pass|_pwd|secret|token|credentials?|cookie"
@@ -27,7 +32,7 @@ class _Rule(NamedTuple):
     """One of these is in the lower-cased text if the pattern can match. Most text then meets no pattern at all."""
     pattern: str
     replacement: str | Callable[[re.Match[str]], str]
-    shape: Literal["any", "long word", "assignment"] = "any"
+    shape: Literal["any", "long word", "base64", "assignment"] = "any"
     """What else the text must have. Prose has neither, which spares it half the hints and the slowest patterns."""
 
 
@@ -92,7 +97,7 @@ _RULES = (
         r"(?<![\w.])(?:10\.\d{1,3}|172\.(?:1[6-9]|2\d|3[01])|192\.168)\.\d{1,3}\.\d{1,3}(?!\.?\w)",
         "[REDACTED_IP]",
     ),
-    _Rule(("",), r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{24,}={0,2}", _if_random, "long word"),
+    _Rule(("",), r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{24,}={0,2}", _if_random, "base64"),
 )
 
 
@@ -100,12 +105,12 @@ def redact(text: str) -> str:
     """Replace keys, tokens, passwords, e-mail and private addresses with labels, and home folders with `~`."""
     if "\x1b" in text:  # A colour code in or before a secret would hide it from its pattern.
         text = strip_escapes(text)
-    lowered, long_word = text.lower(), max(map(len, text.split()), default=0) >= _LONG_WORD
-    for hints, pattern, replacement, _ in _rules_for(long_word, "=" in text or ":" in text or "--" in text):
-        for hint in hints:
-            if hint in lowered:
-                text = _compiled(pattern).sub(replacement, text)
-                break
+    lowered, narrow = text.lower(), text.encode("ascii", "replace")
+    long_word, base64 = _LONG_WORD in narrow.translate(_IN_KEY), _BASE64 in narrow.translate(_IN_BASE64)
+    tried = None
+    for hint, rule in _hints_for(long_word, base64, "=" in text or ":" in text or "--" in text):
+        if hint in lowered and rule is not tried:
+            text, tried = _compiled(rule.pattern).sub(rule.replacement, text), rule
     return text
 
 
@@ -130,9 +135,9 @@ def redact_json(value: Any, keep: Container[str] = ()) -> Any:
 
 
 @cache
-def _rules_for(long_word: bool, assignment: bool) -> list[_Rule]:
-    has = {"any": True, "long word": long_word, "assignment": assignment}
-    return [rule for rule in _RULES if has[rule.shape]]
+def _hints_for(long_word: bool, base64: bool, assignment: bool) -> list[tuple[str, _Rule]]:
+    has = {"any": True, "long word": long_word, "base64": base64, "assignment": assignment}
+    return [(hint, rule) for rule in _RULES if has[rule.shape] for hint in rule.hints]
 
 
 @cache
