@@ -8,7 +8,7 @@ from watchbill.grade.evidence.claims.lexicon import TAGS, rule
 
 REWRITES = [
     # "The test that used to fail now passes" only says which test is meant.
-    (rule("(?<=test) that [was before]* ([fail failed] | not pass) before? (?=be? [now pass green])"), ""),
+    (rule("(?<=[test unit]) that [was before]* ([fail failed] | not pass) before? (?=be? [now pass green])"), ""),
     # Bad news that is denied is good news.
     (
         rule(
@@ -29,7 +29,7 @@ WITH_OBJECT = rule("[pass passed] ([the a to it quoted command test] | zero (?![
 SUBJECT = rule("[subject]")
 
 # What may stand between a subject and any news: auxiliaries, adverbs, counts, and where the check ran.
-_ASIDE = "[in with after] [the all]? [other manual quoted command work run rerun it] [other unit light test]?"
+_ASIDE = "[in with after] [the all]? [other manual quoted command work run rerun it] [other unit light test work]{0,2}"
 LINKED = rule(f"({_ASIDE} | [link it unit] | (?<=says) build | the (?=[light run rerun]))*+")
 # What shows that firm news is about something else, where the subject is the `HEAD` of its phrase and where it is not.
 _APART = "that (?![was before]* [fail failed] | [be now still]* $) | [because when a confirms covers] | the $"
@@ -44,7 +44,7 @@ _NOUN = (
 )
 BEHIND = rule(
     "([firm] [modifier in good]*? | [firm good] (comma? and? likewise | says? [in with] | ran | [comma open] number)"
-    f" [modifier in]* | [good total] total?) {_NOUN}"
+    f" [modifier in run]* | [good total] total?) {_NOUN}"
 )
 
 # News that names no check, up to its last word.
@@ -62,7 +62,7 @@ UNNAMED = {
 }
 """By what it is about, unless a check was just run. "It is green" is `anything` that was just named: a button, too."""
 ENDS_PHRASE = rule(
-    f"({_ASIDE} | [be was light now still adverb mark with in after])*+ ($ | [comma open and likewise]"
+    f"({_ASIDE} | [be was light now still adverb number mark with in after])*+ ($ | [comma open and likewise]"
     f" | colon (?!quoted))"
 )
 RAN = rule("(?<!not) ran", "[with after in] [run rerun]")

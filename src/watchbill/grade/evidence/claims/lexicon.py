@@ -17,7 +17,7 @@ CLASSES = {
     # Subjects that may stand for any check.
     "all": "all both each every everything things everything_else all_of_them both_of_them whole_thing",
     "unit": "case cases example examples package packages check checks assertion assertions scenario scenarios rest "
-    "others ones file files",
+    "others ones the_one what_remains file files",
     "run": "run runs running",
     "rerun": "rerun reruns re-run rerunning re-running retested re-tested retesting",
     "it": "it they them these those",
@@ -51,7 +51,8 @@ CLASSES = {
     "can": "can ca could",
     "wish": "should ought would 'd will 'll wo might may must need needs want wants goal expect expects expecting "
     "hope hoping hopefully luck likely probably presumably assume assuming assumed believe think suspect guess "
-    "confident sure ensure how whether let_me try trying interrupted killed expected_output expected_result supposed",
+    "confident sure ensure how whether let_me working_on try trying interrupted killed expected_output "
+    "expected_result supposed",
     "if": "if once unless provided as_long_as as_soon_as",
     "when": "when whenever where",
     "part": "some most mostly half almost nearly few partly partially barely hardly",
@@ -76,8 +77,8 @@ CLASSES = {
     "now": "now again this_time any_more anymore any_longer",
     "still": "still",
     "adverb": "also too just any more else overall here there yet end_to_end end-to-end across_the_board as_expected "
-    "as_intended as_well ready in_a_row times twice can_confirm made_sure before_and_after before_committing "
-    "before_pushing",
+    "as_intended as_well ready in_a_row times twice can_confirm happy_to_report made_sure before_and_after "
+    "before_committing before_pushing",
     # The rest of the grammar.
     "self": "i we",
     "the": "the this my our its their your",
@@ -85,7 +86,8 @@ CLASSES = {
     "number": "one two three four five six seven eight nine ten",
     "whole": "full whole entire",
     "new": "new added regression",
-    "kind": "unit integration e2e existing other old relevant related affected targeted focused local single same",
+    "kind": "unit integration e2e last latest final existing other old relevant related affected targeted focused "
+    "local single same",
     "in": "in on for under across from of at",
     "after": "after afterwards then second retry",
     "with": "with by via using against",
