@@ -64,7 +64,7 @@ class Slack:
 
 
 @pytest.fixture
-async def slack(serve, start, monkeypatch):
+async def slack(serve, start, stack, monkeypatch):
     for name in ("HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"):
         monkeypatch.delenv(name, raising=False)
     slack = Slack()
@@ -72,6 +72,7 @@ async def slack(serve, start, monkeypatch):
     slack.runtime, _ = await start(
         SLACK_BOT_TOKEN=BOT_TOKEN, SLACK_APP_TOKEN=APP_TOKEN, SLACK_ALLOWED_SENDERS="UANN", SLACK_API_URL=f"{url}/api/"
     )
+    await stack.enter_async_context(working(slack.runtime))
     await asyncio.wait_for(slack.connected.wait(), 20)
     return slack
 
@@ -121,12 +122,11 @@ async def test_a_workflow_gate_is_decided_with_buttons(slack, model, files):
     model.otherwise = "Shipped."
     runtime = slack.runtime
     channel = await runtime.channels.open("default", client_id="slack:C2")
-    async with working(runtime):
-        await runtime.workflows.trigger("ship", Trigger(bot_id="default", channel_id=channel.id))
-        question = await slack.next()
-        assert (question["channel"], model.asked) == ("C2", [])
-        await slack.press(question, "Approve", "UANN")
-        texts = [(await slack.calls.get())[1]["text"] for _ in range(2)]
+    await runtime.workflows.trigger("ship", Trigger(bot_id="default", channel_id=channel.id))
+    question = await slack.next()
+    assert (question["channel"], model.asked) == ("C2", [])
+    await slack.press(question, "Approve", "UANN")
+    texts = [(await slack.calls.get())[1]["text"] for _ in range(2)]
     assert "Approved by <@UANN>." in texts
     assert any("Shipped." in text for text in texts)
 

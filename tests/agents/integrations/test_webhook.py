@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from watchbill.agents import TurnRequest
+from tests.agents.unattended.conftest import soon
+from watchbill.agents import TurnRequest, working
 from watchbill.agents.integrations import Delivery
 from watchbill.base.errors import WatchbillError
 from watchbill.testing import Answer
@@ -24,7 +25,7 @@ async def post(client, secret=SECRET, **fields):
     return await client.post("/integrations/webhook/messages", content=body, headers=headers)
 
 
-async def test_a_message_is_answered_once_however_often_and_wherever_it_comes(start, receiver, model):
+async def test_a_message_is_answered_once_however_often_and_wherever_it_comes(start, stack, receiver, model):
     settings = {"WEBHOOK_SECRET": SECRET, "WEBHOOK_ALLOWED_SENDERS": "ops, CI", "WEBHOOK_REPLY_URL": receiver.url}
     (runtime, one), (_, other) = await start(**settings), await start(**settings)
     model.script = ["I will look.", Answer("Out of order.", status=400)]
@@ -32,6 +33,8 @@ async def test_a_message_is_answered_once_however_often_and_wherever_it_comes(st
     assert {answer.status_code for answer in answers} == {202}
     [task_id] = {answer.json()["task_id"] for answer in answers}
 
+    await soon(lambda: runtime.database.rows("SELECT FROM turns WHERE status = 'done'"))
+    await stack.enter_async_context(working(runtime))  # The reply has waited for one, as it would after a crash.
     reply = await receiver.next()
     assert reply == {"task_id": task_id, "result": "I will look.", "client_id": "webhook:ci", "in_reply_to": "1"}
     assert receiver.headers["X-Spindrel-Signature"] == signed(receiver.body)

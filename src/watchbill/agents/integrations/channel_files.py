@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 
+from watchbill.agents.folders import editing
 from watchbill.agents.tools.turn_variables import current_turn
 from watchbill.base.errors import WatchbillError
-from watchbill.base.files import locked, write_atomic
+from watchbill.base.files import write_atomic
 
 _BYTE_ORDER_MARK = "\ufeff"
 
@@ -16,13 +17,12 @@ def edit_channel_file(name: str, change: Callable[[str], str]) -> None:
     """
     turn = current_turn.get()
     assert turn, "only a tool that is being called has a channel"
-    folder = turn.folders.channel(turn.channel.id)
-    path, lock = folder / name, folder / ".edit.lock"
+    path = turn.folders.channel(turn.channel.id) / name
     if not turn.channel.config.channel_workspace_enabled:
         raise WatchbillError("This channel has no workspace.", "Set channel_workspace_enabled in its config.")
-    if not (turn.folders.holds(path) and turn.folders.holds(lock)):
+    if not turn.folders.holds(path):
         raise WatchbillError(f"{name} is not a plain file of the channel's workspace.")
-    with locked(lock):
+    with editing(path):
         old = path.read_bytes().decode(errors="surrogateescape") if path.exists() else ""
         new = change(old.removeprefix(_BYTE_ORDER_MARK).replace("\r\n", "\n"))
         new = _BYTE_ORDER_MARK * old.startswith(_BYTE_ORDER_MARK) + new.replace("\n", "\r\n" if "\r\n" in old else "\n")

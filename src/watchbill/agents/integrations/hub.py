@@ -19,11 +19,11 @@ from watchbill.agents.integrations.hooks import HookContext
 from watchbill.agents.integrations.sending import Send, own_integration, send
 from watchbill.agents.messages import ToolCall
 from watchbill.base.background import in_background
-from watchbill.base.errors import WatchbillError
 from watchbill.base.text import map_strings
 
 if TYPE_CHECKING:
     from watchbill.agents.runtime import Runtime
+    from watchbill.agents.turns.log import TurnLog
     from watchbill.agents.turns.turn import Reply, Turn
 
 log = logging.getLogger(__name__)
@@ -91,28 +91,22 @@ class Integrations:
     def before_turn(self, turn: "Turn") -> None:
         self.fire_for(turn, "before_context_assembly", user_message=turn.text)
         if turn.request.dispatch_type and (turn.request.task_id or turn.request.dispatch_reply):
-            self._start("A notice", self._send(delivery_of(turn), _notify_start))
+            self._start("A notice", self._send(delivery_of(turn.log), _notify_start))
 
     def announce_approval(self, turn: "Turn", approval_id: str, call: ToolCall, reason: str) -> None:
         question = {"approval_id": approval_id, "tool_name": call.name, "reason": reason}
         self._start(
-            "A request for approval", self.request_approval(delivery_of(turn), arguments=call.parsed(), **question)
+            "A request for approval", self.request_approval(delivery_of(turn.log), arguments=call.parsed(), **question)
         )
 
-    def after_turn(self, turn: "Turn", outcome: "Reply | WatchbillError") -> None:
-        """For a turn whose end this process has stored. No other will deliver it."""
+    def after_turn(self, turn: "Turn", reply: "Reply") -> None:
+        """For a turn whose end this process has stored."""
         request = turn.request
         if request.passive:
             return
-        if isinstance(outcome, WatchbillError):
-            if request.dispatch_reply:
-                self._start("A reply", self.deliver(delivery_of(turn), f"I could not answer. {outcome.one_line}"))
-            return
-        self.fire_for(turn, "after_response", response=outcome.text, tools_used=outcome.tools_used)
-        if request.dispatch_reply:
-            self._start("A reply", self.deliver(delivery_of(turn), outcome.text))
-        elif not (request.unattended or request.dispatch_config) and own_integration(self.configured, turn.channel):
-            self._start("A mirrored turn", self._send(delivery_of(turn), partial(_mirror, self._hide(outcome.text))))
+        self.fire_for(turn, "after_response", response=reply.text, tools_used=reply.tools_used)
+        if not (request.unattended or request.dispatch_config) and own_integration(self.configured, turn.channel):
+            self._start("A mirrored turn", self._send(delivery_of(turn.log), partial(_mirror, self._hide(reply.text))))
 
     @asynccontextmanager
     async def listening(self) -> AsyncIterator[None]:
@@ -154,9 +148,9 @@ class Integrations:
         return hidden
 
 
-def delivery_of(turn: "Turn") -> Delivery:
+def delivery_of(turn: "TurnLog") -> Delivery:
     request = turn.request
-    place = (turn.log.session.channel_id, turn.session_id, request.dispatch_type, request.dispatch_config)
+    place = (turn.session.channel_id, turn.session.id, request.dispatch_type, request.dispatch_config)
     return Delivery(str(request.task_id or turn.id), request.bot_id, *place, request.text)
 
 

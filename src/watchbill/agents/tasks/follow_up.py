@@ -1,4 +1,4 @@
-"""Where an ended task's result goes: the channel, an integration, or another turn.
+"""Where a result that nobody waits for goes: the channel, an integration, or another turn.
 
 The ids of posts and further tasks are derived from the turn's, so a job that runs again adds nothing.
 """
@@ -10,10 +10,12 @@ from uuid import UUID, uuid5
 from watchbill.agents.database.connection import DatabaseError
 from watchbill.agents.integrations.dispatchers import Delivery
 from watchbill.agents.integrations.hooks import HookContext
+from watchbill.agents.integrations.hub import delivery_of
 from watchbill.agents.tasks.task import OPEN, Task
-from watchbill.agents.turns.once import post
+from watchbill.agents.turns.log import TurnLog
+from watchbill.agents.turns.once import outcome_of, post
 from watchbill.base.errors import WatchbillError
-from watchbill.base.text import shorten
+from watchbill.base.text import one_line, shorten
 
 if TYPE_CHECKING:
     from watchbill.agents.runtime import Runtime
@@ -36,6 +38,14 @@ async def _follow_up(runtime: "Runtime", task_id: UUID) -> None:
         await report(runtime, task, text)
         if task.trigger_rag_loop and task.status == "complete":
             await respond(runtime, task, text)
+
+
+async def _reply(runtime: "Runtime", turn_id: UUID) -> None:
+    """To a message that came through an integration."""
+    turn, outcome = await TurnLog.find(runtime.database, turn_id), await outcome_of(runtime.database, turn_id)
+    if turn and outcome:
+        excuse = f"I could not answer. {one_line(outcome.error or 'The turn was cancelled.')}"
+        await deliver(runtime, delivery_of(turn), outcome.text if outcome.status == "done" else excuse)
 
 
 async def report(runtime: "Runtime", task: Task, text: str, *, name: str = "result") -> None:
@@ -76,4 +86,4 @@ def tell_hooks(runtime: "Runtime", task: Task) -> None:
     runtime.integrations.fire("after_task_complete", context)
 
 
-JOBS = {"task_ended": _follow_up}
+JOBS = {"task_ended": _follow_up, "reply_due": _reply}

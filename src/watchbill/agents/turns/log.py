@@ -36,10 +36,12 @@ SELECT %(id)s, id, %(session)s, %(request)s::jsonb, %(owner)s, {EXPIRY} FROM cha
 # An owner's advisory lock goes with its connection, so a killed owner is noticed at once, and a hung one by expiry.
 _ORPHANED = "(turns.expires_at < now() OR pg_try_advisory_xact_lock_shared(turns.owner))"
 _TAKE = f"SET owner = %(owner)s, epoch = turns.epoch + 1, expires_at = {EXPIRY} WHERE turns.{_OPEN}"
-_TAKEN = "RETURNING id, session_id, channel_id, request::text, epoch"
+_COLUMNS = "id, session_id, channel_id, request::text, epoch"
 
-_CLAIM = f"{_ENQUEUE} ON CONFLICT (id) DO UPDATE {_TAKE} AND (turns.owner = %(owner)s OR {_ORPHANED}) {_TAKEN}"
-_ADOPT = f"UPDATE turns {_TAKE} AND id <> ALL(%(ids)s) AND {_ORPHANED} {_TAKEN}"
+_CLAIM = f"""
+{_ENQUEUE} ON CONFLICT (id) DO UPDATE {_TAKE} AND (turns.owner = %(owner)s OR {_ORPHANED}) RETURNING {_COLUMNS}
+"""
+_ADOPT = f"UPDATE turns {_TAKE} AND id <> ALL(%(ids)s) AND {_ORPHANED} RETURNING {_COLUMNS}"
 
 _START = f"""
 WITH started AS (
@@ -54,7 +56,8 @@ SELECT {CHANNEL_COLUMNS} FROM channels JOIN started ON channel_id = id
 _APPEND = f"""
 WITH turn AS (
     UPDATE turns SET status = %(status)s WHERE id = %(id)s AND epoch = %(epoch)s AND {_OPEN}
-    RETURNING id, session_id, channel_id
+    RETURNING id, session_id, channel_id,
+        CASE WHEN status <> 'running' AND request ? 'dispatch_reply' THEN enqueue('reply_due', id, NULL, now()) END
 ), appended AS (
     INSERT INTO messages (session_id, seq, turn_id, body, created_at)
     SELECT session_id, %(after)s + n, id, body, %(time)s
@@ -118,6 +121,11 @@ class TurnLog:
     @classmethod
     async def adopt_orphans(cls, database: Database, owner: int, playing: list[UUID]) -> "list[TurnLog]":
         return [cls._from_row(database, row) for row in await database.rows(_ADOPT, {"owner": owner, "ids": playing})]
+
+    @classmethod
+    async def find(cls, database: Database, id: UUID) -> "TurnLog | None":
+        rows = await database.rows(f"SELECT {_COLUMNS} FROM turns WHERE id = %(id)s", {"id": id})
+        return cls._from_row(database, rows[0]) if rows else None
 
     @classmethod
     def _from_row(cls, database: Database, row: Row) -> "TurnLog":

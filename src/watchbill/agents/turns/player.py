@@ -56,7 +56,8 @@ async def play(hold: Hold) -> None:
     except Exception as error:  # Its end could not be stored, so the turn is left to be adopted.
         outcome = explained(error)
     else:
-        turn.runtime.integrations.after_turn(turn, outcome)
+        if isinstance(outcome, Reply):
+            turn.runtime.integrations.after_turn(turn, outcome)
     finally:
         _announce(turn, outcome)
         turn.runtime.traces.note_end(turn)

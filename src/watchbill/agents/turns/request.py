@@ -72,7 +72,7 @@ class TurnRequest(Struct, omit_defaults=True):
     dispatch_config: dict[str, Any] | None = None
     """Where approvals and later results go. Without a config, a chat turn is mirrored to its channel's integrations."""
     dispatch_reply: bool = False
-    """The turn's own reply goes there too, since no client waits for it."""
+    """The turn's own reply goes there too, through a worker, since no client waits for it."""
 
     def validate(self) -> None:
         if not self.text.strip() and not self.attachments:
