@@ -3,6 +3,8 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+import pytest
+
 from tests.grade import transcripts as t
 from tests.grade.transcripts import ASK, CLAIM, FAIL, FIX, PASS, save, scanned
 from watchbill import grade
@@ -98,6 +100,24 @@ def test_copilot_has_only_output_counts_until_it_shuts_down(home):
     assert (scanned().tokens, scanned().tokens_partial) == (Tokens(output=80), True)
     t.copilot(home, [ASK, FIX, PASS])
     assert (scanned().tokens, scanned().tokens_partial) == (t.spent(2), False)
+
+
+def copilot_counts(calls):
+    return {"inputTokens": 1000 * calls, "outputTokens": 40 * calls, "cacheReadTokens": 900 * calls}
+
+
+@pytest.mark.parametrize(("replies", "stated"), [(3, 3), (3, 4), (1, 1), (1, 2), (0, 1)])
+def test_copilots_second_shutdown_counts_from_the_resume_or_from_the_start(home, replies, stated):
+    shutdown = "session.shutdown", {"modelMetrics": {t.MODEL: {"usage": copilot_counts(stated)}}}
+    t.copilot(home, [ASK, FIX], [*[("assistant.message", {"outputTokens": 40})] * replies, shutdown])
+    assert scanned().tokens == t.spent(1 + replies)
+
+
+def test_copilots_records_of_each_call_need_no_shutdown(home):
+    calls = [("session.usage_record", {"usage": copilot_counts(1)})] * 2
+    shutdown = "session.shutdown", {"modelMetrics": {t.MODEL: {"usage": copilot_counts(2)}}}
+    t.copilot(home, [ASK], [*calls, shutdown, calls[0]], shutdown=False)
+    assert (scanned().tokens, scanned().tokens_partial) == (t.spent(3), False)
 
 
 def test_copilots_slow_command_ends_in_a_later_read(home):

@@ -9,7 +9,7 @@ from importlib import import_module
 from watchbill.base.errors import WatchbillError
 from watchbill.grade.adapters.reader import Reader
 
-ADAPTERS_VERSION = 4
+ADAPTERS_VERSION = 5
 """Raise it with any change to what an adapter yields: stored sessions are then read again."""
 
 ENTRY_POINTS = "watchbill.adapters"

@@ -23,6 +23,14 @@ class _Counts(Struct, gc=False, rename="camel"):
     output_tokens: Count = 0
     cache_read_tokens: Count = 0
     cache_write_tokens: Count = 0
+    model: str = ""
+    api_call_id: str = ""
+
+    def since(self, before: "_Counts") -> Tokens:
+        read = max(self.cache_read_tokens - before.cache_read_tokens, 0)
+        written = max(self.cache_write_tokens - before.cache_write_tokens, 0)
+        fresh = max(self.input_tokens - before.input_tokens - read - written, 0)
+        return Tokens(fresh, max(self.output_tokens - before.output_tokens, 0), read, written)
 
 
 class _Metrics(Struct, gc=False):
@@ -55,6 +63,7 @@ class _Data(Struct, gc=False, rename="camel"):
     result: _Detail | str | None = None
     error: _Detail | str | None = None
     kind: _Detail | str | None = None
+    usage: _Counts | None = None
     model_metrics: dict[str, _Metrics] | None = None
 
 
@@ -70,6 +79,9 @@ class Copilot(LineReader):
 
     unsettled: list[Usage] = field(default_factory=list)
     """Output counts since the last shutdown. The next one replaces them with full counts, if it ever comes."""
+    last_shutdown: dict[str, _Counts] = field(default_factory=dict)
+    itemised: bool = False
+    """Newer versions record each call in full, and a shutdown then adds nothing."""
 
     @classmethod
     def folders(cls) -> list[Path]:
@@ -103,27 +115,32 @@ class Copilot(LineReader):
                 self._notified(at, _detail(data.kind))
             case "abort" | "session.error":
                 self.interrupt(at)
-            case "session.shutdown" if data.model_metrics:
-                self._settle(at, data.model_metrics)
+            case "session.usage_record" if counts := data.usage:
+                self.itemised, key = True, counts.api_call_id or f"{self.source.id}:{line}"
+                self.events.append(Usage(at, key, counts.model or self.model, counts.since(_Counts())))
+            case "session.shutdown" if data.model_metrics and not self.itemised:
+                self._settle(at, {model: metrics.usage or _Counts() for model, metrics in data.model_metrics.items()})
 
     def finish(self) -> list[Event]:
         self.tokens_partial = bool(self.unsettled)
         return [*super().finish(), *self.unsettled]
 
     def _assistant(self, at: Place, data: _Data) -> None:
-        if data.output_tokens:
+        if data.output_tokens and not self.itemised:
             key = f"{self.source.id}:{at.line}:{len(self.unsettled)}"
             self.unsettled.append(Usage(at, key, self.model, Tokens(output=data.output_tokens)))
         if not data.parent_tool_call_id:
             self.reply(at, text_of(data.content))
 
-    def _settle(self, at: Place, metrics: dict[str, _Metrics]) -> None:
-        self.unsettled = []
-        for model, metric in metrics.items():
-            counts = metric.usage or _Counts()
-            fresh = max(counts.input_tokens - counts.cache_read_tokens - counts.cache_write_tokens, 0)
-            tokens = Tokens(fresh, counts.output_tokens, counts.cache_read_tokens, counts.cache_write_tokens)
+    def _settle(self, at: Place, now: dict[str, _Counts]) -> None:
+        """Some versions count from the last resume, and some from the start. The output in between tells which."""
+        before, seen = self.last_shutdown, sum(usage.tokens.output for usage in self.unsettled)
+        earlier, stated = (sum(counts.output_tokens for counts in one.values()) for one in (before, now))
+        from_start = abs(stated - earlier - seen) < abs(stated - seen) if seen else now == before
+        for model, counts in now.items():
+            tokens = counts.since(before[model] if from_start and model in before else _Counts())
             self.events.append(Usage(at, f"{self.source.id}:{at.line}:{model}", model, tokens, summed=True))
+        self.unsettled, self.last_shutdown = [], now
 
     def _notified(self, at: Place, news: _Detail) -> None:
         if news.exit_code is not None and (call_id := self.background.get(news.shell_id)):

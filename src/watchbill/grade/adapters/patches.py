@@ -1,6 +1,5 @@
 """Edits that are written as patches: the `*** Begin Patch` format, and the hunks of a unified diff."""
 
-
 from watchbill.grade.events import Action, Edit, Place
 from watchbill.grade.patterns import lazy
 
