@@ -9,6 +9,7 @@ from tests.conftest import BIN
 from tests.loop.test_run import edit
 from tests.runtime_fixtures import eventually
 from watchbill.base.errors import LaterReleaseError, WatchbillError
+from watchbill.base.files import write_atomic
 from watchbill.loop import run_trial
 from watchbill.loop.trials.task_file import read_tasks
 from watchbill.loop.worktrees import git, restore
@@ -135,6 +136,17 @@ async def test_a_check_that_needs_ignored_files_is_refused_with_the_way_to_bring
     with pytest.raises(WatchbillError, match=r"vitest: command not found\n.*copy: \[node_modules"):
         await run_trial(tasks(text="- {prompt: Fix, verify: vitest}"), ["any"], folder=repo)
     assert untouched(repo)
+
+
+@pytest.mark.anyio
+async def test_a_project_that_is_installed_as_editable_is_tested_in_the_worktree(repo, home, model, tasks, monkeypatch):
+    subprocess.run("mkdir src && git mv calc.py src && git commit -qm Move", shell=True, cwd=repo, check=True)
+    record = home / "venv/lib/python3.11/site-packages/calc-1.dist-info/direct_url.json"
+    write_atomic(record, b'{"url": "%s", "dir_info": {"editable": true}}' % repo.as_uri().encode())
+    monkeypatch.setenv("VIRTUAL_ENV", str(home / "venv"))
+    model.script += [edit("a - b", "a + b", "src/calc.py"), "Done."]
+    path = tasks(text="- {prompt: Fix, verify: python -c 'import test_calc; test_calc.test_add()'}")
+    assert (await run_trial(path, ["any"], folder=repo)).attempts[0].verdict == "passed"
 
 
 def test_restoring_removes_hidden_additions_and_follows_no_link(repo, home, monkeypatch):

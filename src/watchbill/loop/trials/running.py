@@ -25,6 +25,7 @@ from watchbill.base.errors import NotFoundError, UsageError, WatchbillError
 from watchbill.loop.changes import repo_root, uncommitted_paths
 from watchbill.loop.check import Approve, BrokenCheckError, UsersCheck, deny
 from watchbill.loop.served import TRIAL, Served
+from watchbill.loop.trials.editable import on_own_code
 from watchbill.loop.trials.ground import Ground
 from watchbill.loop.trials.report import Refusal, TrialResult, is_finished, report
 from watchbill.loop.trials.task_file import TrialTask, read_tasks
@@ -61,6 +62,7 @@ async def run_trial(
         raise UsageError("No model is named.", "Name some, as in --models a,b,c.")
     tasks, settings = read_tasks(path), settings or Settings.load()
     repo = repo_root((folder or Path.cwd()).resolve())
+    tasks = [task.model_copy(update={"verify": on_own_code(task.verify, repo)}) for task in tasks]
     ground = Ground(repo, tasks, models, bot_id)
     for warning in _pitfalls(repo, path.resolve(), tasks):
         on_warning(warning)
