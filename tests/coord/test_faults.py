@@ -142,3 +142,16 @@ def test_a_later_releases_record_is_named_and_left_alone(alice, family):
     alice.sync()
     [error] = alice.broken_records()
     assert ("later watchbill" in error.cause, error.path.read_text()) == (True, text)
+
+
+def test_a_later_releases_lines_in_a_space_are_kept(tmp_path, caplog):
+    space = Space.open("room", tmp_path, passport_id="alice")
+    messages, mentions = space.store.message_log(space.id).path, space.store.folder / "mentions.jsonl"
+    messages.write_text(later := '{"schema_version": "2.0"}\n')
+    mentions.write_text('{"version": 2}\n')
+    assert [space.post("Hello")] == space.messages()
+    assert "later watchbill" in caplog.text
+    assert messages.read_text().startswith(later)
+    with pytest.raises(WatchbillError, match="later watchbill"):
+        Mentions.open(tmp_path, passport_id="alice").list()
+    assert mentions.read_text() == '{"version": 2}\n'

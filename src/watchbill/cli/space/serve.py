@@ -33,11 +33,10 @@ def serve(
 ) -> None:
     """Serve the spaces over HTTP, to the given passports."""
     from watchbill.base import http_server
-    from watchbill.base.http_guard import is_loopback
 
     with http_server.listen(host, port) as listener:
         bound = coord.BoundPassports(paths, aliases, folders, watch=not no_watch)
-        token = server_token() or (None if is_loopback(listener.getsockname()[0]) else _own_token())
+        token = server_token() or (None if http_server.is_loopback(listener.getsockname()[0]) else _own_token())
         health = {name: label for name, label in labels.items() if label}
         app = coord.create_server(data_dir=store().folder, identity=bound, token=token, health=health)
         url, identities = http_server.url_of(listener), bound.identities()
