@@ -1,7 +1,6 @@
 """What every server checks before a request reaches a route."""
 
 import hmac
-import ipaddress
 from collections.abc import Callable
 
 from starlette.datastructures import Headers
@@ -9,6 +8,8 @@ from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+from watchbill.base.http_server import is_loopback
 
 MAX_BODY_BYTES = 32 * 2**20
 
@@ -19,13 +20,6 @@ _TOO_MANY = f"The request holds more than {_MOST_VALUES:,} commas and brackets."
 
 Refuse = Callable[[int, str], ASGIApp]
 """Makes the answer to a refused request, from its status and reason, in the server's own shape of error."""
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host.strip("[]")).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
 
 
 def is_key(offered: str, key: str) -> bool:

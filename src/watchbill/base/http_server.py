@@ -2,6 +2,7 @@
 
 import asyncio
 import errno
+import ipaddress
 import logging
 import signal
 import socket
@@ -35,6 +36,13 @@ def listen(host: str, port: int) -> socket.socket:
         raise WatchbillError(f"Cannot listen on {host}, port {port}: {error}.", "Check --host and --port.") from error
 
 
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
 def url_of(listener: socket.socket) -> str:
     """The address at which a client on this machine reaches the listener."""
     host, port = listener.getsockname()[:2]
@@ -46,7 +54,7 @@ async def serve(app: "ASGIApp", listener: socket.socket, refuse: "Refuse | None"
     """Serve behind the guard until cancelled, then give open requests a moment to end. `options` are uvicorn's."""
     import uvicorn
 
-    from watchbill.base.http_guard import BoundedProtocol, HttpGuard, is_loopback
+    from watchbill.base.http_guard import BoundedProtocol, HttpGuard
 
     class Server(uvicorn.Server):
         @contextmanager
@@ -77,8 +85,9 @@ async def serve(app: "ASGIApp", listener: socket.socket, refuse: "Refuse | None"
 
 
 def _is_no_cancellation(record: logging.LogRecord) -> bool:
-    """uvicorn logs a traceback for each request that it cancels on the way out."""
-    return not (record.exc_info and record.exc_info[0] is asyncio.CancelledError)
+    """uvicorn logs an error, and a traceback for each, when it cancels requests on the way out."""
+    cancelled = record.exc_info and record.exc_info[0] is asyncio.CancelledError
+    return not (cancelled or "graceful shutdown exceeded" in str(record.msg))
 
 
 def run_async(main: Coroutine[Any, Any, T]) -> T:

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 LOCAL_PROVIDERS = frozenset({"fleet", "local", "ollama", "lmstudio", "llama.cpp", "llamacpp", "vllm"})
 """A model that runs on the user's own machine does not cost what a vendor asks for its namesake."""
 
+_LONGEST_NAME = 200  # Each name that is looked up is kept on disk.
+
 Dollars = Annotated[float, msgspec.Meta(ge=0, le=1e9)]
 
 
@@ -77,7 +79,7 @@ class PriceList:
     def _look_up(self, model: str, provider: str, speed: str) -> list[Rate]:
         """Newest first, and within one period the longest context first."""
         own = self._own.get(model) or next((rates for name, rates in self._own.items() if fnmatchcase(model, name)), [])
-        if own or not model or provider in LOCAL_PROVIDERS:
+        if own or not 0 < len(model) <= _LONGEST_NAME or provider in LOCAL_PROVIDERS:
             return own
         # The table takes longer to import than a whole rescan takes to run, so the rows in use are kept on disk.
         path, name = cache() / self._extract, f"{provider}/{model}/{speed}"

@@ -111,7 +111,8 @@ def stream(asked: Asked, answer: Answer) -> Iterator[str]:
             deltas = [{"type": "input_json_delta", "partial_json": piece} for piece in pieces(next(arguments))]
         else:
             empty = {key: "" for key in block if key != "type"}
-            deltas = [{"type": f"{key}_delta", key: piece} for key in empty for piece in pieces(block[key])]
+            parts = {key: [block[key]] if key == "signature" else pieces(block[key]) for key in empty}
+            deltas = [{"type": f"{key}_delta", key: piece} for key in empty for piece in parts[key]]
         yield event("content_block_start", index=index, content_block=block | empty)
         yield from (event("content_block_delta", index=index, delta=delta) for delta in deltas)
         yield event("content_block_stop", index=index)

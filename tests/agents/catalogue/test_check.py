@@ -188,3 +188,11 @@ def test_what_a_library_cannot_take_is_that_files_error(config, name, text, caus
     (config / name).write_text(text)
     [error] = check_config(config).errors
     assert cause in error
+
+
+def test_a_key_given_in_two_letter_cases_and_a_broken_price_list_are_named(config):
+    (config / "bots/a.yaml").write_text("model: one\nModel: two")
+    (config / "prices.yaml").write_text("mine: {input: free}")
+    report = check_config(config)
+    assert "a.yaml:1: overruled key 'model'" in report.warnings[0]
+    assert "prices.yaml:1: the price of mine is wrong" in report.errors[0]

@@ -198,5 +198,5 @@ def _enter(entries: dict[str, Item | WatchbillError], reading: Reading) -> None:
 
 def _validated(kind: type[T], fields: Mapping[str, Any], source_type: SourceType) -> T:
     shown_only = [f"has_{name}" for name in kind.secret_fields]
-    given = {key: value for key, value in fields.items() if key not in shown_only}
+    given = {key.lower(): value for key, value in fields.items() if key not in shown_only}
     return validated(kind, given | {"source_type": source_type, "source_path": None}, kind.noun)

@@ -15,6 +15,8 @@ from watchbill.agents.settings import Settings
 from watchbill.agents.tools.built_in import BUILT_IN
 from watchbill.agents.tools.python_tools import PythonTool
 from watchbill.base.errors import WatchbillError
+from watchbill.base.home import default_config
+from watchbill.base.prices import price_list
 from watchbill.base.settings import read_env_file
 from watchbill.base.text import did_you_mean
 
@@ -43,9 +45,10 @@ def check_config(config: Path | None = None, extra_tools: Iterable[str] = ()) ->
         known["tools"] += extra_tools
     missing = [warning for item in every for warning in _missing(item, known)]
     integrations = catalogue.all(Integration).values()
-    in_code = [problem for integration in integrations for problem in Code().problems(integration)]
-    errors = [*catalogue.errors(), *(problem for problem in in_code if not isinstance(problem, str))]
-    remarks = [*catalogue.remarks(), *(problem for problem in in_code if isinstance(problem, str))]
+    others = [problem for integration in integrations for problem in Code().problems(integration)]
+    others += _price_problems(settings)
+    errors = [*catalogue.errors(), *(problem for problem in others if not isinstance(problem, str))]
+    remarks = [*catalogue.remarks(), *(problem for problem in others if isinstance(problem, str))]
     return CheckReport(
         dict.fromkeys(_ALWAYS_COUNTED, 0) | {kind: len(items) for kind, items in own.items() if items},
         [error.one_line for error in errors],
@@ -58,6 +61,18 @@ def _missing(item: Item, known: dict[str, list[str]]) -> Iterator[str]:
         if name not in (names := known.get(kind, [])):
             among, hint = kind.replace("mcp_", "MCP "), did_you_mean(name, names)
             yield f"{item.source_path}: {name!r} is not among the {among}, and is skipped. {hint}".strip()
+
+
+def _price_problems(settings: Settings) -> Iterator[str | WatchbillError]:
+    """There is one price list, which the grader shares."""
+    if settings.config != default_config().resolve():
+        if (path := settings.config / "prices.yaml").exists():
+            yield f"{path}: this file has no effect here. Move it to {default_config()}."
+        return
+    try:
+        price_list()
+    except WatchbillError as error:
+        yield error
 
 
 def _unread_settings(settings: Settings, catalogue: Catalogue) -> Iterator[str]:

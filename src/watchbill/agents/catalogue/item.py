@@ -57,9 +57,12 @@ class Typed(
                 yield from cls.unheeded_keys(entry, (*keys, index))
         elif isinstance(data, dict):
             known = {spec.alias or name: spec for name, spec in cls.model_fields.items()}
+            last = {str(key).lower(): key for key in data}
             for key, value in data.items():
                 name = str(key).lower()
-                if name in cls.inert:
+                if last[name] != key:
+                    yield Unheeded((*keys, key), f"overruled key {key!r}: {last[name]!r} is the same one.", inert=False)
+                elif name in cls.inert:
                     yield Unheeded((*keys, key), f"the key {name!r} is not supported, and has no effect.", inert=True)
                 elif name not in known:
                     hint = did_you_mean(name, [*known, *cls.inert])

@@ -11,7 +11,8 @@ from watchbill.agents.rate_limit import WrongKeys
 from watchbill.agents.runtime import Runtime
 from watchbill.base.files import stored_key
 from watchbill.base.home import home
-from watchbill.base.http_guard import bearer_token, is_key, is_loopback
+from watchbill.base.http_guard import bearer_token, is_key
+from watchbill.base.http_server import is_loopback
 
 _HOW = "Send 'Authorization: Bearer KEY', with the key that `watchbill up` names."
 _CHAT = ("/chat", "/chat/stream", "/v1/chat/completions")

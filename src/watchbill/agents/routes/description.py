@@ -83,6 +83,8 @@ def describe(app: FastAPI) -> Json:
 def _describe_models(document: Json) -> None:
     models: list[type[BaseModel]] = [*_BODIES.values(), Task, Run]
     _, parts = models_json_schema([(model, "validation") for model in models], ref_template=_SCHEMAS + "{model}")
+    for record in (Task, Run):
+        del parts["$defs"][record.__name__]["required"]  # A reply is only its public part.
     document["components"]["schemas"] = parts["$defs"] | document["components"]["schemas"]
     for operations in document["paths"].values():
         for operation in operations.values():

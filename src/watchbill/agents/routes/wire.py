@@ -16,8 +16,17 @@ KEEPALIVE_SECONDS = 15
 _DEEPEST = 64
 _JSON_LINES = "application/x-ndjson"
 
+_EVENT = {"type": "object", "required": ["type"], "properties": {"type": {"type": "string"}}}
+_SENT_EVENT = {
+    "type": "object",
+    "properties": {"data": {"type": "string", "contentMediaType": "application/json", "contentSchema": _EVENT}},
+}
+
 STREAMED: dict[int | str, dict[str, Any]] = {
-    200: {"description": "Events, each a JSON object with a `type`.", "content": {_JSON_LINES: {}}}
+    200: {
+        "description": "Events, each a JSON object with a `type`.",
+        "content": {"text/event-stream": {"schema": _SENT_EVENT}, _JSON_LINES: {}},
+    }
 }
 
 

@@ -52,7 +52,8 @@ async def ruling(runtime: "Runtime", bot_id: str, tool: Tool | str, arguments: G
     if rule := min(fitting, key=lambda rule: (rule.priority, rule.bot_id is None), default=None):
         found = Ruling(rule.action, rule.id, rule.reason or f"The rule {rule.id} applies.", rule.approval_timeout)
     else:
-        found = Ruling(fallback.default_action if fallback.enabled else "allow", reason="No rule applies.")
+        action = fallback.default_action if fallback.enabled else "allow"
+        found = Ruling(action, reason=f"No rule applies, and the default action is {action}.")
     if caution and found.action == "require_approval":
         found.reason = f"{found.reason} {caution}"
     elif caution and found.action == "allow" and not (rule and rule.tool_name in names):

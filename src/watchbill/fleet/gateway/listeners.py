@@ -11,8 +11,7 @@ import psutil
 
 from watchbill.base.errors import ConflictError, UsageError, WatchbillError
 from watchbill.base.files import locked
-from watchbill.base.http_guard import is_loopback
-from watchbill.base.http_server import listen
+from watchbill.base.http_server import is_loopback, listen
 from watchbill.fleet.nodes.roster import ADDRESS_PATTERN
 from watchbill.fleet.settings import fleet_folder
 

@@ -15,8 +15,8 @@ import msgspec
 from starlette.requests import Request
 
 from watchbill.base.errors import UsageError
-from watchbill.base.http_guard import bearer_token, is_key, is_loopback
-from watchbill.base.http_server import listen, run_async, serve, url_of
+from watchbill.base.http_guard import bearer_token, is_key
+from watchbill.base.http_server import is_loopback, listen, run_async, serve, url_of
 from watchbill.fleet.errors import ApiError
 from watchbill.fleet.fleet import open_fleet
 from watchbill.fleet.gateway.control import Control

@@ -32,7 +32,7 @@ class Attachment(msgspec.Struct, frozen=True):
 
     @property
     def is_on_this_machine(self) -> bool:
-        from watchbill.base.http_guard import is_loopback
+        from watchbill.base.http_server import is_loopback
 
         return is_loopback(urlsplit(self.base_url).hostname or "")
 
