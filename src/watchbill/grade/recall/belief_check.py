@@ -34,7 +34,7 @@ _OF_A_CHECK = lazy(
     r"(?:pass|fail|green|red|succeed)\w*)\W*"
 )
 _KINDS = {"tests": "test", "test suite": "test", "suite": "test", "build": "build", "lint": "lint", "ci": "ci"}
-_CANDIDATES = "kind != 'command' order by kind not in ('prompt', 'reply'), time desc limit 400"
+_CANDIDATES = "kind != 'command' order by kind not in ('prompt', 'reply'), time desc limit 200"
 
 
 class Assertion(Struct):

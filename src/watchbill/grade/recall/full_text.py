@@ -19,7 +19,7 @@ from watchbill.grade.scanner.update import Progress
 
 _MAX_TERMS = 40
 _PER_SESSION = 3
-_SNIPPET_WORDS = 36
+_SNIPPET = "select snippet(words, 0, '', '', '…', 36) from words where words match ? and rowid = ?"
 _BEST_FIRST = "bm25(words) * case kind when 'prompt' then 1.6 when 'reply' then 1.5 else 1 end, time desc limit 2000"
 """What people and agents say of a thing tells more than the code and output in which it occurs."""
 
@@ -50,7 +50,7 @@ def search(
         selection = Selection.of(database, filters, session_id)
         update_text(database, selection, progress)
         wanted = f"coalesce(kind = :kind, true) order by {_BEST_FIRST}"
-        ranking = matching(selection, f"words.rowid, kind, path, line, time, {CHOSEN}", wanted)
+        ranking = matching(selection, f"{CHOSEN}, words.rowid, kind, path, line, time", wanted)
         for joint in " AND ", " OR ":
             values = selection.values | {"query": joint.join(terms), "kind": kind}
             hits = (
@@ -77,15 +77,12 @@ def _matches(
 ) -> Iterator[tuple[Kind, str, Origin]]:
     """Each wording once. One session's further matches wait until the others have had their turn."""
     ranked, counts, seen = [], Counter[int](), set()
-    for rowid, kind, path, line, time, pk, *session in database.execute(ranking, values):
+    for pk, *match in database.execute(ranking, values):
+        ranked.append((counts[pk] // _PER_SESSION, pk, match))
+        counts[pk] += 1
+    for _, pk, (*session, rowid, kind, path, line, time) in sorted(ranked, key=lambda match: match[0]):
         if in_period(origin := Chosen(pk, *session).origin(path, line, time), filters):
-            ranked.append((counts[pk] // _PER_SESSION, rowid, kind, origin))
-            counts[pk] += 1
-    for _, rowid, found, origin in sorted(ranked, key=lambda match: match[0]):
-        (snippet,) = database.execute(
-            f"select snippet(words, 0, '', '', '…', {_SNIPPET_WORDS}) from words where words match ? and rowid = ?",
-            [values["query"], rowid],
-        ).fetchone()
-        if (excerpt := clip(readable(snippet), 400)) not in seen:
-            seen.add(excerpt)
-            yield found, excerpt, origin
+            (snippet,) = database.execute(_SNIPPET, [values["query"], rowid]).fetchone()
+            if (excerpt := clip(readable(snippet), 400)) not in seen:
+                seen.add(excerpt)
+                yield kind, excerpt, origin
