@@ -1,5 +1,6 @@
 """`grade usage` on the scan's corpus once it is indexed, each time after its largest file has grown."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from bench.scan import CORPUS_BYTES, Sides
 
 def measure(scratch: Path) -> Iterator[Comparison]:
     sides = Sides(write_corpus(scratch, CORPUS_BYTES))
+    os.environ["WATCHBILL_CACHE"] = str(scratch / "cache")  # The shared one holds the prices of all the tests' models.
     sides.watchbill()
 
     def rescan() -> float:

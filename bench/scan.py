@@ -55,7 +55,8 @@ def measure(scratch: Path) -> Iterator[Comparison]:
     sides = Sides(write_corpus(scratch, CORPUS_BYTES))
 
     def first_scan() -> float:
-        os.environ["WATCHBILL_HOME"] = mkdtemp(dir=scratch)
+        """With no index, and with no prices looked up yet."""
+        os.environ["WATCHBILL_HOME"] = os.environ["WATCHBILL_CACHE"] = mkdtemp(dir=scratch)
         return sides.watchbill()
 
     mib = sides.mib()

@@ -11,6 +11,7 @@ from rich.padding import Padding
 from rich.table import Column, Table
 from rich.text import Text
 
+from watchbill.base.text import one_line as flattened
 from watchbill.base.text import printable
 from watchbill.grade.evidence.records import Receipt, UnbackedClaim, Verdict
 
@@ -43,7 +44,7 @@ def plain(text: str, style: str = "") -> Text:
 
 
 def one_line(text: str, style: str = "") -> Text:
-    return Text(" ".join(printable(text).split()), style, no_wrap=True, overflow="ellipsis")
+    return Text(flattened(printable(text)), style, no_wrap=True, overflow="ellipsis")
 
 
 def section(title: str, *body: RenderableType) -> list[RenderableType]:
@@ -114,5 +115,5 @@ def receipt(found: Receipt, lines: int = 8) -> Group:
 
 
 def unbacked(claim: UnbackedClaim, receipts: int, lines: int = 8) -> list[RenderableType]:
-    quoted = plain(f'"{" ".join(claim.claim.excerpt.split())}"', "italic")
+    quoted = plain(f'"{flattened(claim.claim.excerpt)}"', "italic")
     return [quoted, plain(claim.reason), *(receipt(found, lines) for found in claim.evidence[:receipts])]
