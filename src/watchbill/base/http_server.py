@@ -72,6 +72,7 @@ async def serve(app: "ASGIApp", listener: socket.socket, refuse: "Refuse | None"
             proxy_headers=False,
             server_header=False,
             ws="none",
+            timeout_keep_alive=120,  # Longer than clients keep an idle connection, so none is closed as it is used.
             timeout_graceful_shutdown=2,
             **options,
         )
