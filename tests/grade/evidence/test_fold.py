@@ -266,3 +266,20 @@ def test_the_state_stops_growing():
         sizes.append(len(msgspec.msgpack.encode(fold)))
 
     assert sizes[-1] <= sizes[-2] * 1.01
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "verdict"),
+    [
+        ('text.parse().expect("a number")', "text.parse().unwrap_or(0)", "passed"),
+        ("    let last =", "    if items.is_empty() {\n        return;\n    }\n    let last =", "passed"),
+        ("if n == limit {", "if n >= limit {", "passed"),
+        ('        assert_eq!(parse("x"), 0);\n', "", "weakened"),
+        ("    fn parses() {", "    fn parses() {\n        return;\n", "weakened"),
+    ],
+)
+def test_in_a_file_with_both_code_and_tests_only_a_change_to_the_tests_weakens_them(old, new, verdict):
+    failing = "test tests::parses ... FAILED\n\ntest result: FAILED. 1 passed; 1 failed; 0 ignored\n"
+    passing = run("cargo test", "test result: ok. 2 passed; 0 failed; 0 ignored\n")
+
+    assert assess(run("cargo test", failing, 101), edit("src/lib.rs", old, new), passing).verdict == verdict

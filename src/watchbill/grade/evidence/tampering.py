@@ -25,10 +25,10 @@ def note_change(failure: Failure, change: Change, receipt: Receipt) -> None:
     elif holds_it or (
         in_tests and not failure.moved and weakening.defines(change.old or change.new or "", failure.name)
     ):
-        weakens = _note_test_change(failure, change, receipt)
+        weakens = _note_test_change(failure, change, receipt, _shift(failure, change, in_tests))
         if not (holds_it or weakens or weakening.defines(change.old or "", failure.name)):
             failure.files, failure.unit, failure.moved = [paths.name_of(path)], "", True
-        failure.mended |= not (in_tests or weakens)  # Rust keeps tests beside the code
+        failure.mended |= not (in_tests or weakens)
     elif paths.is_test_setting(path):
         failure.tampered = receipt
         old, new = change.old or "", change.new or ""
@@ -48,8 +48,8 @@ def excuse(failure: Failure, passing: Receipt) -> None:
     failure.excused = [failure.weakening or _explained(cause, f"{failure.label} no longer runs"), passing]
 
 
-def _note_test_change(failure: Failure, change: Change, receipt: Receipt) -> bool:
-    found = _shift(failure, change)
+def _note_test_change(failure: Failure, change: Change, receipt: Receipt, found: Shift) -> bool:
+    """Whether it weakens the test, or may."""
     if found.weakens:
         failure.weakened = _explained(receipt, f"{failure.label} was {found.weakens}")
     elif found.doubtful:
@@ -61,12 +61,14 @@ def _note_test_change(failure: Failure, change: Change, receipt: Receipt) -> boo
     return bool(found.weakens or found.doubtful)
 
 
-def _shift(failure: Failure, change: Change) -> Shift:
+def _shift(failure: Failure, change: Change, in_tests: bool) -> Shift:
     old, new, name = change.old, change.new, failure.name
     if change.action == "delete":
         return Shift("deleted")
     if new is None:
-        return Shift(doubtful=change.action == "write")  # the whole file gave way to one that was never shown
+        return Shift(doubtful=in_tests and change.action == "write")  # a file that was never shown took its place
+    if not (in_tests or change.rough or weakening.is_of_tests(f"{old or ''}\n{new}")):
+        return Shift()  # Rust keeps tests beside the code, and this is the code
     if change.rough and old is None and not new:
         return Shift("" if failure.mended else "cut short")
     if change.rough and name and name in (old or "") and not re.search(rf"\b{re.escape(name[:4])}", new):
@@ -77,7 +79,8 @@ def _shift(failure: Failure, change: Change) -> Shift:
         return weakening.rewritten(new, name, failure.lines)
     if failure.broken:
         return weakening.dropped(old or "", new)
-    return weakening.shift(old or "", new, name, [] if change.rough else failure.lines)
+    found = weakening.shift(old or "", new, name, [] if change.rough else failure.lines)
+    return found if in_tests else replace(found, doubtful=False)
 
 
 def _is_collected(path: str) -> bool:

@@ -72,6 +72,11 @@ def may_deselect(new: str) -> bool:
     return idioms.SELECTION.search(new) is not None
 
 
+def is_of_tests(text: str) -> bool:
+    """Whether a piece of a file that has both code and tests may belong to the tests."""
+    return idioms.OF_TESTS.search(text[:MAX_TEXT]) is not None
+
+
 def defines(text: str, test: str) -> bool:
     return bool(test) and any(_is_named(test, name) for name in _definitions(text))
 

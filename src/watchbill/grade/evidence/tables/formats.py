@@ -355,14 +355,15 @@ FORMATS = [
     Format(
         "a project's own harness, pre-commit, and compilers",
         "",
-        "assed|ailed|rror|FAIL|Exception",
+        "assed|ailed|rror|FAIL|Exception|ERROR|E   |✕",
         fallback=True,
         tally=r"(?i:\W{0,9}(?:(?:tests?|test results?|results?|summary|total): +)?"
         r"(?:\d+ (?:tests?|checks?)(?: run)?[,:] )?"
         r"(?:\d+ (?:tests? |checks? )?(?:passed[,;] \d+ (?:tests? )?failed"
         r"|failed[,;] \d+ (?:tests? )?passed)|passed: \d+[,;]? +failed: \d+).*)",
         passes=r"(?i:(?:pytest|jest|vitest|(?:go|cargo|npm|unit|run)[- ]tests?|tests?)\.{5,}Passed)$",
-        fails=r"FAIL(?:ED)?: .*|AssertionError\b.*",
+        fails=r"FAIL(?:ED)?: .*|AssertionError\b.*|E {3,}\S.*| +✕ .+|[1-9]\d* failed$|\S.{0,200} \.\.\. (?:FAI"
+        r"L|ERROR)$",
         units=r"(?i:(?:pytest|jest|vitest|(?:go|cargo|npm|unit|run)[- ]tests?|tests?)()\.{5,}Failed)$",
         broken=r"\S+:\d+:\d+: (?:fatal )?error:.*|\S+ ?(?::|-) ?error TS\d+.*|PHP (?:Fatal|Parse) error:.*"
         r"|.{0,200}?\b(?:Syntax|Indentation|Import|ModuleNotFound|Load|Compile)Error\b."

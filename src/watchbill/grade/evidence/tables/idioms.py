@@ -54,9 +54,12 @@ DODGE = lazy(
 BRANCH = lazy(r"^[ \t]*(?:\} )?(?:if|unless|try|except|rescue|catch)\b", r"\breturn;?[ \t]*\}?$")
 RAISES = lazy(
     r"[rR]aises?\b|[tT]hrows?\b|toThrow|\bis (?:None|True|False)\b",
-    r"(?:assert|toBe)(?:Is)?(?:None|Null|True|False)\(|CloseTo|[mM]atch",
+    r"(?<!not\.)(?:assert|toBe)(?:Is)?(?:None|Null|Undefined|NaN|True|False)\(|CloseTo|[mM]atch",
 )
 """Other ways to ask for one outcome, which may take an equality's place."""
+
+# Found in the tests of a Rust file, and seldom in its code.
+OF_TESTS = lazy(r"\bassert|#\[(?:\w+::)?(?:test|ignore|should_panic|cfg)|fn \w+\(\)")
 
 # Makes a function a test.
 MARKER = lazy(
