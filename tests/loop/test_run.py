@@ -132,7 +132,8 @@ def test_the_views_commands_are_the_default_check_and_its_handoffs_orient_the_bo
 
 def test_without_a_check_only_an_unbacked_claim_goes_back_and_only_once(run, model):
     model.script, model.otherwise = [edit("a - b", "a + b")], "Fixed, and all tests pass."
-    assert run("--json", verify="", status=1).json["verdict"] == "unverified"
+    assert "unverified\n" in (report := run(verify="", status=1).stdout)
+    assert "There was no check." in report
     assert len(model.asked) == 3
     assert "calc.py" in model.asked[-1].messages[-1].text
 

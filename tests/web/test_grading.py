@@ -59,6 +59,7 @@ def sessions_are_filtered_and_searched(page):
     expect(page.locator("tbody tr")).to_have_count(11)
     with page.expect_navigation():
         fill(page, Repo="acme/billing")
+    expect(page.get_by_label("Repo")).to_be_focused()
     page.get_by_role("link", name=re.compile("^passed", re.I)).click()
     expect(page.locator("tbody .badge").filter(has_not_text="passed")).to_have_count(0)
     assert set(page.locator("tbody .main small").all_inner_texts()) == {"acme/billing"}

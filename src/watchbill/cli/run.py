@@ -87,6 +87,8 @@ def _report(result: "RunResult") -> str:
         rows.append(("", f"{receipt.path}:{receipt.line}"))
     if result.passed_before:
         rows.append(("Note", "The check already passed before the work, so it does not prove that the task was done."))
+    if not result.check and not result.succeeded:
+        rows.append(("Note", "There was no check. With --verify CMD, the bot works until that command passes."))
     rows += [("Unbacked", f"The bot's claim is not backed. {reason}") for reason in dict.fromkeys(result.unbacked)]
     if result.model_reason:
         rows.append(("Model", result.model_reason))

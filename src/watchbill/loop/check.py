@@ -43,7 +43,7 @@ class UsersCheck:
         if sign and (line := re.search(sign, ran.output[-1000:], re.MULTILINE)):
             raise BrokenCheckError(
                 f"The check `{self.command}` cannot run: {line[0]}",
-                "Mend the command, or install what it needs. If the sandbox hides that, add it to SANDBOX_MOUNTS.",
+                "Name another check, or install what it needs. If the sandbox hides that, add it to SANDBOX_MOUNTS.",
             )
         return ran
 

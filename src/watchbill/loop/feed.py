@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 from typing import Unpack
 
 from msgspec import Struct
@@ -9,6 +10,9 @@ from msgspec import Struct
 from watchbill import fleet, grade
 from watchbill.base.node_key import key_id
 from watchbill.base.redaction import redact
+
+_redacted = lru_cache(redact)
+"""Thousands of attempts share a few names."""
 
 
 class Feed(Struct):
@@ -27,8 +31,8 @@ def feed_outcomes(approve: Callable[[Feed], bool], **filters: "Unpack[grade.Filt
     attempts = grade.attempts(**filters)
     counted = [one for one in attempts if one.standing in ("verified", "unverified") and one.tokens]
     measured = measurements_of(counted)
-    local = {one.subject for one in fleet.measurements_of_runs()}
-    counted = [one for one in counted if measured[one.id] or not _was_local(one, local)]
+    local = _local_among({one.model for one in counted if one.unpriced_tokens and not measured[one.id]})
+    counted = [one for one in counted if measured[one.id] or not (one.unpriced_tokens and one.model in local)]
     rows = fleet.added_up(outcome_of(one, measured[one.id]) for one in counted)
     joined = [one for of_run in measured.values() for one in of_run]
     node = key_id()
@@ -40,9 +44,10 @@ def feed_outcomes(approve: Callable[[Feed], bool], **filters: "Unpack[grade.Filt
     return table
 
 
-def _was_local(attempt: "grade.GradedAttempt", served: set[str]) -> bool:
+def _local_among(models: set[str]) -> set[str]:
     """A chat, or another harness, gives the fleet no attempt's id. Such work must not pass for a provider's."""
-    return bool(attempt.unpriced_tokens) and fleet.subject_of(attempt.model) in served
+    served = {one.subject for one in fleet.measurements_of_runs()} if models else set()
+    return {model for model in models if fleet.subject_of(model) in served}
 
 
 def measurements_of(attempts: "Iterable[grade.GradedAttempt]") -> "defaultdict[str, list[fleet.Measurement]]":
@@ -55,14 +60,15 @@ def measurements_of(attempts: "Iterable[grade.GradedAttempt]") -> "defaultdict[s
 
 def outcome_of(attempt: "grade.GradedAttempt", measured: "Sequence[fleet.Measurement]") -> "fleet.Outcomes":
     """A local run costs its machine's time. It belongs to the runtime and system that did most of it."""
-    own = [one for one in measured if one.subject == fleet.subject_of(attempt.model)]
+    subject = measured and fleet.subject_of(attempt.model)
+    own = [one for one in measured if one.subject == subject]
     main = max(own, key=lambda one: one.wall_seconds or 0, default=None)
     costs = [cost for cost in (*(one.cost_usd for one in measured), attempt.cost_usd) if cost is not None]
     return fleet.Outcomes(
-        model=redact(attempt.model),
+        model=_redacted(attempt.model),
         runtime=(main.runtime_id or "unknown") if main else "api",
         system=main.system_id if main else "remote",
-        task_class=redact(attempt.task_class),
+        task_class=_redacted(attempt.task_class),
         n=1,
         verified=int(attempt.standing == "verified"),
         tokens=attempt.tokens,

@@ -86,7 +86,12 @@ on("click", "[data-copy]", (button) => {
   navigator.clipboard.writeText(button.dataset.copy).then(() => toast("Copied."), (error) => toast(error.message));
 });
 
-on("change", "[data-filters] :is(select, [type=checkbox])", (control) => control.form.requestSubmit());
+on("change", "[data-filters] :is(select, [type=checkbox])", (control) => {
+  sessionStorage.filter = control.name; // An arrow key changes a list, and the next must find it still in focus.
+  control.form.requestSubmit();
+});
+document.querySelector("[data-filters]")?.elements[sessionStorage.filter]?.focus();
+sessionStorage.removeItem("filter");
 
 on("keydown", "textarea[data-sends]", (area, event) => {
   if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
