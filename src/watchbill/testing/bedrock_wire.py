@@ -8,7 +8,8 @@ from collections.abc import Iterator
 
 from watchbill.testing import anthropic_wire
 from watchbill.testing.anthropic_wire import too_long, whole
-from watchbill.testing.script import Answer, Asked, Json, RefusalError
+from watchbill.testing.rules import RefusalError
+from watchbill.testing.script import Answer, Asked, Json
 
 __all__ = ["error", "read", "stream", "too_long", "whole"]
 

@@ -3,7 +3,8 @@
 import json
 from collections.abc import Iterator
 
-from watchbill.testing.script import Answer, Asked, Json, RefusalError, Said, output_tokens, pieces, text_of
+from watchbill.testing.rules import RefusalError
+from watchbill.testing.script import Answer, Asked, Json, Said, output_tokens, pieces, text_of
 
 
 def read(body: Json) -> Asked:

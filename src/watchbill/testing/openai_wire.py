@@ -5,19 +5,8 @@ from collections.abc import Iterator
 from itertools import pairwise
 from uuid import uuid4
 
-from watchbill.testing.script import (
-    Answer,
-    Asked,
-    Json,
-    RefusalError,
-    Said,
-    check_call_id,
-    check_tool,
-    output_tokens,
-    pieces,
-    signature,
-    text_of,
-)
+from watchbill.testing.rules import RefusalError, check_call_id, check_tool
+from watchbill.testing.script import Answer, Asked, Json, Said, output_tokens, pieces, signature, text_of
 
 _MOST_TOOLS = 128
 

@@ -6,19 +6,8 @@ from itertools import count
 from uuid import uuid4
 
 from watchbill.testing.openai_wire import error, too_long
-from watchbill.testing.script import (
-    Answer,
-    Asked,
-    Json,
-    RefusalError,
-    Said,
-    check_call_id,
-    check_tool,
-    output_tokens,
-    pieces,
-    signature,
-    text_of,
-)
+from watchbill.testing.rules import RefusalError, check_call_id, check_tool
+from watchbill.testing.script import Answer, Asked, Json, Said, output_tokens, pieces, signature, text_of
 
 __all__ = ["error", "read", "stream", "too_long", "whole"]
 

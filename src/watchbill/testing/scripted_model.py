@@ -14,7 +14,8 @@ from aiohttp import web
 
 from watchbill.base.http_server import listen, url_of
 from watchbill.testing import anthropic_wire, bedrock_wire, gemini_wire, openai_wire, responses_wire
-from watchbill.testing.script import Answer, Asked, Json, RefusalError, Said, check_pairs
+from watchbill.testing.rules import RefusalError, check_pairs
+from watchbill.testing.script import Answer, Asked, Json, Said
 
 Step = str | Answer | Callable[[Asked], str | Answer]
 

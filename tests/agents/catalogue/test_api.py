@@ -1,9 +1,11 @@
 import asyncio
+import json
 
 import pytest
 
 from tests.runtime_fixtures import eventually
-from watchbill.agents import Carapace, Runtime, Settings
+from watchbill.agents import Carapace, Client, Runtime, Settings, announced
+from watchbill.base.errors import LaterReleaseError
 
 pytestmark = pytest.mark.anyio
 
@@ -104,8 +106,23 @@ async def test_a_channel_can_be_sent_back_as_it_was_read(api):
     assert (await api.put(f"/channels/{channel['id']}", json=channel)).json() == channel
 
 
-@pytest.mark.anyio
 async def test_two_changes_at_once_both_stand(api):
     await api.post("/admin/bots", json={"id": "pilot"})
     await asyncio.gather(*(api.put("/admin/bots/pilot", json={key: "new"}) for key in ("name", "model")))
     assert (await api.get("/admin/bots/pilot")).json().items() >= {"name": "new", "model": "new"}.items()
+
+
+async def test_a_later_releases_definition_is_refused_untouched(api, talk):
+    rows, body = talk.runtime.database.rows, {"id": "new", "audio_input": "telepathy"}
+    await rows("INSERT INTO definitions (kind, id, body) VALUES ('bots', 'new', %(body)s)", {"body": json.dumps(body)})
+    await api.post("/admin/bots", json={"id": "old"})
+    assert "later watchbill" in (await api.put("/admin/bots/new", json={"name": "N"})).text
+    assert (await api.post("/admin/bots", json={"id": "new"})).status_code == 409
+    assert await rows("SELECT body FROM definitions WHERE id = 'new'") == [(body,)]
+
+
+def test_a_later_releases_server_is_not_spoken_to(home):
+    with announced("http://127.0.0.1:1", "key"):
+        (home / "watchbill/servers/1.json").write_text('{"version": 2}')
+        with pytest.raises(LaterReleaseError):
+            Client.find()

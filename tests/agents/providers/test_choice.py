@@ -53,11 +53,16 @@ async def test_bedrock_is_set_up_by_settings_with_a_key_of_its_own(database, mod
 
 
 @pytest.mark.parametrize("settings", [{"LLM_TIMEOUT": 0.5, "LLM_MAX_RETRIES": 0}])
-async def test_a_provider_that_is_gone_hung_or_busy_for_long_is_named(talk, model, api):
-    model.script += [Answer("Late.", seconds=600), Answer("Slow down", status=429, retry_after=7200)]
-    for cause in ("did not answer in time", "Slow down.\nTry again in 7,200 seconds"):
-        with pytest.raises(ModelError, match=cause):
-            await talk.say("Hello")
+async def test_a_provider_that_hangs_is_named(talk, model):
+    model.script.append(Answer("Late.", seconds=600))
+    with pytest.raises(ModelError, match="did not answer in time"):
+        await talk.say("Hello")
+
+
+async def test_a_provider_that_is_gone_or_busy_for_long_is_named(talk, model, api):
+    model.script.append(Answer("Slow down", status=429, retry_after=7200))
+    with pytest.raises(ModelError, match=r"Slow down.\nTry again in 7,200 seconds"):
+        await talk.say("Hello")
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{unused.getsockname()[1]}"

@@ -63,6 +63,7 @@ async def test_an_answer_in_one_piece_with_no_usage_and_no_reason(kind, body):
         (CHUNK, "broke off"),
         ("data: [DONE]\n\n", "broke off"),
         ({"choices": []}, "broke off"),
+        ({"choices": [{"message": {}, "finish_reason": "function_call_filter: MALFORMED_FUNCTION_CALL"}]}, "broke off"),
         ({"error": {"message": "Overloaded"}}, "Overloaded"),
     ],
 )
@@ -82,12 +83,13 @@ def in_a_stream(**error):
         (400, [{"error": {"message": "API key not valid. Please pass a valid API key."}}], "set_up", 0, "the key"),
         (429, [{"error": {"message": "Quota.", "details": [{"retryDelay": "41s"}]}}], "rate_limited", 42, "Quota"),
         (400, {"error": {"message": "Provider failed", "metadata": {"raw": "No pier"}}}, "bad_request", 0, "No pier"),
+        (429, {"error": {"message": "Request too large for gpt-4o on tokens per min"}}, "bad_request", 0, "Shorten"),
         (200, in_a_stream(code=429, message="Busy"), "rate_limited", 0, "Busy"),
         (200, in_a_stream(code=402, message="No credit"), "bad_request", 0, "No credit"),
         (200, in_a_stream(code=502, message="Gone"), "server_error", 0, "Gone"),
     ],
 )
-async def test_the_errors_of_gemini_and_openrouter(status, body, reason, wait, words):
+async def test_errors_that_their_status_does_not_tell(status, body, reason, wait, words):
     with pytest.raises(ModelError, match=words) as raised:
         await answer_to("litellm", body, status)
     assert (raised.value.reason, raised.value.retry_after) == (reason, wait)

@@ -108,3 +108,10 @@ async def test_hanging_up_stops_the_turn_and_the_conversation_goes_on(client, ta
     assert [event["type"] async for events in hold.turn.events() for event in events][-1] == "cancelled"
     answer = await streamed(client, [user("Go"), assistant("word word"), user("Still there?")])
     assert answer.choices[0].message.content == "Here."
+
+
+async def test_a_body_that_is_no_text_is_refused_in_openais_shape(http):
+    refused = await http.post(
+        "/v1/chat/completions", content=b"\x03y\xce", headers={"Content-Type": "application/json"}
+    )
+    assert (refused.status_code, refused.json()["error"]["type"]) == (400, "invalid_request_error")

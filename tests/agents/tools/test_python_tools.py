@@ -152,7 +152,10 @@ def test_check_names_each_broken_file_and_what_reaches_further(files, config):
     assert "good.py:4: app.db.engine.async_session is a part of Spindrel" in warning
 
 
-async def test_a_file_that_hangs_as_it_loads_holds_up_nothing_and_counts_once_it_ends(files, grant, use, talk, config):
+async def test_a_file_that_hangs_as_it_loads_holds_up_nothing_and_counts_later(
+    files, grant, use, talk, config, monkeypatch
+):
+    monkeypatch.setattr("watchbill.agents.catalogue.folder._PATIENCE_WHILE_SERVING", 0.1)
     os.mkfifo(gate := config / "gate")
     files({"tools/slow.py": f"open({str(gate)!r}).read()\n{SPINDREL}"})
     grant("depth")

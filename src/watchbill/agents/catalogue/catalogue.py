@@ -79,7 +79,7 @@ class Catalogue:
         if problem := broken.get(item_id) or (None if hint else next(iter(broken.values()), None)):
             raise NotFoundError(f"The {kind.noun} {item_id!r} is not loaded. {problem.cause}", problem.next_step)
         known = one_line(", ".join(self.all(kind)), 200)
-        choice = f"Add it, or choose among {known}." if known else "Add it first."
+        choice = f"Add it, or choose among {known}." if known else f"No {kind.noun} has been added."
         raise NotFoundError(f"There is no {kind.noun} {item_id!r}.", hint or choice)
 
     def errors(self) -> list[WatchbillError]:

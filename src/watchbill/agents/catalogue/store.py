@@ -12,7 +12,7 @@ from watchbill.agents.catalogue.item import Item
 from watchbill.agents.database.connection import Database
 from watchbill.agents.database.notices import notify
 from watchbill.agents.settings import Settings
-from watchbill.base.errors import WatchbillError
+from watchbill.base.errors import LaterReleaseError, WatchbillError
 from watchbill.base.files import stored_key
 from watchbill.base.home import home
 from watchbill.base.text import storable_json
@@ -70,7 +70,7 @@ class Store:
                 "Set ENCRYPTION_KEY to the key that stored it, or delete it and add it again.",
             )
         except ValidationError:
-            return WatchbillError(f"The {kind.noun} {item_id!r} is from a newer release.", "Upgrade watchbill.")
+            return LaterReleaseError(f"The {kind.noun} {item_id!r}")
 
     @cached_property
     def _cipher(self) -> "Fernet":

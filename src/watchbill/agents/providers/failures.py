@@ -94,7 +94,8 @@ class Failures:
         cause = f"{self._who} answered {status if status != 200 else 'with an error'}: {text[:300].rstrip('.')}."
         reason = _reason(status, complaint)
         too_long = _PROMPT_TOO_LONG.search(complaint) and not ANSWER_TOO_LONG.search(complaint)
-        if status == 413 or (too_long and reason != "rate_limited"):
+        # OpenAI's 429 for a request that is by itself over the account's tokens a minute would never pass.
+        if status == 413 or "Request too large for" in complaint or (too_long and reason != "rate_limited"):
             return PromptTooLongError(cause, "Shorten the message, or use a model with a larger window.")
         if delay := _RETRY_DELAY.search(complaint):
             retry_after = int(delay[1]) + 1  # It is rounded down.

@@ -1,5 +1,6 @@
 """OpenAI's chat completions, as OpenAI, Gemini, DeepSeek, OpenRouter, LiteLLM, vLLM and llama.cpp speak them."""
 
+import re
 from collections.abc import Iterator
 from itertools import groupby
 
@@ -16,6 +17,7 @@ from watchbill.base.tokens import Tokens
 _PARAMS = {"temperature", "frequency_penalty", "presence_penalty", "reasoning_effort"}
 _SIGNED_LISTS = ("reasoning_details", "thinking_blocks")  # OpenRouter's and LiteLLM's.
 _UNFINISHED = ("length", "content_filter")
+_FAILED = re.compile("^error|insufficient_system|malformed", re.I)  # OpenRouter's, DeepSeek's and Gemini's.
 _ENDING = {"done": True}
 
 
@@ -99,7 +101,7 @@ async def _read(chunks: Chunks, speech: Speech) -> AssistantMessage | None:
             spoke = True
         if chunk is _ENDING and spoke:
             finish_reason = finish_reason or "stop"
-    if finish_reason in (None, "error"):
+    if finish_reason is None or _FAILED.search(finish_reason):
         return None
     answer = AssistantMessage("", parts.calls, reasoning=parts.reasoning(), cut_off=finish_reason in _UNFINISHED)
     if usage:

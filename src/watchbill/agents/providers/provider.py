@@ -25,6 +25,7 @@ from watchbill.base.prices import LOCAL_PROVIDERS, cost_usd
 Chunks = AsyncIterator[Json]
 
 _SILENCES_IN_A_CALL = 10  # A gateway's keep-alives can hide a model that hangs, so a whole call has a limit too.
+_CONNECT_SECONDS = 5
 _MOST_MENDS = 8
 
 
@@ -109,7 +110,7 @@ class Provider(ABC):
                 **self._credentials(),
                 base_url=self.url,
                 max_retries=0,
-                timeout=self._sdk.Timeout(self._timeout, connect=min(self._timeout, 5)),
+                timeout=self._sdk.Timeout(self._timeout, connect=_CONNECT_SECONDS),
                 http_client=self._sdk.DefaultAioHttpClient(),
             )
         return self._client
