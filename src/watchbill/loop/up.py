@@ -17,6 +17,8 @@ from watchbill.loop.parts import has_parts
 
 log = logging.getLogger(__name__)
 
+_REJOIN_SECONDS = 10
+
 
 class _Alone(Seams):
     async def extra_context(self, turn: Turn) -> str:
@@ -68,8 +70,10 @@ async def _working(runtime: Runtime) -> AsyncIterator[None]:
 
 
 async def _keep_working(runtime: Runtime) -> None:
-    try:
-        async with _working(runtime):
-            await asyncio.Future()
-    except (WatchbillError, OSError) as error:
-        log.error("This server runs no tasks. %s", error)
+    while True:
+        try:
+            async with _working(runtime):
+                await asyncio.Future()
+        except (WatchbillError, OSError) as error:
+            log.error("This server runs no tasks for now. %s", error)
+        await asyncio.sleep(_REJOIN_SECONDS)

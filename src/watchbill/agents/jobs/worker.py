@@ -52,9 +52,6 @@ async def live_workers(runtime: "Runtime") -> set[int]:
 @asynccontextmanager
 async def working(runtime: "Runtime") -> AsyncIterator[Callable[[], None]]:
     """Run unattended work while the block runs. Running jobs then get time to end: the function given cuts it short."""
-    for error in runtime.catalogue.errors():
-        if isinstance(error, WrongKeyError):  # It would take tasks that others can run, and could not hide the secret.
-            raise error
     module = await asyncio.to_thread(import_module, "watchbill.agents.jobs.engine")  # DBOS is slow to import.
     worker, settings = _Worker(runtime, module.Engine), runtime.settings.section(WorkSettings)
     engine = worker.engine
@@ -92,6 +89,11 @@ class _Worker:
         self._row = {"owner": runtime.notices.owner, "workspaces": f"{folder} {volume}"}
 
     async def join(self) -> None:
+        wrong_key = next(
+            (error for error in self._runtime.catalogue.errors() if isinstance(error, WrongKeyError)), None
+        )
+        if wrong_key and await live_workers(self._runtime) - {self._row["owner"]}:  # It would fail their tasks.
+            raise WatchbillError(f"This worker cannot join the others. {wrong_key.cause}", wrong_key.next_step)
         await self.show_life()
         if await self._runtime.database.rows(_APART, self._row):
             log.warning(
