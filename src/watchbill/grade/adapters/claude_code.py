@@ -1,6 +1,7 @@
 """Claude Code."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -116,10 +117,12 @@ class ClaudeCode(BlockReader):
         return [Source(cls.harness, probe.path, f"{parent}/{probe.stem}", parent)]
 
     @classmethod
-    def relatives(cls, source: Source) -> list[Path]:
-        folder, nested, _ = source.path.rpartition("/subagents/")
-        session = Path(folder) if nested else Path(source.path).with_name(source.parent or source.id)
-        return [Path(f"{session}.jsonl"), session / "subagents", *session.parent.glob("agent-*.jsonl")]
+    def relatives(cls, sources: list[Source]) -> Iterable[Path]:
+        sessions = {_session_folder(source) for source in sources}
+        for session in sessions:
+            yield from (Path(f"{session}.jsonl"), session / "subagents")
+        for project in {session.parent for session in sessions}:
+            yield from project.glob("agent-*.jsonl")
 
     def record(self, record: _Record, line: int) -> None:
         if isinstance(record.message, _Message):
@@ -254,6 +257,11 @@ class ClaudeCode(BlockReader):
         if call_id := self.background.get(task):
             ending = _TASK_ENDINGS.get(status, "exited" if code else "unknown")
             self.events.append(Result(at, call_id, output, ending, int(code) if ending == "exited" else None))
+
+
+def _session_folder(source: Source) -> Path:
+    folder, nested, _ = source.path.rpartition("/subagents/")
+    return Path(folder) if nested else Path(source.path).parent / (source.parent or source.id)
 
 
 def _is_conversation(record: dict[str, Any]) -> bool:

@@ -1,6 +1,6 @@
 """Codex CLI."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from operator import add
 from pathlib import Path
 from urllib.parse import unquote
@@ -67,12 +67,13 @@ class Codex(LineReader):
         return [Source(cls.harness, probe.path, str(meta["id"]), str(parent or ""), str(part))]
 
     @classmethod
-    def relatives(cls, source: Source) -> list[Path]:
+    def relatives(cls, sources: list[Source]) -> Iterable[Path]:
         """A file is named for its start, so the others of a session come after its first."""
-        file = Path(source.path)
-        sessions = next((folder for folder in file.parents[:4] if folder.name == "sessions"), None)
-        others = sessions.glob("*/*/*/rollout-*") if sessions else file.parent.glob("rollout-*")
-        return [other for other in others if source.parent or source.part or other.name[:27] >= file.name[:27]]
+        first = min("" if source.parent or source.part else Path(source.path).name[:27] for source in sources)
+        folders = {Path(source.path).parent for source in sources}
+        tops = {top for folder in folders for top in folder.parents[:3] if top.name == "sessions"}
+        folders.update(day for top in tops for day in top.glob("*/*/*"))
+        return [file for folder in folders for file in folder.glob("rollout-*") if file.name >= first]
 
     def record(self, record: Record, line: int) -> None:
         payload = record.payload

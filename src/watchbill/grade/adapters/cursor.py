@@ -1,5 +1,6 @@
 """Cursor, as others report its format. It records no results, so a test is known to start and never to end."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
@@ -42,9 +43,10 @@ class Cursor(BlockReader):
         return [Source(cls.harness, probe.path, probe.stem, folder.parent.name if folder.name == "subagents" else "")]
 
     @classmethod
-    def relatives(cls, source: Source) -> list[Path]:
-        folder = Path(source.path).parent
-        return [folder.parent] if source.parent else [folder / "subagents", folder / source.id]
+    def relatives(cls, sources: list[Source]) -> Iterable[Path]:
+        for source in sources:
+            folder = Path(source.path).parent
+            yield from [folder.parent] if source.parent else [folder / "subagents", folder / source.id]
 
     def record(self, record: _Record, line: int) -> None:
         if record.message is None:

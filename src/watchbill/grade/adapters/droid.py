@@ -1,5 +1,6 @@
 """Factory's Droid. The format is as others report it; no real transcript was to be had."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -62,8 +63,8 @@ class Droid(BlockReader):
         return [path.removesuffix(".jsonl") + ".settings.json"]
 
     @classmethod
-    def relatives(cls, source: Source) -> list[Path]:
-        return list(Path(source.path).parent.glob("*.jsonl"))
+    def relatives(cls, sources: list[Source]) -> Iterable[Path]:
+        return [file for folder in {Path(source.path).parent for source in sources} for file in folder.glob("*.jsonl")]
 
     def record(self, record: _Record, line: int) -> None:
         at = self.place(line, record.timestamp)

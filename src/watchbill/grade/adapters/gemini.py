@@ -1,6 +1,6 @@
 """Gemini CLI: one JSON document, or lines that rewrite it. A message can change, so a file is always read whole."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -93,8 +93,8 @@ class Gemini(Reader):
         return [Source(cls.harness, probe.path, session, parent, probe.stem, rank=int(probe.name.endswith(".jsonl")))]
 
     @classmethod
-    def relatives(cls, source: Source) -> list[Path]:
-        return [folder for folder in Path(source.path).parents[:2] if folder.name == "chats"]
+    def relatives(cls, sources: list[Source]) -> Iterable[Path]:
+        return [folder for source in sources for folder in Path(source.path).parents[:2] if folder.name == "chats"]
 
     def read(self) -> Iterator[list[Event]]:
         with suppress(OSError):

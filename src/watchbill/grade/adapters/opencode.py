@@ -114,11 +114,11 @@ class OpenCode(Reader):
 
     @classmethod
     def companions(cls, path: str) -> list[str]:
-        return [str(stores.message_folder(path)) if path.endswith(".json") and "/session/" in path else f"{path}-wal"]
+        return [str(stores.message_folder(path)) if "/storage/session/" in path else f"{path}-wal"]
 
     @classmethod
-    def relatives(cls, source: Source) -> list[Path]:
-        return [Path(source.path).parent] if source.path.endswith(".json") else []
+    def relatives(cls, sources: list[Source]) -> Iterable[Path]:
+        return [Path(source.path).parent for source in sources if source.path.endswith(".json")]
 
     def read(self) -> Iterator[list[Event]]:
         path = self.source.path

@@ -52,7 +52,7 @@ _MESSAGES = {
         where session_id = ? order by time_created, id
     """,
     "session_v2": """
-        select m.id, cast(data as blob), m.time_created, type
+        select printf('%s', m.id), cast(data as blob), m.time_created, type
         from session_v2 s join session_message m on session_id = s.id
         where s.id = ? and (fork_session_id is null or m.time_created >= s.time_created) order by seq
     """,

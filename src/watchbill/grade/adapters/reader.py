@@ -82,8 +82,8 @@ class Reader(Struct):
         return []
 
     @classmethod
-    def relatives(cls, source: Source) -> list[Path]:
-        """Where the other transcripts of the same session may be."""
+    def relatives(cls, sources: list[Source]) -> Iterable[Path]:
+        """Where the other transcripts of their sessions may be. There can be thousands: list no folder twice."""
         return []
 
     def read(self) -> Iterator[list[Event]]:

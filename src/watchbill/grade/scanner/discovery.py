@@ -43,7 +43,9 @@ class Discovery:
         suffixes = tuple(suffix for reader in kinds for suffix in reader.suffixes)
 
         def companions(path: str) -> list[str]:
-            return [companion for reader in kinds for companion in reader.companions(path)]
+            return [
+                companion for reader in kinds if path.endswith(reader.suffixes) for companion in reader.companions(path)
+            ]
 
         paths = (path for path in self._walk(named) if path == named or path.endswith(suffixes))
         for path, size in self._changed(paths, companions):
@@ -60,8 +62,7 @@ class Discovery:
         others.stamps, others.files = self.stamps, self.files.copy()
         for harness in {source.harness for source in found}:
             reader = readers()[harness]
-            places = {place for source in found if source.harness == harness for place in reader.relatives(source)}
-            others._search_own(reader, places)
+            others._search_own(reader, set(reader.relatives([one for one in found if one.harness == harness])))
         whole = families(found, others.sources())
         self.files |= {source.path: others.files[source.path] for family in whole for source in family.sources}
         return whole
