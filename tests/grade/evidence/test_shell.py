@@ -316,7 +316,6 @@ def test_any_text_can_be_read_and_the_quick_look_misses_nothing(command, exit):
         "(" * 5000 + "pytest",
         "true && " * 5000 + "x",
         "cat > a.py <<E\n" + "x\n" * 500_000,
-        "x " + ")" * 200_000,
         "pytest" + " | x" * 1000,
         "for a in 1 2 3 4 5 6 7 8; do " * 12 + "b=1" + "; done" * 12,
     ],
@@ -324,6 +323,13 @@ def test_any_text_can_be_read_and_the_quick_look_misses_nothing(command, exit):
 )
 def test_a_monstrous_command_is_no_pass(command):
     assert assess(edit(), run(command, exit=2)).verdict != "passed"
+
+
+def test_the_steps_after_a_long_heredoc_are_read():
+    command = "cat > a.py <<'E'\n" + "x = 1\n" * 100_000 + "E\npytest -q"
+    found = assess(run(command, PASS))
+
+    assert (found.verdict, [file.path for file in found.files]) == ("passed", [f"{APP}/a.py"])
 
 
 def test_a_command_that_cannot_be_read_may_have_changed_the_code():

@@ -13,9 +13,6 @@ from watchbill.grade.evidence.shell.flow import Flow
 from watchbill.grade.evidence.shell.steps import Step
 from watchbill.grade.patterns import lazy, words
 
-MAX_COMMAND = 200_000
-"""Characters of a command that are read. What is longer is a heredoc, whose opening says where it goes."""
-
 _READERS = words("cat tail head grep egrep rg sed awk less more bat nl tac")
 
 
@@ -69,7 +66,7 @@ def only_looks(command: str) -> bool:
 @lru_cache(maxsize=256)
 def plan_of(command: str, start: str, project: str) -> Plan:
     try:
-        flow = Flow(command[:MAX_COMMAND])
+        flow = Flow(command)
     except RecursionError:
         return Plan(Flow(""), [(0, Change(start))], {}, {}, set())  # it may have done anything
     plan = Plan(flow, [], {}, {}, set())

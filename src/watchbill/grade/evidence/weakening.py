@@ -43,6 +43,8 @@ def shift(old: str, new: str, test: str, failing_lines: list[str]) -> Shift:
     if name in now:
         return _compare(was[""] + was[name], now[""] + now[name])
     successors = [now[other] for other in now if other not in was and not _is_hidden(name, other)]
+    if now.keys() == {""} and len(_assertions(now[""])) > len(_assertions(was[""])):
+        successors = [now[""]]  # it opens in a way that is not known here, such as `test.each(...)`
     return _compare(was[name], successors[0]) if successors else Shift("deleted")
 
 

@@ -11,7 +11,7 @@ from watchbill.grade import events
 from watchbill.grade.evidence.records import Receipt
 from watchbill.grade.records import MEANINGS, SessionDetail
 
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_FORMULA_STARTS = tuple("=+-@＝＋－＠\t\r\n")
 
 
 def csv_line(cells: Iterable[Any]) -> str:

@@ -29,7 +29,9 @@ WITH_OBJECT = rule("[pass passed] ([the a to it quoted command test] | zero (?![
 SUBJECT = rule("[subject]")
 
 # What may stand between a subject and any news: auxiliaries, adverbs, counts, and where the check ran.
-_ASIDE = "[in with after] [the all]? [other manual quoted command work run rerun it] [other unit light test work]{0,2}"
+_ASIDE = (
+    "[in with after] [the all that]? [other manual quoted command work run rerun it] [other unit light test work]{0,2}"
+)
 LINKED = rule(f"({_ASIDE} | [link it unit] | (?<=says) build | the (?=[light run rerun]))*+")
 # What shows that firm news is about something else, where the subject is the `HEAD` of its phrase and where it is not.
 _APART = "that (?![was before]* [fail failed] | [be now still]* $) | [because when a confirms covers] | the $"

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Literal
 from msgspec import Struct, field
 
 from watchbill.base.text import shorten
-from watchbill.grade.patterns import lazy
 
 if TYPE_CHECKING:
     from tree_sitter import Node, Parser
@@ -21,9 +20,9 @@ LITERAL_DOLLAR = "\ue000"
 
 Shape = Literal["simple", "subshell", "group", "if", "loop", "function"]
 
-MAX_SHELL = 12_000
-"""Characters outside heredocs. Of more, the two ends are read: the parser takes quadratic time over bad syntax."""
-_HEREDOC = lazy(r"""<<-? ?['"]?(\w++)(?s:.*?)(?:^\t*\1$|\Z)""")
+MAX_COMMAND = 24_000
+"""Characters that are read, from both ends: the parser takes quadratic time over bad syntax. What is longer is mostly
+a heredoc, whose opening says where it goes, and whose end is followed by the next steps."""
 _OPERATORS = {
     **dict.fromkeys(("&&", "||", "|", "&", ";", "!", "then"), None),
     "|&": "|",
@@ -79,10 +78,8 @@ def _parser() -> "Parser":
 
 def parse(command: str) -> list[Token]:
     """Bad syntax gives whatever could be made out."""
-    if len(command) > MAX_SHELL and len(_HEREDOC.sub("", command)) > MAX_SHELL:
-        command = shorten(command, MAX_SHELL)
     tokens: list[Token] = []
-    _flatten(_parser().parse(command.encode(errors="replace")).root_node, tokens)
+    _flatten(_parser().parse(shorten(command, MAX_COMMAND).encode(errors="replace")).root_node, tokens)
     return tokens
 
 
