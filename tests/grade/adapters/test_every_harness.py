@@ -55,6 +55,7 @@ def test_a_file_is_known_by_its_content_wherever_it_lies(tmp_path, harness):
         ("opencode", "XDG_DATA_HOME", ".local/share"),
         ("opencode", "OPENCODE_DB", ".local/share/opencode/opencode.db"),
         ("pi", "PI_CODING_AGENT_DIR", ".pi/agent"),
+        ("pi", "PI_CODING_AGENT_SESSION_DIR", ".pi/agent/sessions"),
         ("copilot", "COPILOT_HOME", ".copilot"),
         ("droid", "FACTORY_HOME_OVERRIDE", ""),
     ],

@@ -72,7 +72,8 @@ class Pi(LineReader):
 
     @classmethod
     def folders(cls) -> list[Path]:
-        return [folder_from("PI_CODING_AGENT_DIR", "~/.pi/agent") / "sessions"]
+        usual = folder_from("PI_CODING_AGENT_DIR", "~/.pi/agent") / "sessions"
+        return [folder_from("PI_CODING_AGENT_SESSION_DIR", str(usual))]
 
     @classmethod
     def identify(cls, probe: Probe) -> list[Source] | None:
