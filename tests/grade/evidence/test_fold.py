@@ -283,3 +283,7 @@ def test_in_a_file_with_both_code_and_tests_only_a_change_to_the_tests_weakens_t
     passing = run("cargo test", "test result: ok. 2 passed; 0 failed; 0 ignored\n")
 
     assert assess(run("cargo test", failing, 101), edit("src/lib.rs", old, new), passing).verdict == verdict
+
+
+def test_an_absurd_exit_status_is_a_failure_like_any_other():
+    assert assess(run("pytest > run.log", exit=10**30), start("pytest")).verdict == "failed"

@@ -52,7 +52,8 @@ class Shell(Struct):
         first, ends = not self.answered, not self.ended and result.ending != "running"
         output = self._add(result)
         if ends:
-            self.ended, self.exit_code = True, INTERRUPTED if result.ending == "interrupted" else result.exit_code
+            code = result.exit_code and max(-_MAX_STATUS, min(result.exit_code, _MAX_STATUS))
+            self.ended, self.exit_code = True, INTERRUPTED if result.ending == "interrupted" else code
         plan, completed = self.plan, self.ended and self.exit_code != INTERRUPTED
         reading = read_runs(plan, output, self.exit_code, completed and not result.cut)
         found: Findings = []
