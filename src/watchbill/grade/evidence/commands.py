@@ -17,6 +17,8 @@ from watchbill.grade.evidence.tables import messages
 
 KEPT_OUTPUT = 8000
 """Characters of a running command's output that wait for its next piece."""
+_MAX_STATUS = 2**32
+"""A status may come from a transcript's text, and the fold's state holds only 64 bits."""
 
 Findings = list[tuple[int, Run | Change | Switch | Shipment | Execution]]
 """Each with the number of its step."""
