@@ -24,8 +24,8 @@ from watchbill.grade.scanner.tally import Tally
 class _Prefix(Struct):
     """The part of a file that has been read. While it is the same, the file has only grown.
 
-    Only its ends are compared, so that going on costs the same at any size. A change in the middle shifts the far
-    end, and programs that edit a file put a new one in its place.
+    Only its ends are compared, so that going on costs the same at any size. Text that is added or removed in the
+    middle shifts the far end, and most programs that edit a file put a new one in its place.
     """
 
     path: str
