@@ -57,7 +57,6 @@ def use(talk, model):
 def files(config, monkeypatch):
     """Write files into the config folder, or anywhere by an absolute path. The next turn sees them."""
     monkeypatch.setattr("watchbill.agents.catalogue.catalogue._RECHECK_SECONDS", -1)
-    monkeypatch.setattr("watchbill.agents.catalogue.folder._PATIENCE_WHILE_SERVING", 60)
 
     def write(texts):
         for name, text in texts.items():

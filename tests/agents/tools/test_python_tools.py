@@ -1,11 +1,9 @@
-import asyncio
 import base64
 import importlib.util
 import os
 
 import pytest
 
-from tests.runtime_fixtures import eventually
 from watchbill.agents import check_config
 from watchbill.testing import call
 
@@ -152,15 +150,23 @@ def test_check_names_each_broken_file_and_what_reaches_further(files, config):
     assert "good.py:4: app.db.engine.async_session is a part of Spindrel" in warning
 
 
-async def test_a_file_that_hangs_as_it_loads_holds_up_nothing_and_counts_later(
-    files, grant, use, talk, config, monkeypatch
-):
-    monkeypatch.setattr("watchbill.agents.catalogue.folder._PATIENCE_WHILE_SERVING", 0.1)
-    os.mkfifo(gate := config / "gate")
+@pytest.fixture
+def impatient(monkeypatch):
+    monkeypatch.setenv("WATCHBILL_PYTHON_LOAD_TIMEOUT", "2")
+
+
+async def test_a_file_that_hangs_as_it_loads_is_stopped_and_counts_once_mended(impatient, files, grant, use, talk):
+    os.mkfifo(gate := talk.runtime.settings.config / "gate")
     files({"tools/slow.py": f"open({str(gate)!r}).read()\n{SPINDREL}"})
     grant("depth")
     assert "no tool 'depth'" in (await use("depth", berth="C4"))["error"]
-    assert "slow.py:1: this file is still loading" in str(talk.runtime.catalogue.errors())
-    gate.write_text("")
-    await asyncio.to_thread(eventually, lambda: not talk.runtime.catalogue.errors())
+    assert "slow.py:1: this file was still loading" in str(talk.runtime.catalogue.errors())
+    files({"tools/slow.py": SPINDREL})
     assert (await use("depth", berth="C4"))["berth"] == "C4"
+
+
+async def test_what_a_file_opens_as_it_loads_serves_its_async_tools(files, grant, use):
+    opening = "import asyncio, sqlite3\nloop, store = asyncio.get_event_loop(), sqlite3.connect(':memory:')\n"
+    files({"tools/count.py": opening + tool("count", "return str(store.execute('SELECT 7').fetchone()[0])")})
+    grant("count")
+    assert await use("count") == "7"

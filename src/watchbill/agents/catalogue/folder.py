@@ -10,8 +10,6 @@ from watchbill.base.errors import WatchbillError
 STARTER = Path(__file__).parent.parent / "starter"
 """The definitions that ship with watchbill, laid out as a config folder."""
 
-_PATIENCE_WHILE_SERVING = 1
-
 
 @dataclass
 class Reading:
@@ -60,10 +58,7 @@ class ConfigFolder:
                 reading, stamp = former.get((kind, source.path)), (status.st_mtime_ns, status.st_size)
                 if reading is None or reading.stamp != stamp:
                     source.settings = self._settings
-                    source.patience = _PATIENCE_WHILE_SERVING if former else source.patience
                     reading, fresh = _read(Reading(kind, source, stamp)), True
-                elif (running := reading.source.running) and not running.thread.is_alive():
-                    reading, fresh = _read(Reading(kind, reading.source, stamp)), True
                 self._readings[kind, source.path] = reading
         return fresh or former.keys() != self._readings.keys()
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self, TypeVar, get_args
+from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeVar, get_args
 
 from pydantic import BaseModel, Field, ValidationError, model_validator
 
@@ -14,9 +14,6 @@ from watchbill.base.errors import UsageError, WatchbillError
 from watchbill.base.files import read_text
 from watchbill.base.text import did_you_mean, storable_json
 from watchbill.base.yaml_file import YamlFile, parse_yaml
-
-if TYPE_CHECKING:
-    from watchbill.agents.catalogue.python_files import Loaded
 
 SourceType = Literal["system", "file", "integration", "manual", "tool"]
 T = TypeVar("T", bound="Typed")
@@ -95,10 +92,6 @@ class Source:
     source_type: SourceType
     settings: Settings = field(init=False)
     """Set before the file is read."""
-    patience: float = 20
-    """The seconds for which a Python file may hold up its reader."""
-    running: "Loaded | None" = None
-    """A Python file that took longer, and is to be read again once it has ended."""
     warnings: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
     """What is no mistake, such as a key with no effect. Only `check` shows these."""

@@ -8,19 +8,22 @@ import ast
 import builtins
 import hashlib
 import os
+import signal
 import sys
+import threading
 import traceback
-from collections.abc import Sequence
-from contextvars import ContextVar, copy_context
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from threading import Thread
 from types import ModuleType
 from typing import Any
 
 from watchbill.agents.catalogue.item import Source
 from watchbill.agents.catalogue.spindrel_imports import further_imports, is_provided, lacking, stand_in
+from watchbill.agents.tools.settings import ToolSettings
 from watchbill.base.errors import WatchbillError
 
 _FOLDER_PACKAGES = ("integrations", "packages", "tools")
@@ -32,8 +35,6 @@ class Loaded:
     namespace: dict[str, Any] = field(default_factory=dict)
     registered: list[Any] = field(default_factory=list)
     """What the file handed to `register` functions as it ran."""
-    thread: Thread = field(init=False)
-    error: BaseException | None = None
 
 
 loading: ContextVar[Loaded | None] = ContextVar("loading", default=None)
@@ -46,33 +47,51 @@ def registered(thing: object) -> None:
 
 
 def load(source: Source) -> Loaded:
-    """Run the file, in a thread, since it may never end. Whatever it raises becomes an error that names its line."""
-    if not (loaded := source.running):
-        loaded = Loaded(source)
-        loaded.thread = Thread(target=copy_context().run, args=(_fill, loaded), daemon=True)
-        loaded.thread.start()
-        loaded.thread.join(source.patience)
-    source.running = None
-    if frame := sys._current_frames().get(loaded.thread.ident or 0) if loaded.thread.is_alive() else None:
-        source.running = loaded
-        cause = f"{_place(source.path, traceback.extract_stack(frame))}: this file is still loading."
-        raise WatchbillError(cause, "Do slow work within its functions.")
-    if error := loaded.error:
-        place = _place(source.path, traceback.extract_tb(error.__traceback__), getattr(error, "lineno", 1))
-        raise WatchbillError(f"{place}: {type(error).__name__}: {error}", "Mend that file.") from error
+    """Run the file. Whatever it raises becomes an error that names its line.
+
+    It runs in the thread of its async functions, since what it opens, such as a SQLite file, may work in no other.
+    """
+    loaded, seconds = Loaded(source), source.settings.section(ToolSettings).python_load_timeout
+    token = loading.set(loaded)
+    try:
+        with _stopped_after(seconds):
+            loaded.namespace = vars(_run(source.path))
+    except _Overdue as error:
+        cause = f"{_place(source.path, error)}: this file was still loading after {seconds:g} seconds."
+        raise WatchbillError(cause, "Do slow work within its functions, or raise PYTHON_LOAD_TIMEOUT.") from None
+    except (Exception, SystemExit) as error:
+        cause = f"{_place(source.path, error)}: {type(error).__name__}: {error}"
+        raise WatchbillError(cause, "Mend that file.") from error
+    finally:
+        loading.reset(token)
     return loaded
 
 
-def _fill(loaded: Loaded) -> None:
-    loading.set(loaded)
+class _Overdue(BaseException):
+    """Not an `Exception`, which a loop that retries would catch."""
+
+
+@contextmanager
+def _stopped_after(seconds: float) -> Iterator[None]:
+    """Only a signal can end a call that blocks, and only in the main thread."""
+
+    def stop(*_: object) -> None:
+        raise _Overdue
+
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    handler, timer = signal.signal(signal.SIGALRM, stop), signal.setitimer(signal.ITIMER_REAL, seconds, seconds)
     try:
-        loaded.namespace = vars(_run(loaded.source.path))
-    except BaseException as error:
-        loaded.error = error
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, *timer)
+        signal.signal(signal.SIGALRM, handler)
 
 
-def _place(path: Path, frames: traceback.StackSummary, otherwise: int = 1) -> str:
-    return f"{path}:{next((frame.lineno for frame in reversed(frames) if frame.filename == str(path)), otherwise)}"
+def _place(path: Path, error: BaseException) -> str:
+    lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
+    return f"{path}:{lines[-1] if lines else getattr(error, 'lineno', 1)}"
 
 
 def _module_name(path: Path) -> str:

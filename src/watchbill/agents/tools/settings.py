@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from pydantic import PositiveFloat, PositiveInt
+from pydantic import Field, PositiveFloat, PositiveInt
 
 from watchbill.agents.catalogue.policy import Action
 from watchbill.agents.catalogue.values import Listed
@@ -16,6 +16,7 @@ class ToolSettings(Section, frozen=True):
     parallel_tool_execution: bool = True
     parallel_tool_max_concurrent: PositiveInt = 10
 
+    python_load_timeout: float = Field(30, gt=0, le=3600)
     python_tool_timeout: PositiveFloat = 600
     client_tool_timeout: PositiveFloat = 120
 
