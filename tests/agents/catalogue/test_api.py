@@ -4,7 +4,7 @@ import json
 import pytest
 
 from tests.runtime_fixtures import eventually
-from watchbill.agents import Carapace, Client, Runtime, Settings, announced
+from watchbill.agents import Bot, Carapace, Client, Runtime, Settings, announced
 from watchbill.base.errors import LaterReleaseError
 
 pytestmark = pytest.mark.anyio
@@ -110,6 +110,28 @@ async def test_two_changes_at_once_both_stand(api):
     await api.post("/admin/bots", json={"id": "pilot"})
     await asyncio.gather(*(api.put("/admin/bots/pilot", json={key: "new"}) for key in ("name", "model")))
     assert (await api.get("/admin/bots/pilot")).json().items() >= {"name": "new", "model": "new"}.items()
+
+
+async def test_two_processes_changes_both_stand(api, talk):
+    await api.post("/admin/bots", json={"id": "pilot"})
+    async with Runtime.open(Settings.load()) as other:
+        ours, theirs = talk.runtime.catalogue.update, other.catalogue.update
+        await asyncio.gather(ours(Bot, "pilot", {"name": "new"}), theirs(Bot, "pilot", {"model": "new"}))
+    [(stored,)] = await talk.runtime.database.rows("SELECT body FROM definitions")
+    assert stored.items() >= {"name": "new", "model": "new"}.items()
+
+
+async def test_a_change_does_not_bring_back_what_another_process_has_just_deleted(api, talk):
+    await api.post("/admin/bots", json={"id": "pilot"})
+    await talk.runtime.database.rows("DELETE FROM definitions")
+    assert (await api.put("/admin/bots/pilot", json={"name": "new"})).status_code == 404
+
+
+async def test_a_change_never_lands_on_another_definition(api):
+    for name in ("pilot", "mate"):
+        await api.post("/admin/bots", json={"id": name, "name": name})
+    await api.put("/admin/bots/pilot", json={"ID": "mate", "Name": "new"})
+    assert [(await api.get(f"/admin/bots/{name}")).json()["name"] for name in ("pilot", "mate")] == ["new", "mate"]
 
 
 async def test_a_later_releases_definition_is_refused_untouched(api, talk):

@@ -3,7 +3,6 @@
 A file of the user's beats a stored definition, which beats one that ships with watchbill.
 """
 
-import asyncio
 import logging
 import time
 from collections import defaultdict
@@ -40,7 +39,6 @@ class Catalogue:
         self._folder = ConfigFolder(settings, KINDS)
         self._stored: Stored = {}
         self._store: Store | None = None
-        self._changing = asyncio.Lock()
         self._checked = float("-inf")
         self._reported: set[str] | None = None
         self._items: dict[type[Item], dict[str, Item]] = {}
@@ -105,19 +103,20 @@ class Catalogue:
     async def create(self, kind: type[T], fields: Mapping[str, Any], source_type: SourceType = "manual") -> T:
         item = _validated(kind, fields, source_type)
         taken = self.all(kind).get(item.id)
-        if (taken and taken.source_type != "system") or not await self._connected_store.save(item, replace=False):
+        if (taken and taken.source_type != "system") or not await self._connected_store.add(item):
             raise ConflictError(f"The {kind.noun} {item.id!r} already exists.", "Change it, or choose another id.")
         await self._load()
         return item
 
     async def update(self, kind: type[T], item_id: str, fields: Mapping[str, Any]) -> T:
         """Change the given fields. Changing one that ships with watchbill stores a copy in its place."""
-        async with self._changing:  # Or the second of two changes would undo the first.
-            old = self._changeable(kind, item_id)
-            merged = old.model_dump(by_alias=True, exclude_unset=True) | dict(fields) | {"id": item_id}
-            item = _validated(kind, merged, "tool" if old.source_type == "tool" else "manual")
-            await self._connected_store.save(item, replace=True)
-            await self._load()
+
+        def changed(old: T) -> T:
+            merged = old.model_dump(by_alias=True, exclude_unset=True) | dict(fields)
+            return _validated(kind, merged, "tool" if old.source_type == "tool" else "manual", id=item_id)
+
+        item = await self._connected_store.change(self._changeable(kind, item_id), changed)
+        await self._load()
         return item
 
     async def delete(self, kind: type[Item], item_id: str) -> None:
@@ -196,7 +195,7 @@ def _enter(entries: dict[str, Item | WatchbillError], reading: Reading) -> None:
             entries[item.id] = item
 
 
-def _validated(kind: type[T], fields: Mapping[str, Any], source_type: SourceType) -> T:
+def _validated(kind: type[T], fields: Mapping[str, Any], source_type: SourceType, **fixed: str) -> T:
     shown_only = [f"has_{name}" for name in kind.secret_fields]
     given = {key.lower(): value for key, value in fields.items() if key not in shown_only}
-    return validated(kind, given | {"source_type": source_type, "source_path": None}, kind.noun)
+    return validated(kind, given | fixed | {"source_type": source_type, "source_path": None}, kind.noun)

@@ -2,8 +2,9 @@
 
 import base64
 import hashlib
+from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from psycopg.types.json import Jsonb
 from pydantic import ValidationError
@@ -12,13 +13,15 @@ from watchbill.agents.catalogue.item import Item
 from watchbill.agents.database.connection import Database
 from watchbill.agents.database.notices import notify
 from watchbill.agents.settings import Settings
-from watchbill.base.errors import LaterReleaseError, WatchbillError
+from watchbill.base.errors import LaterReleaseError, NotFoundError, WatchbillError
 from watchbill.base.files import stored_key
 from watchbill.base.home import home
 from watchbill.base.text import storable_json
 
 if TYPE_CHECKING:
     from cryptography.fernet import Fernet
+
+T = TypeVar("T", bound=Item)
 
 CHANGED = "definitions"
 
@@ -27,6 +30,8 @@ INSERT INTO definitions (kind, id, body) VALUES (%(kind)s, %(id)s, %(body)s)
 ON CONFLICT (kind, id) DO UPDATE SET body = excluded.body, updated_at = now() WHERE %(replace)s
 RETURNING {notify(CHANGED)}
 """
+_LOCK = "SELECT pg_advisory_xact_lock(hashtext(%(kind)s), hashtext(%(id)s))"  # A built-in one has no row yet.
+_BODY = "SELECT body FROM definitions WHERE kind = %(kind)s AND id = %(id)s FOR UPDATE"
 
 Stored = dict[tuple[type[Item], str], Item | WatchbillError]
 
@@ -45,20 +50,36 @@ class Store:
         rows = await self._database.rows("SELECT kind, id, body FROM definitions ORDER BY created_at")
         return {(kind, id): self._item(kind, id, body) for name, id, body in rows if (kind := self._kinds.get(name))}
 
-    async def save(self, item: Item, *, replace: bool) -> bool:
-        """False if it exists, and is not to be replaced."""
-        body = storable_json(item.model_dump(mode="json", by_alias=True, exclude_unset=True))
-        for name in item.secret_fields:
-            if body.get(name):
-                body[name] = self._cipher.encrypt(body[name].encode()).decode()
-        values = {"kind": item.kind, "id": item.id, "body": Jsonb(body), "replace": replace}
-        return bool(await self._database.rows(_SAVE, values))
+    async def add(self, item: Item) -> bool:
+        """False if it exists."""
+        return bool(await self._database.rows(_SAVE, self._row(item) | {"replace": False}))
+
+    async def change(self, known: T, changed: Callable[[T], T]) -> T:
+        """Changes take turns, and each starts from what is stored, which may be newer than what this process knows."""
+        key = {"kind": known.kind, "id": known.id}
+        async with self._database.transaction() as connection:
+            await connection.execute(_LOCK, key)
+            row = await (await connection.execute(_BODY, key)).fetchone()
+            if not row and known.source_type != "system":
+                raise NotFoundError(f"The {known.noun} {known.id!r} has just been deleted.")
+            if isinstance(stored := self._item(type(known), known.id, row[0]) if row else known, WatchbillError):
+                raise stored
+            item = changed(stored)
+            await connection.execute(_SAVE, self._row(item) | {"replace": True})
+        return item
 
     async def delete(self, kind: type[Item], item_id: str) -> None:
         statement = f"DELETE FROM definitions WHERE kind = %(kind)s AND id = %(id)s RETURNING {notify(CHANGED)}"
         await self._database.rows(statement, {"kind": kind.kind, "id": item_id})
 
-    def _item(self, kind: type[Item], item_id: str, body: dict[str, Any]) -> Item | WatchbillError:
+    def _row(self, item: Item) -> dict[str, object]:
+        body = storable_json(item.model_dump(mode="json", by_alias=True, exclude_unset=True))
+        for name in item.secret_fields:
+            if body.get(name):
+                body[name] = self._cipher.encrypt(body[name].encode()).decode()
+        return {"kind": item.kind, "id": item.id, "body": Jsonb(body)}
+
+    def _item(self, kind: type[T], item_id: str, body: dict[str, Any]) -> T | WatchbillError:
         from cryptography.fernet import InvalidToken
 
         try:
