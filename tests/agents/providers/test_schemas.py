@@ -33,4 +33,4 @@ def test_a_union_keeps_each_choice_and_a_cycle_ends():
 
 def test_names():
     names = ["depth", "", "3d.view", "é", "x" * 70]
-    assert list(map(tool_name, names)) == ["depth", "_", "_d_view", "_", "x" * 64]
+    assert list(map(tool_name, names)) == ["depth", "_", "_3d_view", "_", "x" * 64]

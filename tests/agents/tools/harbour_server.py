@@ -12,6 +12,7 @@ from mcp.server.mcpserver import Context
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import CallToolResult
 from PIL import Image
+from starlette.routing import Route
 
 server = MCPServer("harbour", log_level="CRITICAL")
 
@@ -57,6 +58,7 @@ def chart() -> CallToolResult:
 if len(sys.argv) > 1:
     app = server.streamable_http_app()
     app.routes.extend(server.sse_app().routes)
+    app.routes.append(Route("/moved/sse", app.routes[0].endpoint))  # Some kept the address for the newer transport.
     uvicorn.run(app, fd=int(sys.argv[1]), log_level="critical")
 else:
     server.run()

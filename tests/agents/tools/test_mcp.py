@@ -107,7 +107,7 @@ def test_check_names_a_broken_entry_and_loads_the_others(files, config):
     assert "mcp.yaml:2: unknown key 'evn'. Did you mean 'env'?" in report.warnings[0]
 
 
-@pytest.mark.parametrize("path", ["/mcp", "/sse"])
+@pytest.mark.parametrize("path", ["/mcp", "/sse", "/moved/sse"])
 async def test_every_kind_of_content_on_either_transport_from_a_pasted_entry(url, files, grant, use, model, path):
     files({"mcp.yaml": json.dumps({"mcpServers": {"web": {"url": url.replace("/mcp", path)}}})})
     grant(mcp_servers=["web"])

@@ -57,8 +57,8 @@ class McpServer(Item, frozen=True):
         return self
 
     @property
-    def is_sse(self) -> bool:
-        """Whether it speaks the protocol's first transport over HTTP."""
+    def may_be_sse(self) -> bool:
+        """Whether it may speak only the protocol's first transport over HTTP. Some kept its address for the newer."""
         return self.type.lower() == "sse" or (not self.type and urlsplit(self.url or "").path.endswith("/sse"))
 
     @property

@@ -14,9 +14,10 @@ _TOOL_NAME = re.compile(r"[A-Za-z_][\w-]{0,63}", re.ASCII)
 
 def tool_name(name: str) -> str:
     """As every provider takes it."""
-    if _TOOL_NAME.fullmatch(name):
+    if _TOOL_NAME.fullmatch(name):  # Nearly always, and for each call in each prompt.
         return name
-    return re.sub(r"^(?![A-Za-z_]).?|[^\w-]", "_", name[-64:], flags=re.ASCII)
+    plain = re.sub(r"[^\w-]", "_", name[-64:], flags=re.ASCII)
+    return plain if _TOOL_NAME.fullmatch(plain) else f"_{plain[-63:]}"
 
 
 def fit_for(model: Model, messages: list[Spoken], is_stale: Callable[[list[Json]], bool]) -> Iterator[Spoken]:

@@ -105,10 +105,7 @@ class Connection:
         logging.getLogger("mcp").setLevel(logging.CRITICAL)  # It logs a traceback for what we report in a line.
         server = self.server
         async with AsyncExitStack() as stack:
-            if server.url and server.is_sse:
-                headers = server.http_headers
-                transport = sse_client(server.url, headers, 10, _DAY, max_sse_event_size=_MOST_MESSAGE_BYTES)
-            elif server.url:
+            if server.url:
                 http = AsyncClient(headers=server.http_headers, timeout=Timeout(10, read=None), follow_redirects=True)
                 await stack.enter_async_context(http)
                 transport = streamable_http_client(server.url, http_client=http, max_sse_event_size=_MOST_MESSAGE_BYTES)
@@ -118,8 +115,15 @@ class Connection:
                     command=server.command, args=list(server.args), env=server.variables, cwd=self._folder
                 )
                 transport = stdio_client(program, stack.enter_context(self._log_file.open("w")))
-            client = Client(transport, cache=None, validate_tool_results=False, message_handler=self._hear)
-            yield await stack.enter_async_context(client)
+            client_on = partial(Client, cache=None, validate_tool_results=False, message_handler=self._hear)
+            try:
+                client = await stack.enter_async_context(client_on(transport))
+            except Exception:
+                if not server.url or not server.may_be_sse:
+                    raise
+                older = sse_client(server.url, server.http_headers, 10, _DAY, max_sse_event_size=_MOST_MESSAGE_BYTES)
+                client = await stack.enter_async_context(client_on(older))
+            yield client
 
     async def _hear(self, message: object) -> None:
         """Servers from before the protocol of 2026-07-28 announce a change of their tools unasked."""
