@@ -1,4 +1,5 @@
 import asyncio
+import json
 from contextlib import suppress
 
 import httpx2
@@ -33,6 +34,10 @@ async def test_bodies_are_bounded_in_bytes_and_in_values_even_without_a_length(l
         assert (await http.post("/", content=chunks(b"x", 3))).json() == 3 * 2**20
         assert "33,554,432 bytes" in (await http.post("/", content=chunks(b"x", 33))).text
         assert "commas and brackets" in (await http.post("/", content=chunks(b"[],", 2))).text
+        table = json.dumps({"content": '1,"a\\",[2],\\\n' * 400_000}).encode()
+        assert (await http.post("/", content=table)).json() == len(table)
+        assert (await http.post("/", content=table + b"[]," * 500_001)).status_code == 413
+        assert (await http.post("/", content=('["∀",' + "[]," * 500_001).encode("utf-16"))).status_code == 413
 
 
 async def test_headers_that_never_end_are_cut_off(listener):

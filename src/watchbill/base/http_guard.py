@@ -15,8 +15,8 @@ MAX_BODY_BYTES = 32 * 2**20
 
 _MOST_HEAD_BYTES = 2**18
 _MOST_VALUES = 1_000_000
-"""Parsed, `[],` takes 25 times its size. Commas and brackets bound the values of JSON, without parsing it."""
-_TOO_MANY = f"The request holds more than {_MOST_VALUES:,} commas and brackets."
+"""Parsed, `[],` takes 25 times its size."""
+_TOO_MANY = f"The request holds more than {_MOST_VALUES:,} commas and brackets outside its strings."
 
 Refuse = Callable[[int, str], ASGIApp]
 """Makes the answer to a refused request, from its status and reason, in the server's own shape of error."""
@@ -52,6 +52,23 @@ class BoundedProtocol(HttpToolsProtocol):
         super().on_body(body)
 
 
+class _Values:
+    """A bound on the values of JSON that arrives in pieces, without parsing it. A string may hold a whole CSV file."""
+
+    count = 0
+    _quotes = 0
+    _escape = b""
+
+    def add(self, piece: bytes) -> None:
+        piece = (self._escape + piece).replace(rb"\\", b"").replace(rb"\"", b"")
+        if b"\0" not in piece:  # In UTF-16, a quote's byte may be half of another character.
+            parts = piece.split(b'"')
+            self._escape = b"\\" if piece.endswith(b"\\") else b""
+            piece = b"".join(parts[self._quotes % 2 :: 2])
+            self._quotes += len(parts) - 1
+        self.count += sum(map(piece.count, b",[{"))
+
+
 class HttpGuard:
     """ASGI middleware that refuses other sites' pages and oversized bodies.
 
@@ -72,14 +89,14 @@ class HttpGuard:
         if scope["type"] == "http" and (refusal := self._refusal(Headers(scope=scope))):
             await self._refuse(*refusal)(scope, receive, send)
             return
-        received = values = 0
+        received, values = 0, _Values()
 
         async def receive_within_limit() -> Message:
-            nonlocal received, values
+            nonlocal received
             message = await receive()
             received += len(body := message.get("body", b""))
-            values += sum(map(body.count, b",[{"))
-            if received > self._limit or values > _MOST_VALUES:
+            values.add(body)
+            if received > self._limit or values.count > _MOST_VALUES:
                 raise HTTPException(413, self._too_large if received > self._limit else _TOO_MANY)
             return message
 

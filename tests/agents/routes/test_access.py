@@ -127,8 +127,8 @@ async def test_what_cannot_be_stored_is_refused(http, fields):
     assert (await http.get("/api/v1/admin/bots")).json()["total"] == 3
 
 
-async def test_a_machine_that_guesses_keys_is_shut_out_and_a_stale_client_is_not(talk):
-    app, right = create_app(talk.runtime), talk.runtime.settings.server_key()
+async def test_a_machine_that_guesses_keys_is_shut_out_and_a_stale_client_is_not(admin_key, talk):
+    app, right, generated = create_app(talk.runtime), admin_key, talk.runtime.settings.server_key()
 
     async def last_status(address, keys):
         transport = httpx2.ASGITransport(app, client=(address, 1))  # No connection is made.
@@ -137,5 +137,6 @@ async def test_a_machine_that_guesses_keys_is_shut_out_and_a_stale_client_is_not
 
     guesses = [*(f"guess-{number}" for number in range(20)), right]
     assert await last_status("192.0.2.1", guesses) == 429
+    assert await last_status("192.0.2.1", [generated]) == 200
     assert await last_status("192.0.2.2", ["stale"] * 25 + [right]) == 200
     assert await last_status("127.0.0.1", guesses) == 200

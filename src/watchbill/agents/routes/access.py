@@ -15,6 +15,7 @@ from watchbill.base.http_guard import bearer_token, is_key
 from watchbill.base.http_server import is_loopback
 
 _HOW = "Send 'Authorization: Bearer KEY', with the key that `watchbill up` names."
+_UNGUESSABLE_CHARS = 32
 _CHAT = ("/chat", "/chat/stream", "/v1/chat/completions")
 _ALL: tuple[Scope, ...] = ("chat", "admin")
 
@@ -36,10 +37,12 @@ class Access:
         if not (token := bearer_token(request.headers)):
             return _ALL if is_key(request.cookies.get(self.cookie, ""), self.login_token) else ()
         address = request.client.host if request.client else ""
+        # Many may share an address, as behind a proxy, and one must not shut out the rest where that protects nothing.
+        if len(token) >= _UNGUESSABLE_CHARS or is_loopback(address):
+            return self._scopes_of(token)
         if seconds := self._wrong_keys.wait(address):
             raise _too_many("Too many wrong keys came from this address.", seconds)
-        # All who come through a proxy on this machine share its address, and one must not shut out the rest.
-        if not (scopes := self._scopes_of(token)) and not is_loopback(address):
+        if not (scopes := self._scopes_of(token)):
             self._wrong_keys.note(address, token)
         return scopes
 
