@@ -111,6 +111,7 @@ async def test_ollama_is_asked_for_its_window_since_it_would_cut_a_prompt_silent
         provider = provider_of(
             ProviderDefinition(id="o", provider_type="ollama", base_url=str(server.make_url(""))), 30
         )
-        assert await provider.window_of("qwen3") == 4096
+        assert [await provider.window_of("qwen3") for _ in range(2)] == [4096, 4096]
+        assert len(loaded) == 1
     assert await provider.window_of("qwen3") is None
     await provider.close()

@@ -17,10 +17,15 @@ class Ollama(OpenAICompatible):
 
     async def window_of(self, model: str) -> int | None:
         """It is often 4,096 tokens, whatever the model could take, and is known only once the model is loaded."""
-        client, names = await self.client(), (model.lower(), f"{model.lower()}:latest")
+        client = await self.client()
         with suppress(ModelError), self.errors_explained():  # The call itself will say what is wrong.
-            await client.post(f"{self._root}/api/generate", body={"model": model}, cast_to=object)
-            for loaded in (await client.get(f"{self._root}/api/ps", cast_to=object))["models"]:
-                if loaded["name"].lower() in names:
-                    return int(loaded["context_length"])
+            if not (window := await self._loaded_window(model)):
+                await client.post(f"{self._root}/api/generate", body={"model": model}, cast_to=object)
+            if window := window or await self._loaded_window(model):
+                return window
         return await super().window_of(model)
+
+    async def _loaded_window(self, model: str) -> int | None:
+        names = model.lower(), f"{model.lower()}:latest"
+        loaded = (await self._client.get(f"{self._root}/api/ps", cast_to=object))["models"]
+        return next((int(each["context_length"]) for each in loaded if each["name"].lower() in names), None)

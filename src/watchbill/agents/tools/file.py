@@ -147,11 +147,11 @@ def _edit(path: Path, given: FileArguments) -> ToolResult:
     if "\r\n" in text:
         find, replacement = (re.sub(r"\r?\n", "\r\n", part) for part in (find, replacement))
     pattern = re.escape(find)
-    if find not in text and find.strip():
+    # The last test takes linear time, and the search that it spares may not.
+    if find not in text and find.strip() and one_line(find) in one_line(text):
         # The file keeps the white space around the match, so the replacement must not bring its own.
         pattern, replacement = r"\s+".join(map(re.escape, find.split())), replacement.strip()
-    # The first test takes linear time, and the search may not.
-    if not (match := one_line(find) in one_line(text) and re.search(pattern, text)):
+    if not (match := re.search(pattern, text)):
         raise WatchbillError(f"The text to find is not in {given.path}.", "Read the file, and copy the text exactly.")
     if given.replace_all and len(replacement) * sum(1 for _ in re.finditer(pattern, text)) > MAX_FILE_BYTES:
         raise WatchbillError(f"This edit would write more than {MAX_FILE_BYTES:,} bytes.", "Use a command for it.")
