@@ -1,32 +1,35 @@
 """The steps of context assembly, in their order. They run once, when a turn begins."""
 
 from collections.abc import Awaitable, Callable
+from pkgutil import resolve_name
 
-from watchbill.agents.context import equipment, history, instructions, mentions, skills, tool_choice, workspace_files
 from watchbill.agents.context.draft import Draft, Equipment, Texts, past_turns
 from watchbill.agents.turns.turn import Turn
 
 Step = Callable[[Draft, Turn], Awaitable[None]]
 
-STEPS: list[Step] = [
-    instructions.bot_prompt,
-    instructions.current_time,
-    history.pruning,
-    skills.workspace_skills,
-    equipment.channel_overrides,
-    equipment.integration_activation,
-    equipment.carapaces,
-    workspace_files.memory,
-    workspace_files.channel_files,
-    mentions.mentions,
-    skills.skills,
-    equipment.delegates,
-    history.sections,
-    workspace_files.workspace_retrieval,
-    tool_choice.tools,
-    instructions.channel_prompt,
-    instructions.user_message,
+_NAMES = [
+    "instructions:bot_prompt",
+    "instructions:current_time",
+    "history:pruning",
+    "skills:workspace_skills",
+    "equipment:channel_overrides",
+    "equipment:integration_activation",
+    "equipment:carapaces",
+    "workspace_files:memory",
+    "workspace_files:channel_files",
+    "mentions:mentions",
+    "skills:skills",
+    "equipment:delegates",
+    "history:sections",
+    "workspace_files:workspace_retrieval",
+    "tool_choice:tools",
+    "instructions:channel_prompt",
+    "instructions:user_message",
 ]
+"""Each is a function in a module of this package, so a new one is a line here."""
+
+STEPS: list[Step] = [resolve_name(f"{__package__}.{name}") for name in _NAMES]
 
 # Characters for each token of the model's room: about a half of it for the system prompt, and a fifth for riders.
 _SYSTEM_SHARE, _RIDERS_SHARE = 1.6, 0.65
