@@ -1,7 +1,9 @@
 """What a session is told as it starts."""
 
 from watchbill import grade
+from watchbill.base.errors import WatchbillError
 from watchbill.base.redaction import redact
+from watchbill.base.text import one_line
 from watchbill.coord import WorkspaceView
 from watchbill.loop import mail
 from watchbill.loop.seat import Seat
@@ -10,12 +12,20 @@ _MOST_TASKS = 5
 
 
 def briefing(seat: Seat, budget: int, snapshot: WorkspaceView | None = None) -> str:
-    """The mail, the role's tasks, and the view's context in `budget` bytes."""
+    """The view's context in `budget` bytes, the role's tasks, and the mail.
+
+    Collecting the mail acknowledges it, so that comes after all that could fail.
+    """
     mail.introduce(seat)
-    view, news = snapshot or seat.view.snapshot(), mail.collect(seat)
+    view = snapshot or seat.view.snapshot()
+    context = view.context_text(budget=budget, mail=False)
     tasks = [task for task in view.tasks.all(owner=seat.role) if not task.finished]
     lines = [f"Tasks of {seat.role}:", *(f"- {mail.task_line(task)}" for task in tasks[-_MOST_TASKS:])] if tasks else []
-    return redact("\n".join(filter(None, [view.context_text(budget=budget), *lines, news])))
+    try:
+        news = mail.collect(seat)
+    except (WatchbillError, OSError) as error:
+        news = f"Your messages cannot be read: {one_line(str(error))}"
+    return redact("\n".join(filter(None, [context, *lines, news])))
 
 
 def carried_forward(seat: Seat, *, limit: int, tokens: int) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from watchbill.base.errors import MachineError, WatchbillError
+from watchbill.base.errors import WatchbillError
 from watchbill.base.files import locked
 from watchbill.base.text import one_line
 from watchbill.coord import Mention, Mentions, Notification, NotificationRecord, SpaceStore, Task
@@ -38,7 +38,7 @@ def collect(seat: Seat) -> str:
     items: list[_Item] = []
     lines = []
     # What cannot be acknowledged stays for later, and what was must be shown.
-    with suppress(OSError, MachineError), locked(store.folder / "delivery.lock"):
+    with suppress(WatchbillError, OSError), locked(store.folder / "delivery.lock"):
         items += _waiting(store, seat)
         for item in items[:_MOST_AT_ONCE]:
             lines.append(f"- {one_line(redact(_take(store, seat, *item)), _LONGEST)}")
@@ -59,7 +59,7 @@ def _take(store: SpaceStore, seat: Seat, name: str, item: NotificationRecord | M
     Notification(store, name).ack(item.id)
     about = f"{item.pointer.kind}:{item.pointer.ref}"
     if item.pointer.kind == "task":
-        with suppress(WatchbillError):
+        with suppress(WatchbillError, OSError):
             about = f"task {task_text(seat.view.tasks.get(item.pointer.ref))}"
     return f"{item.sender_passport_id}: {about}"
 

@@ -123,6 +123,29 @@ def test_mail_arrives_between_steps_once(session, repo):
     assert agent.hook("after_tool") == twin.hook("after_tool") == {}
 
 
+def test_mail_that_a_failed_start_could_not_show_comes_at_the_next_step(session, repo, view):
+    agent = session("codex")
+    Notification.open(repo, passport_id="codex")
+    Space.open("build", repo, passport_id="ann").post("@codex lunch")
+    view.manifest.path.mkdir(parents=True)
+    assert "lunch" not in agent.context("start")
+    assert "lunch" in agent.context("after_tool")
+
+
+def test_a_start_shows_mail_once_and_keeps_its_context_where_mail_cannot_be_read(session, repo, view):
+    view.leases.claim("docs", "Rewrite the manual")
+    agent, space = session("codex"), Space.open("build", repo, passport_id="ann")
+    agent.hook("start")
+    space.post(f"@{agent.name} lunch")
+    assert agent.context("start").count("lunch") == 1
+
+    with (space.store.folder / "mentions.jsonl").open("a") as mentions:
+        mentions.write('{"version": 2}\n')
+
+    assert all(part in agent.context("start") for part in ("Rewrite the manual", "later watchbill"))
+    assert "Rewrite the manual" in view.context_text()
+
+
 def test_a_session_starts_with_the_view_and_what_the_last_one_did(session, view):
     view.leases.claim("docs", "Rewrite the manual")
     view.tasks.assign(view.tasks.create("Review the adder").id, "gemini")

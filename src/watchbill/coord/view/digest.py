@@ -15,7 +15,7 @@ MOST_READS = 8
 def write_digest(packet: Packet, manifest_file: ManifestFile) -> None:
     """The handoff has been left whether or not this copy can be written."""
     reads: list[str] = []
-    with suppress(BrokenRecordError):
+    with suppress(BrokenRecordError, OSError):
         if manifest := manifest_file.read():
             reads = [f"`{read.path}`: {read.reason}" for read in manifest.recommended_reads[:MOST_READS]]
     sections = {

@@ -130,11 +130,11 @@ class WorkspaceView:
 
         return context_data(self._survey(), budget)
 
-    def context_text(self, *, budget: int = DEFAULT_BUDGET) -> str:
-        """The same as short text for a model or a person, within `budget` bytes."""
+    def context_text(self, *, budget: int = DEFAULT_BUDGET, mail: bool = True) -> str:
+        """The same as short text for a model or a person. Without `mail`, it has no notifications or mentions."""
         from watchbill.coord.view.reports.context import context_text
 
-        return context_text(self._survey(), budget)
+        return context_text(self._survey(), budget, mail=mail)
 
     def preflight(self) -> "Report":
         """Whether it is safe to start work."""

@@ -22,7 +22,7 @@ CUTS = ((400, 12), (160, 3), (100, 1))
 """Ever harder limits on a record's texts and lists."""
 
 
-def context_text(survey: Survey, budget: int) -> str:
+def context_text(survey: Survey, budget: int, *, mail: bool) -> str:
     def clipped(item: str) -> str:
         return "\n".join(cut(line, max(SHORTEST_LINE, budget // 10)) for line in item.split("\n"))
 
@@ -33,7 +33,7 @@ def context_text(survey: Survey, budget: int) -> str:
     title = printable(f"Repo {survey.view.root.name}, as {survey.view.agent}. View: {level}")
     whole = [
         _reachable(section, map(printable, map(section.line, section.items)), lambda item: len(clipped(item)), budget)
-        for section in sections(survey)
+        for section in sections(survey, mail=mail)
         if section.line and section.items
     ]
     lengths = [len(section.items) for section in whole]

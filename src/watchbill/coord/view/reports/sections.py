@@ -6,8 +6,9 @@ What an agent wrote is put on one line, so that none of it can pass for a line o
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, TypeVar
 
+from watchbill.base.errors import WatchbillError
 from watchbill.base.text import one_line
-from watchbill.coord.errors import BrokenRecordError, InvalidError
+from watchbill.coord.errors import InvalidError
 from watchbill.coord.records import VERSION, epoch_ms, report_skipped
 from watchbill.coord.space.mentions import Mentions
 from watchbill.coord.space.notifications import Notification
@@ -41,13 +42,13 @@ class Section(NamedTuple):
         return len(self.items) + self.beyond
 
 
-def sections(survey: Survey) -> list[Section]:
+def sections(survey: Survey, *, mail: bool = True) -> list[Section]:
     view = survey.view
     others = [lease for lease in survey.leases if not view.leases.is_mine(lease)]
     others.sort(key=lambda lease: lease.worktree != view.workspace.worktree)
     unfinished = [task for task in survey.tasks if not task.finished]
     running = _running(survey)
-    notifications, mentions = _mail(survey)
+    notifications, mentions = _mail(survey) if mail else ([], [])
     reads = survey.manifest.recommended_reads if survey.manifest else []
     since, commits, paths = _changes(survey)
     return [
@@ -110,7 +111,7 @@ def _mail(survey: Survey) -> tuple[list[NotificationRecord], list[Mention]]:
         return Notification(store, me).list(), Mentions(store, me).peek()
     except InvalidError:
         pass  # No passport can have this agent's name, so nothing was sent to it.
-    except (BrokenRecordError, OSError) as error:
+    except (WatchbillError, OSError) as error:
         report_skipped(f"the notifications and mentions: {error}")
     return [], []
 
