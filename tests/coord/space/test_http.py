@@ -94,6 +94,7 @@ def test_errors_come_in_seedrops_envelope(start):
         ("alpha", "GET", "/spaces/nowhere/messages", None, 404, "space.not_found"),
         ("alpha", "POST", "/presence/heartbeat", {"sessionId": "s"}, 404, "space.not_found"),
         ("alpha", "POST", messages, {"content": "x" * 2**20}, 413, "http.body_too_large"),
+        ("alpha", "POST", messages, {"content": "x", "metadata": {"a": [1] * 2**20}}, 413, "http.body_too_large"),
     ]:
         error = call(passport, method, path, body, status=status)["error"]
         assert (error["code"], error["retryable"]) == (f"seedrop.{code}", False)

@@ -15,6 +15,7 @@ from urllib.parse import unquote
 
 import anyio
 import msgspec
+from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import HTMLResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -82,6 +83,8 @@ class _Server:
             response = await self._respond(Request(scope, receive), arguments)
         except ClientDisconnect:
             return
+        except HTTPException as error:  # From the guard, as the body is read.
+            response = refusal(error.status_code, error.detail)
         except Exception as error:
             names = ("id", "space", "session_id", "space_id", "recipient_passport_id")
             response = _json(*envelope(error, next(filter(None, map(arguments.get, names)), None)))
