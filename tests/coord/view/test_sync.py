@@ -130,6 +130,8 @@ def test_the_home_folder_is_refused(home):
         ('{"path_purposes": {\n"../a": {"purpose": "x"}}}', 2, "relative path"),
         ('{"danger_zones": [\n"a",\n3\n]}', 3, "danger_zones"),
         ('{"purpose": "a",\n"purpose": "b"}', 2, "twice"),
+        ('{"path_purposes": {"a": {"purpose": "x"},\n"a ": {"purpose": "y"}}}', 2, "twice"),
+        ('{"path_purposes": {\n" a": {"purpose": 5}}}', 2, "purpose"),
         ('{\n"schema_version": "2.0"}', 2, "2.0"),
         ("[]", 1, "object"),
         ("", 1, "broken JSON"),

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -92,6 +92,10 @@ def _plain_key(key: str) -> str:
     return key.strip().lower()
 
 
+_TIDY_KEY: dict[int, Callable[[str], str]] = {1: _plain_key, 2: str.strip}
+"""By depth: a setting's name, then a path."""
+
+
 def _plain_value(key: str, value: Any) -> Any:
     if isinstance(value, list):
         return [item.strip() if isinstance(item, str) else item for item in value]
@@ -126,7 +130,7 @@ def _lines(path: Path, text: str) -> dict[Keys, int]:
         elif token == "," and isinstance(keys[-1], int):
             keys[-1] += 1
         elif token not in (",", ":") and previous in ("{", ",") and isinstance(keys[-1], str):
-            keys[-1] = _plain_key(json.loads(token)) if len(keys) == 1 else json.loads(token)
+            keys[-1] = _TIDY_KEY.get(len(keys), str)(json.loads(token))
             if tuple(keys) in lines:
                 raise BrokenRecordError(path, f"{token} is given twice", line=line, next_step="Keep one of them.")
             lines[tuple(keys)] = line
