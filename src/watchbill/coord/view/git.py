@@ -59,9 +59,11 @@ def listing(root: Path, ignored_names: tuple[str, ...]) -> Iterator[Callable[[],
         yield lambda: _entries(answer())
 
 
-def uncommitted(root: Path, meanwhile: Callable[[], object] = lambda: None) -> Uncommitted | None:
+def uncommitted(
+    root: Path, *, untracked: bool = True, meanwhile: Callable[[], object] = lambda: None
+) -> Uncommitted | None:
     """Git never enters a submodule here, as it would obey settings that a sandboxed agent may have written."""
-    options = "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=dirty"
+    options = "--porcelain", "-z", "--no-renames", "--ignore-submodules=dirty", "-uall" if untracked else "-uno"
     with _asking(root, "status", *options, *_OUTSIDE_SEEDROP) as answer:
         meanwhile()
         if (output := answer()) is None:

@@ -182,7 +182,7 @@ class Runs:
         return self._save(run)
 
     def _check_committed(self, run: Run) -> None:
-        if not (found := git.uncommitted(self._workspace.root)):
+        if not (found := git.uncommitted(self._workspace.root, untracked=bool(run.changed_paths))):
             return
         if run.changed_paths:
             paths, fault = git.among(found.tracked + found.untracked, run.changed_paths), "is not committed"

@@ -47,7 +47,8 @@ class Installation:
 
     def install(self, planned: list[Change], choices: Choices) -> None:
         """The user's files come last, so that hooks never run without the choices, or the way back."""
-        WorkspaceView(self._workspace, "setup").sync()
+        if planned or not self.state.choices():  # The first sync reads every file, which could outlast a hook's time.
+            WorkspaceView(self._workspace, "setup").sync()
         self.state.note_originals({str(path): (old, new) for path, old, new in planned if old and SERVER not in old})
         self.state.save_choices(choices)
         store = SpaceStore.near(self._workspace, prefer_own=True)
