@@ -10,7 +10,7 @@ import msgspec
 from watchbill.agents.catalogue.bot import Bot
 from watchbill.agents.channels import Channel
 from watchbill.agents.folders import MAX_FILE_BYTES, Folders
-from watchbill.base.errors import MachineError, NotFoundError, UsageError
+from watchbill.base.errors import NotFoundError, UsageError
 from watchbill.base.files import write_atomic
 from watchbill.base.text import storable
 
@@ -54,7 +54,7 @@ class ChannelFiles:
         except OSError as error:
             if error.errno in _BAD_NAME:
                 raise UsageError(f"{name} cannot be written: {error.strerror}.") from error
-            raise MachineError.of(error) from error
+            raise
 
     def delete(self, name: str) -> None:
         self._existing(name).unlink()

@@ -14,6 +14,8 @@ from watchbill.base.errors import UsageError
 if TYPE_CHECKING:
     from watchbill.agents.runtime import Runtime
 
+LONGEST_NAME = 500
+
 
 def refuse_unfit(runtime: "Runtime", config: Mapping[str, Any], current: ChannelConfig | None = None) -> None:
     """Refuse a change that names a template or integration which is not there, or that the channel cannot have."""
@@ -33,13 +35,15 @@ async def configure(runtime: "Runtime", channel: Channel, fields: Mapping[str, A
     """`fields` are keys of the channel's config, and may include `name`, `bot_id` and any `heartbeat_` key."""
     config = dict(fields)
     name, bot_id = config.pop("name", None), config.pop("bot_id", None)
+    if len(str(name)) > LONGEST_NAME:
+        raise UsageError(f"A channel's name has at most {LONGEST_NAME} characters.")
     if bot_id is not None:
         runtime.catalogue.get(Bot, str(bot_id))
     heartbeat = {key.removeprefix("heartbeat_"): config.pop(key) for key in fields if key.startswith("heartbeat_")}
     refuse_unfit(runtime, config, channel.config)
     if heartbeat:
         await runtime.heartbeats.configure(channel, heartbeat)
-    return await runtime.channels.change(channel, config, name=name and str(name)[:500], bot_id=bot_id and str(bot_id))
+    return await runtime.channels.change(channel, config, name=name and str(name), bot_id=bot_id and str(bot_id))
 
 
 async def set_activated(runtime: "Runtime", channel: Channel, name: str, *, active: bool) -> Channel:

@@ -37,6 +37,8 @@ def _scaled(image: Image.Image) -> bytes:
     image.draft("RGB", (_LONGEST_EDGE, _LONGEST_EDGE))
     if image.width * image.height > _MOST_PIXELS:
         raise UsageError(f"An image has more than {_MOST_PIXELS:,} pixels.", "Scale it down.")
+    if image.mode.startswith("I;16"):  # Converting would clip all but the darkest greys to white.
+        image = image.convert("I").point(lambda grey: grey / 256)
     image = image if image.mode in ("RGB", "RGBA", "L", "LA") else image.convert("RGBA")
     image.thumbnail((_LONGEST_EDGE, _LONGEST_EDGE))
     upright = ImageOps.exif_transpose(image).convert("RGBA")

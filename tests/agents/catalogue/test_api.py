@@ -104,6 +104,8 @@ def test_the_commands_list_and_show_the_prompt(up, database, model, watchbill):
 async def test_a_channel_can_be_sent_back_as_it_was_read(api):
     channel = (await api.post("/channels", json={"client_id": "pier"})).json() | {"name": "Pier"}
     assert (await api.put(f"/channels/{channel['id']}", json=channel)).json() == channel
+    for length, status in [(500, 200), (501, 400)]:
+        assert (await api.put(f"/channels/{channel['id']}", json={"name": "x" * length})).status_code == status
 
 
 async def test_two_changes_at_once_both_stand(api):

@@ -303,6 +303,13 @@ async def test_a_template_that_wants_turns_taken_gets_them(talk, model):
 
 
 @pytest.mark.parametrize("provider_type", ["anthropic"])
+async def test_a_scan_of_sixteen_bits_keeps_its_greys(talk):
+    [kept] = await attach(talk, Upload.image(encoded(Image.new("I;16", (8, 8), 64 * 256), "TIFF")))
+    shown = await load(talk.runtime.database, UUID(kept.scaled_id))
+    assert Image.open(io.BytesIO(shown.data)).getpixel((0, 0)) == (64, 64, 64)
+
+
+@pytest.mark.parametrize("provider_type", ["anthropic"])
 async def test_a_photo_is_shown_scaled_and_upright_and_is_kept_whole(talk, model):
     noise = Image.frombytes("RGB", (2400, 800), random.Random(1).randbytes(2400 * 800 * 3))
     (turned := Image.Exif())[274] = 6

@@ -79,7 +79,8 @@ def _unread_settings(settings: Settings, catalogue: Catalogue) -> Iterator[str]:
     path, known = settings.config / ".env", [name.upper() for name in settings.names()]
     known += [key for integration in catalogue.all(Integration).values() for key in integration.keys]
     readers = {item.source_path for kind in (PythonTool, McpServer) for item in catalogue.all(kind).values()}
+    texts = b"\n".join(Path(file).read_bytes() for file in readers if file)
     for name in read_env_file(path):
-        if name not in known and not any(name.encode() in Path(file).read_bytes() for file in readers if file):
+        if name not in known and name.encode() not in texts:
             hint = did_you_mean(name, known, closeness=0.85) or "Only your own tools and mcp.yaml can use it."
             yield f"{path}: the setting {name} is not supported. {hint}"

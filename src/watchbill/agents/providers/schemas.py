@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-Json = dict[str, Any]
+from watchbill.agents.providers.model import Json
 
 _ARGUMENT_NAME = re.compile(r"[\w.-]{1,64}", re.ASCII)  # Anthropic's rule.
 _TYPES = ("string", "number", "integer", "boolean", "array", "object")

@@ -33,7 +33,7 @@ class NewChannel(Body, extra="allow"):
 
     bot_id: str = "default"
     client_id: str | None = Field(None, min_length=1, max_length=500)
-    name: str | None = Field(None, max_length=500)
+    name: str | None = Field(None, max_length=channel_setup.LONGEST_NAME)
     activate_integrations: list[str] | None = None
 
 

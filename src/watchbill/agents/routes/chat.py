@@ -30,7 +30,7 @@ class Addressed(Body):
 class Image(Body):
     type: Literal["image"] = "image"
     content: str = Field(description="Base64.")
-    mime_type: str = "image/jpeg"
+    mime_type: str = Field("image/jpeg", max_length=200)
     name: str | None = None
 
 

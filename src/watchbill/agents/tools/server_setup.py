@@ -97,7 +97,7 @@ class ManageChannel(BaseModel):
     """List, create or configure channels."""
 
     action: Literal["list", "create", "configure"]
-    name: str | None = Field(None, max_length=500)
+    name: str | None = Field(None, max_length=channel_setup.LONGEST_NAME)
     bot_id: str | None = None
     channel_id: UUID | None = Field(None, description="For configure; this channel by default")
     config: Config = Field(
