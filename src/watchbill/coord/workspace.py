@@ -40,7 +40,7 @@ class Workspace(NamedTuple):
     @classmethod
     def at(cls, root: Path, *, shared: bool = True) -> "Workspace":
         root = Path(os.path.realpath(root.expanduser()))
-        top = next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), None)
+        top = _top_of(root)
         if not (shared and top and (top / ".git").is_file()):
             return cls(root, root, None, root)
         private = top / os.fsdecode((top / ".git").read_bytes()).removeprefix("gitdir:").strip()
@@ -60,6 +60,14 @@ class Workspace(NamedTuple):
             if os.path.isdir(folder / FOLDER) or os.path.exists(folder / ".git"):
                 return cls.at(folder, shared=shared)._replace(base=base)
         return cls.at(base, shared=shared)
+
+    def sharers(self) -> set[Path]:
+        """This same folder in each worktree of the repo."""
+        roots = {self.root, self.main}
+        if top := _top_of(self.main):
+            for link in top.glob(".git/worktrees/*/gitdir"):
+                roots.add((link.parent / os.fsdecode(link.read_bytes()).strip()).parent / self.main.relative_to(top))
+        return roots
 
     @property
     def is_project(self) -> bool:
@@ -97,6 +105,10 @@ class Workspace(NamedTuple):
         if not real.is_relative_to(self.root):
             raise InvalidError(f"{typed!r} is outside {self.root}.", "Name a path inside it.")
         return real.relative_to(self.root).as_posix()
+
+
+def _top_of(folder: Path) -> Path | None:
+    return next((each for each in (folder, *folder.parents) if (each / ".git").exists()), None)
 
 
 def make_folder(folder: Path) -> None:

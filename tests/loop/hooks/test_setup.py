@@ -88,6 +88,16 @@ def test_removal_keeps_what_the_user_added_since(repo):
     assert json.loads(path.read_text()) == {"hooks": {"Stop": [{"hooks": [{"command": "say done"}]}]}}
 
 
+@pytest.mark.parametrize("order", [1, -1], ids=["main first", "linked first"])
+def test_the_choices_stay_until_the_last_worktree_is_unwired(repo, home, order):
+    subprocess.run(["git", "worktree", "add", "-q", home / "side"], cwd=repo, check=True)
+    first, last = [install(repo), install(home / "side")][::order]
+    first.remove(first.plan(HARNESSES, remove=True))
+    assert last.report().choices == Choices()
+    last.remove(last.plan(HARNESSES, remove=True))
+    assert not last.state.folder.exists()
+
+
 def test_without_approval_it_only_shows(watchbill, repo):
     before = snapshot(repo)
     assert "--yes" in watchbill("setup", status=1).stderr
@@ -115,6 +125,7 @@ def test_it_says_what_the_gate_would_have_sent_back_and_remembers_choices(watchb
         (".gemini/settings.json", '{\n"a": 1\n"b": 2}', "settings.json:3: Expecting ','"),
         (".claude/settings.json", '{\n"hooks": []}', "settings.json:2: Expecting an object"),
         (".mcp.json", "[]", ".mcp.json:1: Expecting an object"),
+        (".mcp.json/left", "", ".mcp.json: Is a directory"),
         (".codex/config.toml", "a = \n", "line 1"),
         (".codex/config.toml", "mcp_servers = 3\n", "config.toml"),
         (".opencode/plugins/watchbill.js", "// Mine", "did not write"),

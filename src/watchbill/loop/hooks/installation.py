@@ -57,9 +57,9 @@ class Installation:
         self._apply(planned)
 
     def remove(self, planned: list[Change]) -> None:
-        """The view stays: its handoffs and tasks are the user's."""
+        """The view stays: its handoffs and tasks are the user's. The choices stay while any worktree has hooks."""
         self._apply(planned)
-        if all(self._wiring(key)[0] == "absent" for key in HARNESSES):
+        if all(_wiring(root, key)[0] == "absent" for root in self._workspace.sharers() for key in HARNESSES):
             shutil.rmtree(self.state.folder, ignore_errors=True)
 
     def past_send_backs(self) -> "Replay":
@@ -78,18 +78,9 @@ class Installation:
         harnesses = []
         for key in HARNESSES:
             heard = self.state.last_heard(key)
-            harnesses.append(Wired(key, *self._wiring(key), datetime.fromtimestamp(heard, UTC) if heard else None))
+            when = datetime.fromtimestamp(heard, UTC) if heard else None
+            harnesses.append(Wired(key, *_wiring(self.root, key), when))
         return HooksReport(str(self.root), self.state.choices(), harnesses, self.state.last_failure())
-
-    def _wiring(self, key: str) -> "tuple[Wiring, str]":
-        try:
-            if not changes(self.root, key, program()):
-                return "wired", ""
-            if not changes(self.root, key, None):
-                return "absent", "Run `watchbill setup`."
-        except WatchbillError as error:
-            return "unreadable", error.one_line
-        return "outdated", "Its hooks are incomplete, or name another watchbill. Run `watchbill setup`."
 
     def _apply(self, planned: list[Change]) -> None:
         for path, before, _ in planned:
@@ -136,6 +127,17 @@ class SentBack(Struct):
 class Replay(Struct):
     sessions: int
     send_backs: list[SentBack]
+
+
+def _wiring(root: Path, key: str) -> tuple[Wiring, str]:
+    try:
+        if not changes(root, key, program()):
+            return "wired", ""
+        if not changes(root, key, None):
+            return "absent", "Run `watchbill setup`."
+    except WatchbillError as error:
+        return "unreadable", error.one_line
+    return "outdated", "Its hooks are incomplete, or name another watchbill. Run `watchbill setup`."
 
 
 def program() -> str:

@@ -21,6 +21,7 @@ _OUR_COMMAND = re.compile(r"watchbill'? hook [\w-]+ 2>/dev/null \|\| true$")
 _TABLE_HEADER = f"[mcp_servers.{SERVER}] # Written by `watchbill setup`."
 _OUR_TABLE = re.compile(rf"(?m)^{re.escape(_TABLE_HEADER)}.*\n(?:[^\[#\r\n].*\n?)*")
 _PLUGIN = Path(__file__).with_name("opencode.js")
+_MEND = "Mend the file, or name the other harnesses with --harness."
 
 Edit = Callable[[str, str | None], str]
 """From a file's text, and our program's path or None to take it out, to the new text. No text means no file."""
@@ -41,11 +42,12 @@ def changes(root: Path, key: str, program: str | None) -> list[Change]:
             before = after = text_of(path)
             for edit in edits:
                 after = edit(after, program)
+        except json.JSONDecodeError as error:
+            raise WatchbillError(f"{path}:{error.lineno}: {error.msg}.", _MEND) from None
+        except OSError as error:
+            raise WatchbillError(f"{path}: {error.strerror}.", _MEND) from None
         except (ValueError, TypeError, RecursionError) as error:
-            where = (
-                f"{path}:{error.lineno}: {error.msg}" if isinstance(error, json.JSONDecodeError) else f"{path}: {error}"
-            )
-            raise WatchbillError(f"{where}.", "Mend the file, or name the other harnesses with --harness.") from None
+            raise WatchbillError(f"{path}: {error}.", _MEND) from None
         if after != before:
             found.append(Change(path, before, after))
     return found
