@@ -7,6 +7,7 @@ import pytest
 
 from tests.agents.unattended.conftest import soon
 from watchbill.agents import working
+from watchbill.agents.tasks.running import JOBS
 from watchbill.base.errors import WatchbillError
 from watchbill.testing import Answer, call
 
@@ -294,6 +295,27 @@ async def test_work_goes_on_when_a_clock_that_was_ahead_is_set_right(desk, model
         await soon(lambda: rows("SELECT FROM heartbeats WHERE next_run_at <= now() + '1 hour'"))
         await soon(lambda: rows(f"SELECT FROM tasks WHERE id = '{schedule.id}' AND scheduled_at <= now() + '1 hour'"))
         await soon(lambda: rows(f"SELECT FROM tasks WHERE id = '{lost.id}' AND run_count = 1"))
+
+
+async def test_a_schedule_made_while_the_clock_was_ahead_is_mended_once_and_never_runs_early(desk, model):
+    model.otherwise, rows = "Done.", desk.runtime.database.rows
+    ran, unrun = await desk.add("Hourly.", recurrence="+1h"), await desk.add("Daily.", recurrence="+1d")
+    await desk.tasks.store.end(await desk.tasks.add(ran.offspring(UUID(int=1), schedule_id=ran.id)), "complete")
+    await rows("UPDATE tasks SET scheduled_at = scheduled_at + '9 years', created_at = created_at + '9 years'")
+    await rows("DELETE FROM outbox")
+    for _ in range(3):
+        await desk.tasks.mend_timers()
+    assert sorted(await rows("SELECT subject, due FROM outbox")) == sorted((s.id, s.scheduled_at) for s in (ran, unrun))
+
+    await JOBS["task_due"](desk.runtime, ran.id)  # A timer that an earlier time left behind.
+    assert (await desk.tasks.get(ran.id)).run_count == 0
+
+
+async def test_a_timer_that_the_clock_is_set_back_under_gives_up_its_place(work):
+    rows, timers = work.runtime.database.rows, "watchbill_queue.workflow_status"
+    await work.add("Later.", scheduled_at="+1h")
+    [(early,)] = await soon(lambda: rows(f"UPDATE {timers} SET delay_until_epoch_ms = 1 RETURNING workflow_uuid"))
+    await soon(lambda: rows(f"SELECT FROM {timers} WHERE status = 'DELAYED' AND workflow_uuid <> '{early}'"))
 
 
 async def test_work_for_a_channel_that_has_just_been_deleted_is_refused(desk):

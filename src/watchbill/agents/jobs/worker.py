@@ -30,6 +30,7 @@ _MODULES = ["tasks.running", "tasks.follow_up", "heartbeats.running", "workflows
 """Each has a map `JOBS`, from a kind of job to its handler."""
 
 _MINUTE, _HOUR = 60, 3600
+_LONGEST_SLEEP = 10  # The engine lets a timer out just before it is due, by a clock that may be a little ahead.
 
 _BEAT = f"""
 WITH lapsed AS (DELETE FROM workers WHERE expires_at < now() - interval '1 day' AND owner <> %(owner)s)
@@ -43,6 +44,7 @@ _LIVE = "SELECT owner FROM workers WHERE expires_at > now() AND NOT pg_try_advis
 _APART = f"{_LIVE} AND workspaces <> (SELECT workspaces FROM workers WHERE owner = %(owner)s)"
 
 _SECONDS_UNTIL = "SELECT %(due)s - extract(epoch FROM clock_timestamp())::float"
+_SET_AGAIN = "SELECT enqueue(%(kind)s, %(subject)s, NULL, to_timestamp(%(due)s))"
 
 
 async def live_workers(runtime: "Runtime") -> set[int]:
@@ -121,19 +123,20 @@ class _Worker:
             if not await wait_at_most(self._finished, 0.05):
                 self.engine.wake()
 
-    async def _sleep_until(self, due: float) -> None:
-        """By the database's clock, which is the one that all machines share, and which may be set meanwhile."""
+    async def _comes_soon(self, due: float) -> bool:
+        """Wait for this time by the database's clock, which all machines share, unless that has been set back."""
         while True:
             ((seconds,),) = await self._runtime.database.rows(_SECONDS_UNTIL, {"due": due})
-            if seconds < 0:
-                return
-            await asyncio.sleep(min(seconds + 0.001, BEAT_SECONDS))
+            if not 0 <= seconds <= _LONGEST_SLEEP:
+                return bool(seconds < 0)
+            await asyncio.sleep(seconds + 0.001)
 
     async def _perform(self, kind: str, subject: UUID, due: float | None) -> None:
         async def handle() -> None:
-            if due:
-                await self._sleep_until(due)
-            await self._handlers[kind](self._runtime, subject)
+            if not due or await self._comes_soon(due):
+                await self._handlers[kind](self._runtime, subject)
+            else:  # Waiting here would take up a timer's place, and hold up the drain.
+                await self._runtime.database.rows(_SET_AGAIN, {"kind": kind, "subject": subject, "due": due})
 
         try:
             with suppress(NotFoundError):  # Its subject was deleted.

@@ -29,12 +29,12 @@ _STATUS_OF_TURN: dict[str, Status] = {"done": "complete", "failed": "failed", "c
 async def _when_due(runtime: "Runtime", task_id: UUID) -> None:
     store = runtime.tasks.store
     task = await store.due(task_id)
-    if not task or task.status != "active":
-        await store.release(task or await store.get(task_id))
-    else:
+    if task and task.status == "active":
         run_id = uuid5(task.id, task.scheduled_at.astimezone(UTC).isoformat())
         await store.add(task.offspring(run_id, schedule_id=task.id, root_id=run_id))
         await store.move_on(task, task.next_run(max(datetime.now(UTC), task.scheduled_at)), run_id)
+    else:
+        await store.release(task or await store.get(task_id))
 
 
 async def _play(runtime: "Runtime", task_id: UUID) -> None:

@@ -22,7 +22,8 @@ _COLUMNS = {
     *("result", "error", "dispatch_error", "scheduled_at", "run_at", "completed_at", "created_at"),
 }
 _TASK = "(work || to_jsonb(tasks) - 'work')::text"
-_DUE = "scheduled_at <= greatest(now(), created_at)"  # What is to run at once does not wait for a slower clock.
+# What is to run at once does not wait for a slower clock. A schedule does, or any stale timer would set it off.
+_DUE = "scheduled_at <= greatest(now(), CASE status WHEN 'pending' THEN created_at END)"
 _WAKE = f"""CASE WHEN status = 'pending' AND {_DUE} THEN enqueue('task', id, %(lane)s)
     ELSE enqueue('task_due', id, NULL, scheduled_at) END"""
 
@@ -47,8 +48,9 @@ WHERE id = %(id)s AND status = 'active' AND scheduled_at = %(was)s RETURNING {_T
 """
 
 _ASTRAY = f"""
-SELECT {_TASK} FROM tasks WHERE status = 'active' AND (
-    scheduled_at < now() - interval '1 minute' OR id IN (SELECT schedule_id FROM tasks WHERE created_at > now())
+SELECT {_TASK}, now() FROM tasks WHERE status = 'active' AND (
+    scheduled_at < now() - interval '1 minute'
+    OR id IN (SELECT coalesce(schedule_id, id) FROM tasks WHERE created_at > now() + interval '1 minute')
 )
 """
 
@@ -136,9 +138,9 @@ class TaskStore:
     async def due(self, task_id: UUID) -> Task | None:
         return await self._one(f"SELECT {_TASK} FROM tasks WHERE id = %(id)s AND {_DUE}", {"id": task_id})
 
-    async def astray(self) -> list[Task]:
-        """The schedules that are well overdue, or that have a run from the future."""
-        return [Task.model_validate_json(task) for (task,) in await self._rows(_ASTRAY)]
+    async def astray(self) -> list[tuple[Task, datetime]]:
+        """The schedules that are well overdue, or that were made or run in the future, each with the time now."""
+        return [(Task.model_validate_json(task), now) for task, now in await self._rows(_ASTRAY)]
 
     async def find(
         self,

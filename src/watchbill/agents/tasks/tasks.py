@@ -114,8 +114,10 @@ class Tasks:
 
     async def mend_timers(self) -> None:
         """When the clock is set back, a timer can go off unheeded, or be left waiting for a time years away."""
-        for schedule in await self.store.astray():
-            await self.store.move_on(schedule, min(schedule.scheduled_at, schedule.next_run(datetime.now(UTC))))
+        for schedule, now in await self.store.astray():
+            was, due = schedule.scheduled_at, schedule.next_run(now)
+            if not now < was <= due:
+                await self.store.move_on(schedule, min(was, due))
 
     async def _if_ended(self, task_id: UUID) -> Task | None:
         task = await self.get(task_id)

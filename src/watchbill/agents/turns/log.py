@@ -53,11 +53,12 @@ WITH started AS (
 SELECT {CHANNEL_COLUMNS} FROM channels JOIN started ON channel_id = id
 """
 
+# A reply is a timer that is due by any clock, so that it never waits for a place among long tasks.
 _APPEND = f"""
 WITH turn AS (
     UPDATE turns SET status = %(status)s WHERE id = %(id)s AND epoch = %(epoch)s AND {_OPEN}
     RETURNING id, session_id, channel_id,
-        CASE WHEN status <> 'running' AND request ? 'dispatch_reply' THEN enqueue('reply_due', id, NULL, now()) END
+        CASE WHEN status <> 'running' AND request ? 'dispatch_reply' THEN enqueue('reply_due', id, NULL, 'epoch') END
 ), appended AS (
     INSERT INTO messages (session_id, seq, turn_id, body, created_at)
     SELECT session_id, %(after)s + n, id, body, %(time)s
