@@ -73,6 +73,17 @@ async def test_traces_outlive_their_process_but_not_their_bounds(database, model
     assert await turns_kept_after_one_more() == 1
 
 
+async def test_a_turn_under_a_clock_that_was_behind_costs_no_earlier_turn_its_trace(database, model):
+    model.otherwise = "Yes."
+    for days_ago in (2, 30, 0):
+        async with Runtime.open(Settings.load()) as runtime:
+            await (talk := Talk(runtime)).say("Hello")
+            kept = await runtime.reports.turns()
+            dated = f"UPDATE trace_events SET created_at = now() - interval '{days_ago} days'"
+            await runtime.database.rows(f"{dated} WHERE correlation_id = '{talk.turn.id}'")
+    assert len(kept) == 3
+
+
 async def test_usage_between_any_two_times_is_that_of_the_calls_between_them(talk, model):
     model.otherwise = "Yes."
     await talk.say("Hello", model="claude-sonnet-4-6")
@@ -85,10 +96,12 @@ async def test_usage_between_any_two_times_is_that_of_the_calls_between_them(tal
         {"times": times},
     )
     for after, before in combinations(times[::3], 2):
-        for among in ({"bot_id": "old"}, {"session_id": talk.turn.session_id}):
+        for among in ({"bot_id": "old"}, {"channel_id": talk.turn.channel.id}, {"session_id": talk.turn.session_id}):
             total = (await talk.runtime.reports.usage(TraceFilter(after=after, before=before, **among))).total
             calls = sum(after <= time < before for time in times)
             assert (total.calls, total.tokens["total"]) == (calls, calls * one.tokens["total"])
             assert total.cost_usd == pytest.approx(calls * one.cost_usd)
     await talk.runtime.database.rows("DELETE FROM trace_events")
     assert [day.calls for day in (await talk.runtime.reports.usage()).by_day.values()] == [4, 4, 4, 4, 1]
+    for channel_id, calls in ((talk.turn.channel.id, 17), (uuid4(), 0)):
+        assert (await talk.runtime.reports.usage(TraceFilter(channel_id=channel_id))).total.calls == calls

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from watchbill.agents.turns.turn import Turn
 
 _USUAL_ANSWER_TOKENS = 500
+_LONGEST_NAME = 500  # An account's name is part of a key, and one that is too long would fail a whole batch.
 
 
 class BudgetError(WatchbillError):
@@ -51,7 +52,7 @@ class Budgets:
         """Make the call, unless it would take one of its budgets past the cap."""
         run = turn.request.budget or RunBudget(turn.run_id)
         span = self._spans(run.id)
-        scopes = [("all", ""), ("bot", turn.request.bot_id), ("model", model.name)]
+        scopes = [("all", ""), ("bot", turn.request.bot_id), ("model", model.name[:_LONGEST_NAME])]
         caps = [limit_cap(limit, span) for limit in self._limits() if (limit.scope_type, limit.scope_value) in scopes]
         if turn.request.unattended or turn.request.budget:
             caps += [run_cap(run, self._settings, span), unattended_cap(self._settings, span)]

@@ -43,12 +43,13 @@ _INSERT = f"""
 INSERT INTO trace_events ({COLUMNS}) SELECT {COLUMNS} FROM jsonb_populate_recordset(NULL::trace_events, %(rows)s::jsonb)
 """
 
-# As with tasks, ages count from the newest turn that is a day old, so that a wrong clock deletes nothing.
+# So that a wrong clock deletes nothing, ages count from the newest turn that is a day old, as with tasks, and nothing
+# goes that was stored after a turn that is kept.
 _PRUNE = """
 WITH ends AS NOT MATERIALIZED (SELECT id, created_at FROM trace_events WHERE event_type = 'turn'), first_kept AS (
-    SELECT id FROM ends WHERE created_at > (
+    SELECT min(id) AS id FROM ends WHERE created_at > (
         SELECT max(created_at) - %(days)s * interval '1 day' FROM ends WHERE created_at < now() - interval '1 day'
-    ) ORDER BY created_at LIMIT 1
+    )
 )
 DELETE FROM trace_events WHERE id <= greatest(
     (SELECT max(id) FROM trace_events) - %(most)s, (SELECT max(id) FROM ends WHERE id < (SELECT id FROM first_kept))

@@ -98,9 +98,12 @@ class UsageSummary:
     """Days are UTC's."""
 
 
-_FILTER = """
+_WHOSE = """
 (%(bot_id)s::text IS NULL OR bot_id = %(bot_id)s) AND (%(channel_id)s::uuid IS NULL OR channel_id = %(channel_id)s)
-AND (%(session_id)s::uuid IS NULL OR session_id = %(session_id)s)
+"""
+
+_FILTER = f"""
+{_WHOSE} AND (%(session_id)s::uuid IS NULL OR session_id = %(session_id)s)
 AND (%(correlation_id)s::uuid IS NULL OR correlation_id = %(correlation_id)s)
 AND created_at >= coalesce(%(after)s::timestamptz, '-infinity')
 AND created_at < coalesce(%(before)s::timestamptz, 'infinity')
@@ -117,7 +120,7 @@ SELECT correlation_id, session_id, channel_id, bot_id, data ->> 'status', (data 
 FROM (
     SELECT * FROM trace_events WHERE event_type = 'turn' AND {_FILTER} ORDER BY created_at DESC LIMIT %(limit)s
 ) turn, LATERAL (
-    SELECT {_SUMS} FROM trace_events event, usage_of(event.created_at, event.bot_id, event.data)
+    SELECT {_SUMS} FROM trace_events event, usage_of(event.created_at, event.channel_id, event.bot_id, event.data)
     WHERE correlation_id = turn.correlation_id AND event_type = 'token_usage'
 ) usage ORDER BY created_at DESC
 """
@@ -130,20 +133,19 @@ WHERE event_type = 'tool_call' AND (%(tool)s::text IS NULL OR event_name = %(too
 ORDER BY created_at DESC LIMIT %(limit)s
 """
 
-# Whole days come from their sums, and the hours before and after them from the events. The sums know no conversations.
-_FIRST_DAY = """CASE WHEN coalesce(%(channel_id)s::uuid, %(session_id)s::uuid, %(correlation_id)s::uuid) IS NULL
+# Whole days come from their sums, and the hours before and after them from the events. The sums know no sessions.
+_FIRST_DAY = """CASE WHEN coalesce(%(session_id)s::uuid, %(correlation_id)s::uuid) IS NULL
     THEN coalesce(date_trunc('day', %(after)s::timestamptz + '23:59:59.999999'), '-infinity') ELSE 'infinity' END"""
 _END_DAY = "coalesce(date_trunc('day', %(before)s::timestamptz), 'infinity')"
 
 _SUMMARY = f"""
 SELECT model, provider, bot_id, day::text, {_SUMS} FROM (
-    SELECT * FROM usage_days
-    WHERE day >= {_FIRST_DAY} AND day < {_END_DAY} AND (%(bot_id)s::text IS NULL OR bot_id = %(bot_id)s)
+    SELECT * FROM usage_days WHERE day >= {_FIRST_DAY} AND day < {_END_DAY} AND {_WHOSE}
     UNION ALL
     SELECT usage.* FROM (
         SELECT * FROM trace_events
         WHERE event_type = 'token_usage' AND {_FILTER} AND (created_at < {_FIRST_DAY} OR created_at >= {_END_DAY})
-    ) event, usage_of(created_at, event.bot_id, data) usage
+    ) event, usage_of(created_at, event.channel_id, event.bot_id, data) usage
 ) parts GROUP BY GROUPING SETS ((), model, provider, bot_id, day) ORDER BY model, provider, bot_id, day
 """
 

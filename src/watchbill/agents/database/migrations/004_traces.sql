@@ -19,6 +19,7 @@ CREATE INDEX ON trace_events (event_type, created_at) WHERE event_type IN ('turn
 -- Sums for each day in UTC. They outlast the events, and spare a report from reading them all.
 CREATE TABLE usage_days (
     day date,
+    channel_id uuid,
     bot_id text,
     model text,
     provider text,
@@ -29,13 +30,13 @@ CREATE TABLE usage_days (
     completion_tokens bigint NOT NULL,
     cached_tokens bigint NOT NULL,
     cache_write_tokens bigint NOT NULL,
-    PRIMARY KEY (day, bot_id, model, provider)
+    PRIMARY KEY (day, channel_id, bot_id, model, provider)
 );
 
 -- What one `token_usage` event adds to its day.
-CREATE FUNCTION usage_of(created_at timestamptz, bot_id text, data jsonb) RETURNS SETOF usage_days
+CREATE FUNCTION usage_of(created_at timestamptz, channel_id uuid, bot_id text, data jsonb) RETURNS SETOF usage_days
 LANGUAGE sql IMMUTABLE AS $$
-    SELECT (created_at AT TIME ZONE 'utc')::date, bot_id, coalesce(data ->> 'model', ''),
+    SELECT (created_at AT TIME ZONE 'utc')::date, channel_id, bot_id, left(coalesce(data ->> 'model', ''), 500),
         coalesce(data ->> 'provider_id', ''), 1::bigint, (data ->> 'response_cost' IS NOT NULL)::int::bigint,
         coalesce((data ->> 'response_cost')::numeric, 0), (data -> 'prompt_tokens')::bigint,
         (data -> 'completion_tokens')::bigint, (data -> 'cached_tokens')::bigint, (data -> 'cache_write_tokens')::bigint
@@ -44,11 +45,11 @@ $$;
 -- Rows are locked in one order, so that two workers cannot deadlock.
 CREATE FUNCTION add_usage() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
     INSERT INTO watchbill.usage_days AS was
-    SELECT day, usage.bot_id, model, provider, sum(calls), sum(priced_calls), sum(cost), sum(prompt_tokens),
-        sum(completion_tokens), sum(cached_tokens), sum(cache_write_tokens)
-    FROM added, watchbill.usage_of(created_at, added.bot_id, data) usage WHERE event_type = 'token_usage'
-    GROUP BY 1, 2, 3, 4 ORDER BY 1, 2, 3, 4
-    ON CONFLICT (day, bot_id, model, provider) DO UPDATE SET
+    SELECT day, usage.channel_id, usage.bot_id, model, provider, sum(calls), sum(priced_calls), sum(cost),
+        sum(prompt_tokens), sum(completion_tokens), sum(cached_tokens), sum(cache_write_tokens)
+    FROM added, watchbill.usage_of(created_at, added.channel_id, added.bot_id, data) usage
+    WHERE event_type = 'token_usage' GROUP BY 1, 2, 3, 4, 5 ORDER BY 1, 2, 3, 4, 5
+    ON CONFLICT (day, channel_id, bot_id, model, provider) DO UPDATE SET
         calls = was.calls + excluded.calls,
         priced_calls = was.priced_calls + excluded.priced_calls,
         cost = was.cost + excluded.cost,
