@@ -9,7 +9,6 @@ import logging
 import os
 import re
 from collections.abc import Iterable
-from contextlib import suppress
 
 import msgspec
 
@@ -25,6 +24,7 @@ log = logging.getLogger(__name__)
 
 VERSION = 1
 
+_GLANCE = 100  # Bytes: the version is within the first so many, and the last `seq` within the last.
 _STATED_VERSION = re.compile(rb'"version": ?(\d+)')
 
 _WHOLE_LOG = """
@@ -51,27 +51,14 @@ class Transcript:
 
     async def extend(self, entries: list[Entry], request: TurnRequest) -> None:
         """Add entries that are already in the log."""
-        lines = _lines((entry, request) for entry in entries)
-        if entries[0].seq == 1 and not self.path.exists():
-            await self._catch_up(self._header(entries[0], request) + lines)
-        else:
-            await self._catch_up(lines if self.ends_at(entries[0].seq - 1) else b"")
+        after = entries[0].seq - 1
+        header = b"" if after else self._header(entries[0], request)
+        await self.catch_up(after, header + _lines((entry, request) for entry in entries))
 
-    async def rebuild(self) -> None:
-        await self._catch_up(b"")
-
-    def ends_at(self, seq: int) -> bool:
-        ending = b',"seq":%d}\n' % seq
-        with suppress(OSError), self.path.open("rb", buffering=0) as file:
-            file.seek(-len(ending), os.SEEK_END)
-            return file.read() == ending
-        return False
-
-    async def _catch_up(self, missing: bytes) -> None:
-        """Append what is missing or, where that is not known, write the whole file again."""
+    async def catch_up(self, seq: int, lines: bytes = b"") -> None:
+        """Add the lines that follow this `seq` or, if the file does not end there, write it all again."""
         try:
-            self._append(missing)
-            if not missing:
+            if not self._append(seq, lines):
                 write_atomic(self.path, await self._whole(), mode=0o600)
             self.problem = None
         except LaterReleaseError as error:
@@ -79,14 +66,16 @@ class Transcript:
         except OSError as error:
             self._fall_behind(MachineError.of(OSError(error.errno, error.strerror, self.path.parent)))
 
-    def _append(self, lines: bytes) -> None:
-        """Even with nothing to add, or no room for it, this leaves a file, which shows that there is one to mend."""
+    def _append(self, seq: int, lines: bytes) -> bool:
+        """Whether the file ended at this `seq`. Even on a full disk a file is left, to be mended later."""
         self.path.parent.mkdir(exist_ok=True)
         with open(os.open(self.path, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600), "ab") as file:
-            stated = _STATED_VERSION.search(os.pread(file.fileno(), 100, 0))
-            if stated and int(stated[1]) > VERSION:
+            start, end = (os.pread(file.fileno(), _GLANCE, place) for place in (0, max(0, file.tell() - _GLANCE)))
+            if (stated := _STATED_VERSION.search(start)) and int(stated[1]) > VERSION:
                 raise LaterReleaseError(self.path)
-            file.write(lines)
+            if fits := end.endswith(b',"seq":%d}\n' % seq) if seq else not end:
+                file.write(lines)
+            return fits
 
     def _fall_behind(self, problem: WatchbillError) -> None:
         self.problem = problem
@@ -117,8 +106,8 @@ async def mend_transcripts(database: Database) -> None:
     """Finish the files that a crash or a full disk left short. One that is absent was deleted, or is elsewhere."""
     for session_id, channel_id, last in await database.rows(_LATEST_IDLE_SESSIONS):
         transcript = Transcript(database, Session(session_id, channel_id))
-        if last and transcript.path.exists() and not transcript.ends_at(last):
-            await transcript.rebuild()
+        if last and transcript.path.exists():
+            await transcript.catch_up(last)
         await asyncio.sleep(0)
 
 
