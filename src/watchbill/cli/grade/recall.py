@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from importlib import import_module
 from typing import Unpack, get_args
 
 import click
@@ -38,11 +37,6 @@ def _model_flag(name: str, use: str) -> Callable[[F], F]:
     return click.option(name, "helper", is_flag=True, callback=find_fleet, help=f"Have the fleet's model {use}.")
 
 
-def _show(found: object, as_json: bool, drawing: str) -> None:
-    """`drawing` names a function of `findings`, which is loaded only for text: it needs rich, and JSON does not."""
-    (print_json if as_json else getattr(import_module("watchbill.cli.grade.findings"), drawing))(found)
-
-
 @click.command()
 @click.option("--by", type=click.Choice(get_args(RateGrouping)), default="model", show_default=True)
 @click.option("--min-n", type=click.IntRange(0), default=20, show_default=True, help="Fewer attempts are marked thin.")
@@ -52,7 +46,12 @@ def rates(by: RateGrouping, min_n: int, as_json: bool, **filters: Unpack[Filters
     """See how often work ends verified, and at what cost."""
     refresh()
     found = grade.rates(by, min_n=min_n, **filters)
-    _show(found, as_json, "print_rates")
+    if as_json:
+        print_json(found)
+        return
+    from watchbill.cli.grade.findings import print_rates
+
+    print_rates(found)
 
 
 @click.command()
@@ -95,7 +94,12 @@ def commits(suspect: bool, limit: int | None, as_json: bool, **filters: Unpack[F
     """List agents' commits and pushes, with the verdict then."""
     refresh()
     found = grade.commits(suspect=suspect, limit=limit, **filters)
-    _show(found, as_json, "print_commits")
+    if as_json:
+        print_json(found)
+        return
+    from watchbill.cli.grade.findings import print_commits
+
+    print_commits(found)
 
 
 @click.command()
@@ -110,7 +114,12 @@ def blame(file: str, limit: int, as_json: bool, **filters: Unpack[Filters]) -> N
     """
     refresh()
     found = grade.blame(file, limit=limit, **filters)
-    _show(found, as_json, "print_blame")
+    if as_json:
+        print_json(found)
+        return
+    from watchbill.cli.grade.findings import print_blame
+
+    print_blame(found)
 
 
 @click.command()
@@ -137,7 +146,12 @@ def search(
         hits = grade.search(
             " ".join(words), limit=limit, kind=kind, session_id=session_id, progress=progress, **filters
         )
-    _show(hits, as_json, "print_hits")
+    if as_json:
+        print_json(hits)
+        return
+    from watchbill.cli.grade.findings import print_hits
+
+    print_hits(hits)
 
 
 @click.command()
@@ -164,7 +178,12 @@ def asks(
         found = grade.asks(session_id, unanswered=unanswered, limit=limit, progress=progress, **filters)
     if helper:
         found = grade.summarize(found, helper)
-    _show(found, as_json, "print_asks")
+    if as_json:
+        print_json(found)
+        return
+    from watchbill.cli.grade.findings import print_asks
+
+    print_asks(found)
 
 
 @click.command()
@@ -184,7 +203,12 @@ def beliefs(
     with reading_progress("Indexing text") as progress:
         check = partial(grade.resolved_beliefs, helper=helper) if helper else partial(grade.beliefs)
         belief = check(" ".join(statement), limit=limit, progress=progress, **filters)
-    _show(belief, as_json, "print_belief")
+    if as_json:
+        print_json(belief)
+        return
+    from watchbill.cli.grade.findings import print_belief
+
+    print_belief(belief)
 
 
 @click.command()
@@ -201,4 +225,9 @@ def ask(question: tuple[str, ...], helper: "grade.Helper | None", as_json: bool,
     with reading_progress("Indexing text") as progress:
         answering = partial(grade.routed_ask, helper=helper) if helper else partial(grade.ask)
         answer = answering(" ".join(question), progress=progress, **filters)
-    _show(answer, as_json, "print_answer")
+    if as_json:
+        print_json(answer)
+        return
+    from watchbill.cli.grade.findings import print_answer
+
+    print_answer(answer)
