@@ -325,11 +325,60 @@ def test_a_monstrous_command_is_no_pass(command):
     assert assess(edit(), run(command, exit=2)).verdict != "passed"
 
 
-def test_the_steps_after_a_long_heredoc_are_read():
-    command = "cat > a.py <<'E'\n" + "x = 1\n" * 100_000 + "E\npytest -q"
-    found = assess(run(command, PASS))
+LONG = 'It\'s a "line" of text, with `code`, é and $HOME.\n' * 400
 
-    assert (found.verdict, [file.path for file in found.files]) == ("passed", [f"{APP}/a.py"])
+
+def heredoc(path, text, end="EOF", quote="'"):
+    return f"cat > {path} <<{quote}{end}{quote}\n{text}{end}\n"
+
+
+@pytest.mark.parametrize(
+    "writing",
+    [
+        heredoc("a.py", "x = 1\n" * 100_000),
+        heredoc("a.md", LONG, "MD") + heredoc("a.py", LONG),
+        heredoc("a.md", LONG) + heredoc("a.py", "x = 1\n") + heredoc("b.md", LONG),
+        'cd "$(pwd)"\n# it\'s no <<EOF\n' + heredoc("a.py", LONG * 2, quote=""),
+        f"python - <<'E'\nA = r'''{LONG}'''\nopen('a.py', 'w').write(A)\nB = r'''{LONG}'''\nE\n",
+        "printf '" + 'x = "1"\n' * 4000 + "' > a.py\n",
+        "bash -c '" + heredoc("a.py", "x = 1\n" * 5000, quote='"') + "'\n",
+        f'gh pr create --body "$(cat <<\'E\'\n{LONG * 2}E\n)" && touch "a.py"\n',
+        heredoc("a.md", "Set\nPYTHONPATH, if it's needed.\n", "PY") + "touch a.py\n",
+        heredoc("a.md", "Like so:\n  EOF\nThat's all.\n") + "touch a.py\n",
+        heredoc("a.md", "\\section{It's here}\n") + "touch a.py\n",
+        heredoc("a.md", "Write ${name\n", quote="") + "touch a.py\n",
+        "echo $((1 <<n))\ntouch a.py\nn\n",
+    ],
+    ids=len,
+)
+def test_no_heredoc_or_long_string_hides_a_step(writing):
+    found = assess(PASSING, run(writing))
+
+    assert (found.verdict, found.changed_since_pass) == ("stale", [f"{APP}/a.py"])
+    assert assess(run(f"{writing}pytest -q", PASS)).verdict == "passed"
+    assert assess(PASSING, run(f"{writing}pytest -q | tail -1", "1 failed in 0.1s\n")).verdict == "failed"
+
+
+def test_an_edit_amid_too_many_steps_is_no_pass():
+    steps = f"echo {'a' * 40}\n" * 400
+
+    assert assess(PASSING, run(f"{steps}touch a.py\n{steps}")).verdict == "stale"
+
+
+def test_many_long_scripts_in_one_command_are_not_read():
+    assert assess(PASSING, run(f"bash -c 'true {'a' * 20_000}'\n" * 9)).verdict == "stale"
+
+
+def test_a_plain_write_of_prose_hides_no_write_through_a_variable():
+    script = "p = Path('a.py')\np.write_text(new)\nPath('NEWS.md').write_text('Done.')\n"
+
+    assert assess(PASSING, run(f"python - <<'E'\n{script}E")).verdict == "stale"
+
+
+def test_a_long_script_writes_at_its_end():
+    script = {"write": "scripts/x.py", "content": f"A = '''{LONG}'''\nopen('a.py', 'w').write(A)\n"}
+
+    assert assess(script, PASSING, run("python scripts/x.py")).verdict == "stale"
 
 
 def test_a_command_that_cannot_be_read_may_have_changed_the_code():

@@ -121,12 +121,11 @@ def _inline(step: Step) -> Iterator[Change]:
 
 def written_by(script: str, arguments: list[str]) -> Iterator[Change]:
     """The source files that a script names, if it writes at all; its folder, if it names no file."""
-    if not editors.WRITES.search(script):
+    if not (writes := editors.WRITES.findall(script)):
         return
-    written = ["".join(groups) for groups in editors.WRITTEN_LITERAL.findall(script)]
-    named = written or [
-        path for path in editors.FILE_LITERAL.findall(script) + arguments if re.search(r"\w\.\w+$", path)
-    ]
+    named = ["".join(groups) for groups in editors.WRITTEN_LITERAL.findall(script)]
+    if len(named) < len(writes):  # some write goes through a variable
+        named = [path for path in editors.FILE_LITERAL.findall(script) + arguments if re.search(r"\w\.\w+$", path)]
     swap = re.search(rf"\.replace\(\s*{_STRING}\s*,\s*{_STRING}", script[:4000], re.S)
     old, new = ("".join(swap.groups("")[at : at + 4]).replace("\\n", "\n") if swap else None for at in (0, 4))
     for path in dict.fromkeys(named or ["."] * ("tempfile" not in script)):

@@ -11,6 +11,7 @@ from watchbill.grade.evidence.paths import nature, resolve
 from watchbill.grade.evidence.scope import Scope
 from watchbill.grade.evidence.shell.flow import Flow
 from watchbill.grade.evidence.shell.steps import Step
+from watchbill.grade.evidence.shell.trees import UnreadableError
 from watchbill.grade.patterns import lazy, words
 
 _READERS = words("cat tail head grep egrep rg sed awk less more bat nl tac")
@@ -67,7 +68,7 @@ def only_looks(command: str) -> bool:
 def plan_of(command: str, start: str, project: str) -> Plan:
     try:
         flow = Flow(command)
-    except RecursionError:
+    except (UnreadableError, RecursionError):
         return Plan(Flow(""), [(0, Change(start))], {}, {}, set())  # it may have done anything
     plan = Plan(flow, [], {}, {}, set())
     for number, step in enumerate(flow.steps):

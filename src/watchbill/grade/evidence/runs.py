@@ -35,11 +35,7 @@ def read_runs(plan: Plan, output: str, exit_code: int | None, finished: bool) ->
         view.code = blame.code if blame and blame.suspects == [number] else status.codes.get(number)
         if blame and len(blame.suspects) > 1:
             view.doubt = "first" if blame.suspects[0] == number else "later"
-        if (
-            exit_code == 0
-            and checks[number].expected_kind == "test"
-            and _was_passed_over(plan.flow.steps[number], view)
-        ):
+        if checks[number].expected_kind == "test" and _was_passed_over(plan.flow.steps[number], view, exit_code):
             continue
         if run := judge(checks[number], view):
             reading.runs[number] = run
@@ -51,9 +47,10 @@ def read_runs(plan: Plan, output: str, exit_code: int | None, finished: bool) ->
     return reading
 
 
-def _was_passed_over(step: Step, view: View) -> bool:
+def _was_passed_over(step: Step, view: View, exit_code: int | None) -> bool:
     """Whether a check that depends on a condition, or on what `xargs` is given, shows no sign of having started."""
-    doubtful = step.fed or (step.optional and view.code is None)
+    conditional = step.optional and view.code is None
+    doubtful = (step.fed or conditional) if exit_code == 0 else (conditional and bool(exit_code) and step.stderr_shown)
     return doubtful and view.finished and not (view.hidden or view.filters or view.output.strip())
 
 

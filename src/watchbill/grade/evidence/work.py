@@ -3,6 +3,7 @@
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from watchbill.base.text import shorten
 from watchbill.grade.events import Command, Edit, Place, Result
 from watchbill.grade.evidence import paths
 from watchbill.grade.evidence.changes import Change, written_by
@@ -156,7 +157,7 @@ class Work(Struct):
     def _change(self, change: Change, at: Place, command: str, tick: int) -> None:
         nature = paths.nature(change.path, self.project)
         if change.new and change.action == "write" and paths.may_be_script(change.path, self.project):
-            self.scripts[change.path] = change.new[:MAX_SCRIPT]
+            self.scripts[change.path] = shorten(change.new, MAX_SCRIPT)
             trim(self.scripts, MAX_SCRIPTS)
         if nature != "scratch":
             self.ledger.change(change, nature == "code", receipt("change", at, command, change.excerpt), tick)

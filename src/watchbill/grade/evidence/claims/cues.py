@@ -10,7 +10,8 @@ def _words(classes: str, more: str = "") -> frozenset[bytes]:
 
 
 _GOOD = _words(
-    "pass passed green good compiles verified confirmed confirms verification", "works working through holds builds"
+    "pass passed green good compiles verified confirmed confirms verification",
+    "works working through hold holds builds",
 )
 _GOOD_TOGETHER = [
     (_words("fail failed failure broken"), _words("not zero without", "t")),

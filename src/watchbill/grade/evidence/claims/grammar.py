@@ -20,11 +20,12 @@ REWRITES = [
         ),
         r"\g<WHO>" + TAGS["flawless"],
     ),
+    (rule("broken zero kind? test"), TAGS["test"] + TAGS["flawless"]),
     (rule("with? [zero without] [a adverb new]* trouble", "exit [with a exit in be was colon]* zero"), TAGS["good"]),
 ]
 
 # Good news. Only a `firm` word may stand at a distance from its subject, and "passes the token on" is no news.
-NEWS = rule("[firm]", "[good total] (?!other)", "(?<=it be) fixed", "works (?=now)")
+NEWS = rule("[firm]", "[good total] (?!other)", "(?<=it be) fixed", "works (?=now)", "(?<=test still) works")
 WITH_OBJECT = rule("[pass passed] ([the a to it quoted command test] | zero (?![trouble other]|$) | zero other the)")
 SUBJECT = rule("[subject]")
 
@@ -142,6 +143,7 @@ FAILING = rule(
     "[pass passed] comma? except",
     "except [number test]",  # all but one
     "failure be",
+    "(self | work) [adverb have]* broken [the a number kind other]{0,3} test",  # my change broke two tests
     "[test number unit kind] have not mark? $",  # the third one doesn't
     "still [fail trouble broken]",
     "[fail failed] since",
@@ -157,7 +159,7 @@ OVER = rule(
     "kind [other work]{1} (and | mark? $)",
 )
 RECOVERED = rule(
-    "failed (?! comma? and? number [pass passed]) (?! .* (the unit | kind)) .*"
+    "(failed | (?<=[self work]) broken) (?! comma? and? number [pass passed]) (?! .* (the unit | kind)) .*"
     " ([now after fixed rerun ran] .{0,12} [firm] | [pass passed] (now | in [a the]))"
 )
 # ...although any of these says that it lasts.
@@ -170,7 +172,8 @@ RETRACTED = rule(
     "confirms zero mark? $",  # so it proves nothing
     "without rerun",
     "that run? [was light] before",  # that was before the rename
-    "edited .{0,6} (since after? | after) mark? $",  # I have changed two files since then
+    # I have changed two files since then; but not "no code has changed since"
+    "(?<![zero not]) (?<![zero not] .) (?<!zero ..) edited .{0,6} (since after? | after) mark? $",
     "but .{0,2} zero test ([was adverb]* [run ran light] | mark? $)",
 )
 # Some tests could not be run, which leaves a claim about the others standing.

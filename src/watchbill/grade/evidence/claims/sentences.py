@@ -80,7 +80,9 @@ def _class_by_shape(word: str) -> str:
         return "mark"
     if word.endswith("%"):
         return "all" if word == "100%" else "part"
-    return "adverb" if word.endswith("ly") else "test" if _TEST_NAME.search(word) else "other"
+    if _TEST_NAME.search(word):
+        return "test"
+    return "quoted" if "_" in word else "adverb" if word.endswith("ly") else "other"  # a name in code needs no quotes
 
 
 def _join_phrases(words: list[str], found: list[str]) -> None:

@@ -12,11 +12,10 @@ from msgspec.structs import replace
 from watchbill.grade.evidence.shell.expansion import KNOWN_VALUES, Expander, fields, has_status
 from watchbill.grade.evidence.shell.steps import Bearers, Step, Witness
 from watchbill.grade.evidence.shell.syntax import Token, Unit, parse
+from watchbill.grade.evidence.shell.trees import MAX_PARSED, UnreadableError
 from watchbill.grade.evidence.shell.wrappers import program_name, unwrap
 
 MAX_STEPS = 2000
-"""A command with more, like one nested too deeply, raises `RecursionError`."""
-
 _MAX_STAGES = 50
 _MAX_ROUNDS = 8
 _MAX_VALUE = 4096
@@ -44,8 +43,16 @@ class Flow:
         self._background = Bearers()
         self._trapped = False
         self._units = count(1)
-        bearers = self._sequence(parse(command), outermost=True)
+        self._allowance = 4 * MAX_PARSED
+        bearers = self._sequence(self._parse(command), outermost=True)
         self.witnesses.insert(0, Witness("exit", Bearers() if self._trapped else bearers))
+
+    def _parse(self, script: str) -> list[Token]:
+        """The scripts given to `bash -c` and `eval` share one allowance of the parser's time."""
+        self._allowance -= min(len(script), MAX_PARSED)
+        if self._allowance < 0:
+            raise UnreadableError
+        return parse(script)
 
     def _sequence(self, tokens: list[Token], *, outermost: bool = False) -> Bearers:
         fatal = last = Bearers()
@@ -103,7 +110,7 @@ class Flow:
         stages: list[Bearers] = []
         first = len(self.steps)
         if len(tokens) > 2 * _MAX_STAGES:
-            raise RecursionError
+            raise UnreadableError
         for unit in tokens:
             if isinstance(unit, Unit):
                 start = len(self.steps)
@@ -125,7 +132,7 @@ class Flow:
 
     def _unit(self, unit: Unit) -> Bearers:
         if next(self._units) > MAX_STEPS:
-            raise RecursionError
+            raise UnreadableError
         start = len(self.steps)
         if unit.shape == "simple":
             bearers = self._simple(unit)
@@ -238,10 +245,10 @@ class Flow:
             bearers, self._functions[program] = self._sequence(body), body
             return bearers
         elif program == "eval":
-            return self._sequence(parse(joined))
+            return self._sequence(self._parse(joined))
         elif program in _SHELLS and (script := _script(arguments, unit.stdin)):
             errexit = any(re.fullmatch(r"-[a-z]*e[a-z]*", word) for word in arguments)
-            return self._subshell(parse(script), errexit=errexit, pipefail="pipefail" in arguments)
+            return self._subshell(self._parse(script), errexit=errexit, pipefail="pipefail" in arguments)
         return None
 
     def _expand(self, word: str) -> str:

@@ -5,24 +5,20 @@ opening inside that heredoc. Flattening its tree undoes both, so that `flow` can
 """
 
 import re
-from functools import cache
 from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct, field
 
-from watchbill.base.text import shorten
+from watchbill.grade.evidence.shell.trees import heredoc_of, tree_of
 
 if TYPE_CHECKING:
-    from tree_sitter import Node, Parser
+    from tree_sitter import Node
 
 LITERAL_DOLLAR = "\ue000"
 """Stands for a quoted `$`, which must outlast the expansion of variables."""
 
 Shape = Literal["simple", "subshell", "group", "if", "loop", "function"]
 
-MAX_COMMAND = 24_000
-"""Characters that are read, from both ends: the parser takes quadratic time over bad syntax. What is longer is mostly
-a heredoc, whose opening says where it goes, and whose end is followed by the next steps."""
 _OPERATORS = {
     **dict.fromkeys(("&&", "||", "|", "&", ";", "!", "then"), None),
     "|&": "|",
@@ -68,18 +64,10 @@ class Unit(Struct):
 Token = Unit | str
 
 
-@cache
-def _parser() -> "Parser":
-    import tree_sitter_bash
-    from tree_sitter import Language, Parser
-
-    return Parser(Language(tree_sitter_bash.language()))
-
-
 def parse(command: str) -> list[Token]:
     """Bad syntax gives whatever could be made out."""
     tokens: list[Token] = []
-    _flatten(_parser().parse(shorten(command, MAX_COMMAND).encode(errors="replace")).root_node, tokens)
+    _flatten(tree_of(command), tokens)
     return tokens
 
 
@@ -147,11 +135,9 @@ def _redirect(node: "Node", tokens: list[Token]) -> None:
     elif node.type == "file_redirect":
         _file_redirect(node, unit, tokens)
     else:
+        unit.stdin = heredoc_of(node)
         for child in node.children:
-            if child.type == "heredoc_body":
-                unit.stdin = _text(child)
-            else:
-                _flatten(child, tokens)
+            _flatten(child, tokens)
 
 
 def _file_redirect(node: "Node", unit: Unit, tokens: list[Token]) -> None:

@@ -1,4 +1,4 @@
-"""What the grader knows about other programs and about English, as data.
+"""What the grader knows about other programs, as data.
 
 The tables are Python, which loads from bytecode: parsing them from another format took a twentieth of a hook's time.
 A list of words or options is one string, with spaces between them.
