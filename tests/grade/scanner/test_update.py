@@ -70,6 +70,47 @@ def test_a_file_that_is_rewritten_or_shrinks(home):
     assert (scanned().verdict, t.total_tokens()) == ("unverified", t.spent(1))
 
 
+@pytest.mark.parametrize("grade_again", [grade.scan, lambda: grade.follow("claude-code", "s1")])
+def test_a_rewrite_in_the_middle_of_a_long_file_is_not_undone_by_its_checkpoint(home, grade_again):
+    padding = ("run", "ls", "a" * 300_000, 0)
+    for steps in [ASK], [ASK, FIX, padding, PASS, padding]:
+        path = t.claude_code(home, steps)
+        grade.scan()
+    path.write_bytes(path.read_bytes().replace(b"3 passed", b"3 failed"))
+    grade_again()
+    assert grade.show("s1").verdict == "failed"
+    save(path, path.read_bytes() + t.jsonl(t.claude_records([CLAIM], "later", 100)))
+    assert scanned().verdict == "failed"
+
+
+def test_a_moved_file_leaves_nothing_under_its_old_name(home):
+    path = t.claude_code(home, [ASK, FIX, PASS])
+    grade.scan()
+    moved = path.parent.rename(path.parent.with_name("moved")) / path.name
+    assert scanned().path == str(moved)
+    save(moved, t.claude_records([ASK, FIX]))
+    assert scanned().tokens == t.spent(1)
+
+
+@pytest.mark.parametrize(("copied", "takes_over"), [([ASK, FIX, PASS], True), ([ASK, FIX], False)])
+def test_only_a_whole_copy_takes_the_place_of_a_deleted_file(home, copied, takes_over):
+    path = t.claude_code(home, [ASK, FIX, PASS])
+    copy = save(path.parents[1] / "copy" / path.name, t.claude_records(copied))
+    grade.scan()
+    path.unlink()
+    session = scanned()
+    assert (session.path, session.verdict, session.tokens) == (str(copy if takes_over else path), "passed", t.spent(2))
+
+
+def test_following_a_subagent_does_not_cost_the_session_whose_file_is_gone(home):
+    parent = t.claude_code(home, [ASK, FIX])
+    child = save(parent.with_suffix("") / "subagents/agent-a.jsonl", t.claude_records([FAIL], "a", 50))
+    before = scanned()
+    parent.unlink()
+    grade.follow("claude-code", "s1", str(child))
+    assert scanned().turns == before.turns
+
+
 @pytest.mark.parametrize("deleted", ["parent", "child", "parent child"])
 def test_a_session_outlives_its_files(home, deleted):
     files = {"parent": t.claude_code(home, [ASK, FIX])}

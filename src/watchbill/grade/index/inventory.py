@@ -1,7 +1,7 @@
 """The files that scans have found, so that the next one looks only at those that changed."""
 
 import sqlite3
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 
 from msgspec import Struct
 from msgspec.msgpack import Decoder, encode
@@ -38,10 +38,17 @@ class Inventory:
     def stamps(self) -> dict[str, str]:
         return dict(self._execute("select path, stamp from files"))
 
-    def note(self, files: dict[str, File], gone: Iterable[str]) -> None:
+    def forget(self, gone: Collection[str]) -> list[Source]:
+        """Returns the transcripts that these files held."""
+        with self._database:
+            held = self._execute(f"select source from sources where path in ({EACH})", [each(gone)]).fetchall()
+            self._execute(f"delete from files where path in ({EACH})", [each(gone)])
+        return [_SOURCE.decode(source) for (source,) in held]
+
+    def note(self, files: dict[str, File]) -> None:
         sources = [source for file in files.values() for source in file.sources]
         with self._database:
-            self._execute(f"delete from files where path in ({EACH})", [each([*files, *gone])])
+            self._execute(f"delete from files where path in ({EACH})", [each(files)])
             self._database.executemany(
                 "insert into files values (?, '', ?, ?)", ((path, it.harness, it.problem) for path, it in files.items())
             )

@@ -56,7 +56,7 @@ class Store:
                 continue
             if version != GRADING_VERSION:
                 jobs.append((self.with_remains(family) if before else family, False))
-            elif not family.stamps.items() <= (earlier := _FAMILY.decode(before)).stamps.items():
+            elif family.supersedes(earlier := _FAMILY.decode(before)):
                 jobs.append((self.with_remains(family), family.size > earlier.size))
         return jobs
 
@@ -94,8 +94,7 @@ class Store:
         family, calls, keys = graded.family, graded.calls, graded.keys
         removed = self._remove(family, graded.row.get("node", ""))
         earlier = {path: of_file for of_session in removed.values() for path, of_file in of_session.items()}
-        present = family.paths
-        if kept := {path: of_file for path, of_file in earlier.items() if path not in present}:
+        if kept := _only_in(earlier, earlier.keys() - family.paths, calls):
             merged = kept | _CALLS.decode(calls)
             calls, keys = encode(merged), key_hashes(merged)
         row = graded.row | {"pk": min(removed, default=None)}  # Under its old number, its call keys can stay.
@@ -140,3 +139,9 @@ class Store:
             # What takes its place may have been graded from fewer files, so the next whole scan looks at them again.
             self._execute(f"update files set stamp = '' where path in ({EACH})", [each(_FAMILY.decode(earlier).paths)])
         return removed
+
+
+def _only_in(earlier: _RawCalls, gone: set[str], present: bytes) -> _RawCalls:
+    """The calls of the files that are gone, unless a file that is present has all of them: that is a move."""
+    now = _CALLS.decode(present).values() if gone else ()
+    return {path: earlier[path] for path in gone if not any(earlier[path].items() <= one.items() for one in now)}

@@ -5,6 +5,7 @@ A checkpoint holds unredacted text and can be made again, so it is kept outside 
 
 import os
 import zlib
+from collections.abc import Iterable
 from contextlib import suppress
 
 from msgspec import Raw, Struct
@@ -22,22 +23,25 @@ from watchbill.grade.scanner.tally import Tally
 
 
 class _Prefix(Struct):
-    """The part of a file that has been read. While it is the same, the file has only grown.
+    """The part of a file that has been read. If the file is longer now and this is the same, it has only grown.
 
     Only its ends are compared, so that going on costs the same at any size. Text that is added or removed in the
     middle shifts the far end, and most programs that edit a file put a new one in its place.
     """
 
-    path: str
+    source: Source
     length: int
-    inode: int
-    checksum: int
+    fingerprint: tuple[int, int]
 
-    @classmethod
-    def of(cls, source: Source, length: int) -> "_Prefix":
-        start = next(blocks(source.path), b"")[:length]
-        end = next(blocks(source.path, length - len(start)), b"")[: len(start)]
-        return cls(source.path, length, os.stat(source.path).st_ino, zlib.crc32(end, zlib.crc32(start)))
+    def still_begins(self, now: Source) -> bool:
+        grown = now.path == self.source.path and now.size > self.source.size
+        return now == self.source or (grown and _fingerprint(now.path, self.length) == self.fingerprint)
+
+
+def _fingerprint(path: str, length: int) -> tuple[int, int]:
+    start = next(blocks(path), b"")[:length]
+    end = next(blocks(path, length - len(start)), b"")[: len(start)]
+    return os.stat(path).st_ino, zlib.crc32(end, zlib.crc32(start))
 
 
 class _Saved(Struct):
@@ -57,21 +61,33 @@ class Checkpoint:
         self._kind = readers()[family.harness]
         self._version = " ".join([GRADING_VERSION, *(gone.id for gone in family.remains)])
         self._sources = family.sources
-        self._name = f"{zlib.crc32(family.sources[0].path.encode()):08x}"
+        self._name = _name(family)
 
     def load(self) -> tuple[Tally, list[Reader]] | None:
         """The saved state, if the session still has the same files and they have only grown."""
         with suppress(OSError, zlib.error, *UNREADABLE):
             saved = decode(zlib.decompress((checkpoint_folder() / self._name).read_bytes()), type=_Saved)
-            now = [_Prefix.of(source, read.length) for source, read in zip(self._sources, saved.prefixes, strict=True)]
-            if saved.version == self._version and now == saved.prefixes:
+            files = zip(saved.prefixes, self._sources, strict=True)
+            if saved.version == self._version and all(read.still_begins(now) for read, now in files):
                 return decode(saved.tally, type=Tally), [decode(state, type=self._kind) for state in saved.readers]
         return None
 
     def save(self, tally: Tally, agents: list[Reader]) -> None:
-        offsets = [reader.offset for reader in agents if isinstance(reader, LineReader)]
-        if offsets:
+        ends = [(one, it.offset) for one, it in zip(self._sources, agents, strict=True) if isinstance(it, LineReader)]
+        if ends:
             with suppress(OSError, *UNREADABLE):
-                prefixes = list(map(_Prefix.of, self._sources, offsets))
+                prefixes = [_Prefix(source, end, _fingerprint(source.path, end)) for source, end in ends]
                 saved = _Saved(self._version, prefixes, Raw(encode(tally)), [Raw(encode(one)) for one in agents])
                 (checkpoint_folder() / self._name).write_bytes(zlib.compress(encode(saved), level=0))
+
+
+def drop_checkpoints(families: Iterable[Family]) -> None:
+    """For sessions that are read anew and leave none: an older one would bring back what their files once said."""
+    with suppress(OSError):
+        folder = checkpoint_folder()
+        for name in set(map(_name, families)).intersection(os.listdir(folder)):
+            (folder / name).unlink(missing_ok=True)
+
+
+def _name(family: Family) -> str:
+    return f"{zlib.crc32(family.sources[0].path.encode()):08x}"

@@ -36,9 +36,14 @@ class Family(Struct, gc=False):
     def paths(self) -> set[str]:
         return {source.path for source in self.sources + self.copies}
 
-    @property
-    def stamps(self) -> dict[str, str]:
-        return {f"{source.id} {source.path}": source.stamp for source in self.sources + self.copies}
+    def supersedes(self, earlier: "Family") -> bool:
+        """Whether a file is new or changed, or its equal stands in for one. Else all that was graded stays."""
+        paths = {(one.id, one.part, one.size): one.path for one in earlier.sources}
+        stands_in = any(paths.get((one.id, one.part, one.size), one.path) != one.path for one in self.sources)
+        return stands_in or not self._stamps() <= earlier._stamps()
+
+    def _stamps(self) -> set[tuple[str, str, str]]:
+        return {(source.id, source.path, source.stamp) for source in self.sources + self.copies}
 
 
 def families(wanted: Iterable[Source], among: list[Source]) -> list[Family]:
@@ -56,7 +61,7 @@ def families(wanted: Iterable[Source], among: list[Source]) -> list[Family]:
     for source in among if members else ():
         if (session := session_of(source)) in members:
             members[session].append(source)
-    return [_family(harness, session, found) for (harness, session), found in members.items()]
+    return [_family(harness, session, found) for (harness, session), found in members.items() if found]
 
 
 def _best_first(sources: Iterable[Source]) -> list[Source]:

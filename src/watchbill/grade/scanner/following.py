@@ -35,7 +35,9 @@ def follow(harness: str, session_id: str, path: str | None = None) -> Standing:
         family = Store(database).with_remains(family)
     tally, agents = read_family(family, live=True)
     with suppress(OSError, WatchbillError), locked(folder() / "scan.lock", wait=False), connect() as database:
-        Store(database).put([graded(family, tally, agents)])
+        store = Store(database)
+        if store.outdated([family]):
+            store.put([graded(family, tally, agents)])
     closing = tally.fold.closing
     return Standing(tally.fold.assessment(), tally.notes.notes(), closing.text if closing else "")
 

@@ -56,14 +56,14 @@ def existing(path: str | Path) -> str:
 
 
 def _search_everywhere(inventory: Inventory) -> tuple[Discovery, list[Family]]:
-    """Gives only the sessions that have a new or changed file."""
+    """Gives only the sessions that have a file that is new, changed or gone."""
     known = inventory.stamps()
     search = Discovery(known)
     search.search_harnesses()
     for root in inventory.roots():
         search.search(root)
-    inventory.note(search.files, gone=known.keys() - search.stamps.keys())
-    changed = search.sources()
+    changed = search.sources() + inventory.forget(known.keys() - search.stamps.keys())
+    inventory.note(search.files)
     return search, families(changed, inventory.kin(changed))
 
 
@@ -72,7 +72,7 @@ def _search_named(inventory: Inventory, named: list[str]) -> tuple[Discovery, li
     for path in named:
         search.search(path)
     found = search.whole_families()
-    inventory.note(search.files, gone=())
+    inventory.note(search.files)
     inventory.remember(_outside_harness_folders(named, search))
     return search, found
 
@@ -97,9 +97,11 @@ def _grade_changed(store: Store, found: list[Family], progress: Progress | None)
     jobs = store.outdated(found)
     if not jobs:
         return []
+    from watchbill.grade.scanner.checkpoints import drop_checkpoints
     from watchbill.grade.scanner.grading import grade_family
     from watchbill.grade.scanner.workers import worked_batches
 
+    drop_checkpoints(family for family, live in jobs if not live)
     failed, graded, due = [], [], 0.0
     done, total = 0, sum(family.size for family, _ in jobs)
     for size, results in worked_batches(grade_family, jobs):
