@@ -348,6 +348,11 @@ def heredoc(path, text, end="EOF", quote="'"):
         heredoc("a.md", "\\section{It's here}\n") + "touch a.py\n",
         heredoc("a.md", "Write ${name\n", quote="") + "touch a.py\n",
         "echo $((1 <<n))\ntouch a.py\nn\n",
+        "echo $((1 <<n)); touch a.py\n",
+        "cat > a.md <<EOF; touch a.py\nText.\nEOF\n",
+        "cat <<'E' | tee 'a;b.md'; cat > a.py <<F\nText.\nE\nx = 1\nF\n",
+        "for f in a; do cat > $f.py <<EOF; done\nx = 1\nEOF\n",
+        "cat > a.py <<EOF # first; touch b.py\nx = 1\nEOF\n",
     ],
     ids=len,
 )

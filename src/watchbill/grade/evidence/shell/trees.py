@@ -20,7 +20,8 @@ _LONG_STRING = 200
 _TEXT_NODES = ("heredoc_redirect", "heredoc_body", "raw_string", "ansi_c_string", "string", "string_content")
 _TEXTS = rb"""(?msx)
     \\. | (?<!\S)\#[^\n]*+ | <<< | '(?P<raw>[^']*+)' | "(?!\$\(cat\ <<)(?P<string>(?:[^"\\]++|\\.)*+)"
-    | <<(?P<tabs>-)?\ *+['"\\]?(?P<end>(?<=['"])[^'"\n]++|[^\s'"<>|;&()]++)(?:[^\n\\]++|\\.)*+\n?
+    | <<(?P<tabs>-)?\ *+['"\\]?(?P<end>(?<=['"])[^'"\n]++|[^\s'"<>|;&()]++)['"]?
+      (?:[^\n\\'";\#]++|\\.|'[^'\n]*+'|"[^"\n]*+")*+(?P<later>;(?!;))?(?:[^\n\\]++|\\.)*+\n?
       (?P<heredoc>.*?)(?:^(?(tabs)\t*+)(?P=end)\r?$(?:\s*+\)")?|\Z)
 """
 
@@ -38,10 +39,17 @@ def _bash() -> "Language":
 
 
 def tree_of(command: str) -> "Node":
-    """A pattern guesses where the texts are, and the parser has to agree: no step may hide in a gap."""
     source = command.encode(errors="replace")
     if len(source) > MAX_COMMAND:
         raise UnreadableError
+    root = _without_texts(source)
+    if root.has_error and (moved := re.sub(_TEXTS, _with_later_steps_moved, source)) != source:
+        return _without_texts(moved)
+    return root
+
+
+def _without_texts(source: bytes) -> "Node":
+    """A pattern guesses where the texts are, and the parser has to agree: no step may hide in a gap."""
     gaps = list(_texts(source)) if b"<<" in source or len(source) > MAX_PARSED else []
     root = _parsed(source, gaps)
     agreed = all((root.descendant_for_byte_range(*gap) or root).type in _TEXT_NODES for gap in gaps)
@@ -51,6 +59,15 @@ def tree_of(command: str) -> "Node":
 def heredoc_of(redirect: "Node") -> str:
     found = re.search(_TEXTS, redirect.text or b"")
     return ((found and found["heredoc"]) or b"").decode(errors="replace")
+
+
+def _with_later_steps_moved(found: re.Match[bytes]) -> bytes:
+    """The grammar has no `cat <<EOF; more`, so `more` goes below the heredoc, where it means the same."""
+    if not found["later"]:
+        return found[0]
+    source, semicolon, text = found.string, found.start("later"), found.start("heredoc")
+    more = source[semicolon + 1 : text].rstrip()
+    return b"\n".join([source[found.start() : semicolon], source[text : found.end()], more])
 
 
 def _texts(source: bytes) -> Iterator[tuple[int, int]]:
