@@ -193,6 +193,13 @@ def test_a_named_path_is_remembered_and_only_it_is_scanned(home, tmp_path):
     assert (grade.scan().sessions, grade.show("s1").verdict) == (2, "passed")
 
 
+def test_a_backup_adds_no_counts_that_the_session_has_since_replaced(home, tmp_path):
+    t.copilot(home, [ASK, FIX, PASS])
+    t.copilot(tmp_path, [ASK, FIX], shutdown=False)
+    grade.scan([tmp_path])
+    assert scanned().tokens == t.spent(2)
+
+
 def test_a_backup_of_a_session_is_not_a_second_one(home, tmp_path):
     t.codex(home, [ASK, FIX, PASS])
     t.codex(tmp_path, [ASK, FIX])

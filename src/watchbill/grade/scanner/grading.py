@@ -1,6 +1,7 @@
 """Grading one session. This is all that a worker process does."""
 
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain
 
@@ -65,9 +66,7 @@ def grade_family(family: Family, live: bool) -> Graded | Skipped:
 def graded(family: Family, tally: Tally, agents: list[Reader]) -> Graded:
     for copy in open_readers(family.copies):
         with suppress(OSError, ValueError):
-            for event in chain(chain.from_iterable(copy.read()), last_events([copy])):
-                if isinstance(event, Usage):
-                    tally.count(event)
+            tally.add(_usage_in(copy))
     main, assessment = agents[0], tally.fold.assessment()
     stored = redact_json(msgspec.to_builtins(assessment), keep=_ADDRESSES)
     models: Counter[str] = Counter()
@@ -106,6 +105,13 @@ def graded(family: Family, tally: Tally, agents: list[Reader]) -> Graded:
         touches=touch_rows(assessment),
         commits=commit_rows(assessment),
     )
+
+
+def _usage_in(copy: Reader) -> Iterator[Usage]:
+    """Partial counts at its end are provisional: the better copy has them too, or the full ones under other keys."""
+    yield from (event for batch in copy.read() for event in batch if isinstance(event, Usage))
+    last = copy.finish()
+    yield from (event for event in last if isinstance(event, Usage) and not copy.tokens_partial)
 
 
 def _title(prompts: list[str]) -> str:

@@ -25,7 +25,7 @@ class Tally(Struct):
         feed = self.fold.feed
         for event in events:
             if type(event) is Usage:
-                self.count(event)
+                self._count(event)
             elif type(event) is AttemptStart:
                 self._begin(event)
             else:
@@ -33,7 +33,7 @@ class Tally(Struct):
                 if type(event) is Reply or type(event) is Prompt:
                     self.notes.hear(event)
 
-    def count(self, usage: Usage) -> None:
+    def _count(self, usage: Usage) -> None:
         calls = self.calls.setdefault(usage.at.path, {})
         before = calls.get(usage.key)
         if usage.tokens.total > (before.tokens.total if before else 0):
