@@ -4,7 +4,7 @@ import atexit
 import gc
 import sys
 
-_OBJECTS_BETWEEN_COLLECTIONS = 20_000
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 def main() -> None:

@@ -63,7 +63,8 @@ def print_json(value: object) -> None:
         from watchbill.base.text import storable_json
 
         encoded = msgspec.json.encode(storable_json(msgspec.to_builtins(value, enc_hook=str)))
-    click.echo(msgspec.json.format(encoded, indent=2))
+    click.echo(msgspec.json.format(encoded, indent=2), nl=False)  # Adding the newline would copy it all.
+    click.echo()
 
 
 def print_text(text: str, *, end: str = "\n") -> None:

@@ -55,8 +55,9 @@ def _registers_adapters(folder: str) -> bool:
     """A first look, since asking `importlib.metadata` costs a third of a whole rescan."""
     with suppress(OSError):
         for name in os.listdir(folder or "."):
-            if name.endswith((".dist-info", ".egg-info")):
-                with suppress(OSError), open(os.path.join(folder, name, "entry_points.txt"), "rb") as file:
+            path = f"{folder or '.'}/{name}/entry_points.txt"
+            if name.endswith((".dist-info", ".egg-info")) and os.access(path, os.R_OK):
+                with open(path, "rb") as file:
                     if ENTRY_POINTS.encode() in file.read():
                         return True
     return False

@@ -198,16 +198,23 @@ def _sessions(
     limit: int | None = None,
     offset: int = 0,
 ) -> list[Session]:
+    """They are chosen by an index, and then read in the order that they are stored in, which is far faster."""
+    query = f"select pk from sessions where listed and {condition} order by {order} limit :limit offset :offset"
+    page = values | {"limit": -1 if limit is None else limit, "offset": offset}
+    chosen = [pk for (pk,) in database.execute(query, page)]
     rows = database.execute(
-        f"select pk, {', '.join(_COLUMNS)} from sessions where listed and {condition}"
-        f" order by {order} limit :limit offset :offset",
-        values | {"limit": -1 if limit is None else limit, "offset": offset},
+        f"select {', '.join(f's.{name}' for name in _COLUMNS)}, {_SUMS}, pk"
+        f" from sessions s join spend on session = pk where pk in ({EACH}) group by pk",
+        [each(chosen)],
     )
-    found = {pk: dict(zip(_COLUMNS, row, strict=True)) for pk, *row in rows}
-    sums = database.execute(f"select session, {_SUMS} from spend where session in ({EACH}) group by 1", [each(found)])
-    for pk, *counts, cost, unpriced in sums:
-        found[pk].update(tokens=Tokens(*counts), cost_usd=cost, unpriced_tokens=unpriced)
-    return msgspec.convert(list(found.values()), list[Session], strict=False)  # Numbers become truths and times.
+    found = {row[-1]: _session(row) for row in rows}
+    return [found[pk] for pk in chosen]
+
+
+def _session(row: tuple[Any, ...]) -> Session:
+    *counts, cost, unpriced, _ = row[len(_COLUMNS) :]
+    fields = dict(zip(_COLUMNS, row, strict=False), tokens=Tokens(*counts), cost_usd=cost, unpriced_tokens=unpriced)
+    return msgspec.convert(fields, Session, strict=False)  # Numbers become truths and times.
 
 
 def _usage(database: sqlite3.Connection, by: Grouping, filters: Filters) -> list[UsageRow]:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Container, Iterable, Mapping
+from itertools import chain
 from zlib import crc32
 
 from watchbill.base.prices import price_list
@@ -23,7 +24,7 @@ def distinct(calls: Calls) -> dict[str, Call]:
 
 def key_hashes(calls: Mapping[str, Iterable[str]]) -> set[int]:
     """Equal hashes only cause the keys to be compared."""
-    return {crc32(key.encode()) for of_file in calls.values() for key in of_file}
+    return set(map(crc32, map(str.encode, chain.from_iterable(calls.values()))))
 
 
 def spend_of(calls: Calls, counted_elsewhere: Container[str] = ()) -> list[SpendRow]:

@@ -7,6 +7,7 @@ import os
 import zlib
 from collections.abc import Iterable
 from contextlib import suppress
+from pathlib import Path
 
 from msgspec import Raw, Struct
 from msgspec.msgpack import decode, encode
@@ -47,14 +48,14 @@ def _fingerprint(path: str, length: int) -> tuple[int, int]:
 class _Saved(Struct):
     version: str
     prefixes: list[_Prefix]
-    tally: Raw
+    tally: Tally
     readers: list[Raw]
 
 
 class Checkpoint:
     """One session's. Losing it costs only time, so it is written in place and not synced, and no failure is an error.
 
-    zlib's checksum tells one that a crash or a second writer has torn.
+    The checksum at its start tells one that a crash or a second writer has torn.
     """
 
     def __init__(self, family: Family) -> None:
@@ -65,11 +66,11 @@ class Checkpoint:
 
     def load(self) -> tuple[Tally, list[Reader]] | None:
         """The saved state, if the session still has the same files and they have only grown."""
-        with suppress(OSError, zlib.error, *UNREADABLE):
-            saved = decode(zlib.decompress((checkpoint_folder() / self._name).read_bytes()), type=_Saved)
+        with suppress(OSError, *UNREADABLE):
+            saved = decode(_read_checked(checkpoint_folder() / self._name), type=_Saved)
             files = zip(saved.prefixes, self._sources, strict=True)
             if saved.version == self._version and all(read.still_begins(now) for read, now in files):
-                return decode(saved.tally, type=Tally), [decode(state, type=self._kind) for state in saved.readers]
+                return saved.tally, [decode(state, type=self._kind) for state in saved.readers]
         return None
 
     def save(self, tally: Tally, agents: list[Reader]) -> None:
@@ -77,8 +78,8 @@ class Checkpoint:
         if ends:
             with suppress(OSError, *UNREADABLE):
                 prefixes = [_Prefix(source, end, _fingerprint(source.path, end)) for source, end in ends]
-                saved = _Saved(self._version, prefixes, Raw(encode(tally)), [Raw(encode(one)) for one in agents])
-                (checkpoint_folder() / self._name).write_bytes(zlib.compress(encode(saved), level=0))
+                saved = _Saved(self._version, prefixes, tally, [Raw(encode(one)) for one in agents])
+                _write_checked(checkpoint_folder() / self._name, encode(saved))
 
 
 def drop_checkpoints(families: Iterable[Family]) -> None:
@@ -87,6 +88,19 @@ def drop_checkpoints(families: Iterable[Family]) -> None:
         folder = checkpoint_folder()
         for name in set(map(_name, families)).intersection(os.listdir(folder)):
             (folder / name).unlink(missing_ok=True)
+
+
+def _write_checked(path: Path, data: bytes) -> None:
+    with path.open("wb") as file:
+        file.writelines([zlib.crc32(data).to_bytes(4), data])
+
+
+def _read_checked(path: Path) -> bytes:
+    with path.open("rb", buffering=0) as file:
+        checksum, data = file.read(4), file.readall()
+    if checksum != zlib.crc32(data).to_bytes(4):
+        raise ValueError("it is torn")
+    return data
 
 
 def _name(family: Family) -> str:
