@@ -1,5 +1,6 @@
 import asyncio
 from contextlib import contextmanager
+from datetime import UTC, datetime
 
 import psycopg
 import pytest
@@ -7,8 +8,10 @@ from psycopg.conninfo import conninfo_to_dict
 
 from tests.agents.conftest import Talk
 from tests.runtime_fixtures import eventually
-from watchbill.agents import Runtime, Seams, SendBack, Settings, Tool, ToolResult, ToolSchema, TurnEnd
+from watchbill.agents import Runtime, Seams, SendBack, Settings, Tool, ToolResult, ToolSchema, TurnEnd, TurnRequest
 from watchbill.agents.transcript import mend_transcripts
+from watchbill.agents.turns.log import TurnLog
+from watchbill.agents.turns.once import KnownTurn
 from watchbill.base.errors import WatchbillError
 from watchbill.testing import Answer, call
 
@@ -229,6 +232,23 @@ async def test_an_append_whose_answer_was_lost_can_be_made_again(talk, model):
     *_, end = await talk.runtime.channels.history(talk.turn.session_id)
     await talk.turn.log.append(end.seq - 1, end.time, [end.message])
     assert talk.transcript() == before
+
+
+async def test_whoever_waits_for_a_turn_lets_its_owner_come_back_from_an_outage(database, talk, model, monkeypatch):
+    monkeypatch.setattr("watchbill.agents.database.notices._GRACE_SECONDS", 600)
+    model.otherwise, runtime, back = "Hi.", talk.runtime, asyncio.Event()
+    session = await runtime.channels.session(await runtime.channels.open("default", client_id="test"))
+    runtime.notices.on("anything", lambda _: back.set())
+    with outage(database):
+        pass
+    await back.wait()
+
+    request, has_no_lock_yet = runtime.placed(TurnRequest("Hello")), 1
+    theirs = await TurnLog.enqueue(runtime.database, has_no_lock_yet, session, request)
+    waiting = asyncio.create_task(KnownTurn(runtime, theirs.id, session, request).outcome())
+    await asyncio.wait([waiting], timeout=0.3)
+    await theirs.append(0, datetime.now(UTC), [request.as_message(), TurnEnd("done")])
+    assert ((await waiting).status, model.asked) == ("done", [])
 
 
 async def test_a_transcript_that_cannot_be_written_stops_no_turn_and_is_mended(talk, model, caplog):

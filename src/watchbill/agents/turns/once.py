@@ -58,7 +58,8 @@ class KnownTurn:
         if outcome := await outcome_of(self.runtime.database, self.id):
             return outcome
         await self.runtime.channels.get(self.session.channel_id)  # Its turns go with it, and would never end.
-        await self.begin()
+        if await self.runtime.notices.is_steady():
+            await self.begin()
         return None
 
 
