@@ -57,6 +57,13 @@ async def test_usage_is_summed_and_an_unknown_price_is_never_nought(talk, model,
     assert [(turn["status"], turn["usage"]["calls"]) for turn in turns] == [("failed", 0), ("done", 1)]
 
 
+async def test_no_name_of_a_model_is_too_long_to_be_counted(talk, model):
+    model.otherwise = "Yes."
+    await talk.say("Hello", model="".join(uuid4().hex for _ in range(200)))
+    assert await talk.runtime.budgets.status()
+    assert (await talk.runtime.reports.usage()).total.calls == 1
+
+
 async def test_traces_outlive_their_process_but_not_their_bounds(database, model, monkeypatch):
     model.otherwise = "Yes."
 

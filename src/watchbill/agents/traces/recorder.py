@@ -48,7 +48,8 @@ INSERT INTO trace_events ({COLUMNS}) SELECT {COLUMNS} FROM jsonb_populate_record
 _PRUNE = """
 WITH ends AS NOT MATERIALIZED (SELECT id, created_at FROM trace_events WHERE event_type = 'turn'), first_kept AS (
     SELECT min(id) AS id FROM ends WHERE created_at > (
-        SELECT max(created_at) - %(days)s * interval '1 day' FROM ends WHERE created_at < now() - interval '1 day'
+        SELECT coalesce(max(created_at) - %(days)s * interval '1 day', '-infinity')
+        FROM ends WHERE created_at < now() - interval '1 day'
     )
 )
 DELETE FROM trace_events WHERE id <= greatest(
