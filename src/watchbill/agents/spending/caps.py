@@ -56,7 +56,8 @@ def spans(day: date, run_id: str) -> dict[Period, str]:
 
 def limit_cap(limit: Limit, span: dict[Period, str]) -> Cap:
     account = Account(limit.scope_type, limit.scope_value, span[limit.period])
-    remedy = f"Raise the limit in {limit.source_path or f'/api/v1/admin/limits/{limit.id}'}."
+    stored = f"with `watchbill budget set`, or at /api/v1/admin/limits/{limit.id}"
+    remedy = f"Raise the limit {f'in {limit.source_path}' if limit.source_path else stored}."
     return Cap(limit.id, account, limit.period, limit.limit_usd, limit.limit_tokens, remedy)
 
 
