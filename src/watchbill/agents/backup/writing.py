@@ -30,7 +30,7 @@ from watchbill.base.errors import ConflictError, NotFoundError, WatchbillError
 from watchbill.base.files import replacing
 from watchbill.base.home import cache
 
-_OF_PROCESSES = ("postgres", "servers", "sandboxes", "logs", "fleet/running")
+_OF_PROCESSES = ("postgres", "servers", "sandboxes", "logs", "fleet/running", "fleet/.parsed")
 _BESIDE_FILES = (".lock", "-wal", "-shm")
 _UNFINISHED = (".watchbill-draft-", ".watchbill-scratch-")
 _QUICK_COMPRESSION = 3
