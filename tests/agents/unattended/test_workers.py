@@ -102,6 +102,9 @@ async def test_every_task_ends_once_through_kills_a_pause_and_a_database_restart
         cut_off = await rows(work, "SELECT FROM messages WHERE body ->> 'output' LIKE '%was interrupted%'")
         assert len(marks()) + len(cut_off) >= len(ends)
         assert all([(await work.workflows.wait(run.id)).completed_at for run in runs])
+        for process in (*workers, paused):  # This process must be PostgreSQL's last user, or nothing would stop it.
+            process.kill()
+            process.wait()
     assert "Traceback" not in (tmp_path / "workers.log").read_text()
 
 
