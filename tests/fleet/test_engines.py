@@ -176,6 +176,15 @@ def test_a_request_just_after_a_crash_is_answered(fleet):
     assert "Paris" in ask(fleet, CAPITAL).choices[0].message.content
 
 
+def test_an_engine_that_hangs_is_replaced(small_model):
+    with serving(FLEET_THREADS=1, FLEET_CONTEXT=2048, FLEET_SILENCE_SECONDS=3) as own:
+        stream = ask(own, "Tell a story.", stream=True, **ENDLESS)
+        own.engines()[0].suspend()
+        assert "Paris" in ask(own, CAPITAL).choices[0].message.content
+        with pytest.raises(openai.APIError, match="broke off"):
+            list(stream)
+
+
 def test_an_engine_does_not_outlive_a_killed_fleet(small_model):
     with serving(FLEET_THREADS=1) as own:
         stream = ask(own, "Tell a story.", stream=True, **ENDLESS)

@@ -8,11 +8,12 @@ import sys
 import time
 from asyncio.subprocess import PIPE, Process
 from contextlib import suppress
+from typing import Any
 
 import msgspec
 import psutil
 
-from watchbill.fleet.errors import UpstreamError
+from watchbill.fleet.errors import FleetError, UpstreamError
 from watchbill.fleet.models.store import PulledModel, model_folder
 from watchbill.fleet.runtimes import llama_server
 from watchbill.fleet.runtimes.tool_calling import template_with_tools
@@ -91,6 +92,28 @@ class Engine:
                 "If memory ran out, lower WATCHBILL_FLEET_CONTEXT. If the file is damaged, remove and pull the model.",
             )
         return Upstream(http, f"The engine of {self.model.id}", f"{self._address}/v1", self._launch.key)
+
+    async def end_when_hung(self, http: Connections, seconds: float) -> None:
+        """It then counts as crashed. Silence is no sign, since an answer that is not streamed may take any time."""
+        before, moved_at = None, time.monotonic()
+        while time.monotonic() - moved_at < seconds:
+            await asyncio.sleep(seconds / 10)
+            with suppress(FleetError, psutil.Error):
+                progress = await self._progress(http, seconds)
+                if not progress or progress != before:
+                    before, moved_at = progress, time.monotonic()
+        assert self._process
+        with suppress(OSError):
+            self._process.kill()
+            with self._log_path.open("a") as log_file:
+                print(f"The fleet ended it: it got no further in {seconds:g} s (FLEET_SILENCE_SECONDS).", file=log_file)
+
+    async def _progress(self, http: Connections, seconds: float) -> object:
+        """The CPU time of its loading, and after that the token counts of its busy slots."""
+        if not self._address:
+            return self._process and psutil.Process(self._process.pid).cpu_times()
+        slots = await (await self.upstream(http)).root().ask("/slots", list[dict[str, Any]], seconds=seconds)
+        return [slot for slot in slots if slot.get("is_processing")]
 
     def resident_bytes(self) -> int | None:
         with suppress(psutil.Error):

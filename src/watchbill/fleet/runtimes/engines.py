@@ -117,6 +117,8 @@ class Engines:
         slots = shape.slots(window, self._settings.parallel, fast_memory(self._profile, self.memory_used()))
         engine = Engine(model, window, slots, self._profile.usable_cores, shape.memory(window * slots))
         self._engines[model.id] = engine
+        watch = asyncio.create_task(engine.end_when_hung(self._http, self._settings.silence_seconds))
+        engine.life.add_done_callback(lambda _: watch.cancel())
         return engine
 
 

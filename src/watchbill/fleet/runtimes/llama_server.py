@@ -44,7 +44,8 @@ def main() -> None:
     params.n_batch = params.n_ubatch  # A cancelled prompt is noticed between batches, and larger ones are no faster.
     params.cache_ram_mib = 0  # Each slot keeps its last prompt. A further cache would grow beyond the plan.
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = launch.threads
-    params.ui = params.endpoint_slots = False
+    params.ui = False
+    params.endpoint_slots = True  # It shows the fleet whether the engine has hung.
     params.verbosity = 1  # Errors only: warnings may quote a prompt or a reply.
     server = xllamacpp.Server(params)
     os.write(answer, f"{server.listening_address}\n".encode())

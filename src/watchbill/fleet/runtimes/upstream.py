@@ -68,7 +68,7 @@ class Upstream:
     tls: ssl.SSLContext | bytes | None = None
     """Or the SHA-256 of the one certificate to accept."""
     silence_seconds: float | None = None
-    """How long it may send nothing. Engines and nodes need no limit, since we see them die."""
+    """How long it may send nothing. Engines and nodes need no limit, since they are watched."""
 
     @asynccontextmanager
     async def call(
