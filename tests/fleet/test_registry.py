@@ -149,6 +149,14 @@ def test_what_was_parsed_earlier_follows_the_files_and_may_be_damaged(watchbill)
     assert {store.read_text()[0] for store in stores} == {"{"}
 
 
+def test_a_bad_file_costs_no_second_parsing_of_the_others():
+    add_model(SKIFF)
+    add_model("id: [", "torn.yaml")
+    with pytest.raises(WatchbillError, match=r"torn\.yaml"):
+        catalogue()
+    assert any("skiff-q8" in store.read_text() for store in fleet.registry_folder().parent.glob(".parsed/*"))
+
+
 def test_a_run_is_summed_with_what_its_failures_cost():
     log = TrafficLog()
     log.append(SERVED)

@@ -34,7 +34,7 @@ class System(msgspec.Struct, frozen=True, kw_only=True):
     recorded_on: date | None = None
 
 
-class Measurement(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+class Measurement(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     """`key_id` and `cost_usd` are our additions to the layout."""
 
     schema: Literal[1]

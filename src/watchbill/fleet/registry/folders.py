@@ -30,11 +30,17 @@ def read_folder(folder: Path, kind: type[T], read: Callable[[Path, type[T]], T] 
         return []
     store = fleet_folder() / ".parsed" / f"{folder.name}-{zlib.crc32(bytes(folder)):x}.json"
     known = _parsed.get(store) or _load(store, kind)
-    _parsed[store] = found = {stamp: known.get(stamp) or read(Path(path), kind) for path, stamp in files}
-    if found.keys() != known.keys():
-        with suppress(OSError, TypeError, ValueError):  # A full or read-only disk costs only time.
-            write_atomic(store, msgspec.json.encode(found))
-    return list(found.values())
+    found = {stamp: known[stamp] for _, stamp in files if stamp in known}
+    try:
+        for path, stamp in files:
+            if stamp not in found:
+                found[stamp] = read(Path(path), kind)
+    finally:  # Or one bad file would have all before it parsed again by every call.
+        _parsed[store] = found
+        if found.keys() != known.keys():
+            with suppress(OSError, TypeError, ValueError):  # A full or read-only disk costs only time.
+                write_atomic(store, msgspec.json.encode(found))
+    return [found[stamp] for _, stamp in files]
 
 
 def _load(store: Path, kind: Any) -> dict[str, Any]:

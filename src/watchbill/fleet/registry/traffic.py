@@ -86,12 +86,12 @@ class TrafficLog:
         read_head, read_whole = msgspec.json.Decoder(_Head).decode, msgspec.json.Decoder(Served).decode
         for line in lines:
             try:
-                if (head := read_head(line)).version > 1:
-                    raise LaterReleaseError(self._newer)
-                if run_ids is None or head.run_id in run_ids:
+                if run_ids is None or (head := read_head(line)).run_id in run_ids or head.version > 1:
                     yield read_whole(line)
             except ValueError:
-                continue  # It is torn.
+                with suppress(ValueError):  # It is torn.
+                    if read_head(line).version > 1:
+                        raise LaterReleaseError(self._newer) from None
 
 
 def measurements_of_runs(run_ids: Collection[str] | None = None) -> list[Measurement]:
