@@ -120,6 +120,7 @@ def test_what_a_power_cut_spoiled_is_fetched_again(watchbill, hub, weights, cach
     for draft in (checksum, "of-older-weights"):
         (folder := cache / "models/acme+skiff-gguf/draft" / draft).mkdir(parents=True)
         (folder / f"{checksum}.part").write_bytes(bytes(1000))
+    (folder.parent / ".DS_Store").touch()
     watchbill(*PULL[1:])
     assert ([start for _, start in hub.downloads], stored(cache)) == ([1000, 0], weights)
     assert not folder.parent.exists()

@@ -28,7 +28,7 @@ def fetch(source: Source, drafts: Path, on_progress: OnProgress) -> PulledModel:
     descriptions = [repo.file(name) for name in selection.descriptions]
     draft = drafts / weights[0].checksum
     for outdated in set(drafts.glob("*")) - {draft}:  # The hub has other weights by now.
-        shutil.rmtree(outdated)
+        shutil.rmtree(outdated, ignore_errors=True)
     size = sum(file.size for file in descriptions + weights)
     _require_disk(source, draft, size + int(size * _CONVERTED_SHARE) if descriptions else size)
     stage = Stage(f"Downloading {source.model_id} ({size_text(size)})", size, on_progress)
