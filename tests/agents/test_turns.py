@@ -1,4 +1,5 @@
 import asyncio
+import threading
 from contextlib import contextmanager
 from datetime import UTC, datetime
 
@@ -223,6 +224,20 @@ async def test_a_calls_result_outlasts_an_outage_and_no_peer_takes_the_turn(data
             assert (await turn.reply()).text == "re 3.2"
         await until(lambda: talk.transcript()[-1]["type"] == "turn_end")
     assert (talk.transcript()[-2]["text"], len(model.asked)) == ("re 3.2", 2)
+
+
+async def test_a_fallbacks_answer_outlasts_an_outage(database, model, caplog, monkeypatch):
+    monkeypatch.setenv("WATCHBILL_LLM_MAX_RETRIES", "0")
+    monkeypatch.setenv("WATCHBILL_LLM_FALLBACK_MODEL", "spare")
+    away = threading.Event()
+    model.script, model.otherwise = [Answer("Down.", status=503), lambda asked: away.wait(60) and "Spare."], "Again."
+    async with Runtime.open(Settings.load()) as runtime:
+        turn = await Talk(runtime).send("Hello")
+        await until(lambda: len(model.asked) == 2)
+        with outage(database):
+            away.set()
+            await until(lambda: "database cannot be used" in caplog.text)
+        assert ((await turn.reply()).text, len(model.asked)) == ("Spare.", 2)
 
 
 async def test_an_append_whose_answer_was_lost_can_be_made_again(talk, model):

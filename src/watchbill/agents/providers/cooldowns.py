@@ -1,8 +1,10 @@
 """Models that have just failed. Every process on the database hears of one, and passes it over for a while."""
 
 import time
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from watchbill.agents.database.connection import DatabaseError
 from watchbill.agents.database.notices import notify
 from watchbill.agents.providers.model import Model
 from watchbill.agents.providers.settings import ProviderSettings
@@ -26,7 +28,8 @@ class Cooldowns:
 
     async def start(self, model: Model) -> None:
         self._note(address := model.address[:_LONGEST_ADDRESS])
-        await self._database.rows(f"SELECT {notify(_FAILED, '%(address)s')}", {"address": address})
+        with suppress(DatabaseError):  # The fallback has answered by now, and its answer must not be lost for this.
+            await self._database.rows(f"SELECT {notify(_FAILED, '%(address)s')}", {"address": address})
 
     def _note(self, address: str) -> None:
         now = time.monotonic()
