@@ -5,10 +5,13 @@ import shutil
 
 import pytest
 
+from tests.fleet.processes import serving
 from tests.released import SAMPLES
-from tests.released.used_home import ADMIN, SECRET, ask
+from tests.released.used_home import ADMIN, SECRET, ask, members
 from tests.runtime_fixtures import eventually
 from watchbill import fleet
+from watchbill.fleet.nodes.invitations import Invitation, redeem
+from watchbill.fleet.nodes.roster import read_roster
 from watchbill.loop.stored import name_for
 from watchbill.testing import call
 
@@ -23,7 +26,7 @@ def as_much_as(before, now):
 
 
 @pytest.mark.parametrize("sample", SAMPLES, ids=lambda path: path.name)
-def test_a_used_home(sample, tmp_path, home, watchbill, database, model, up):
+def test_a_used_home(sample, tmp_path, home, watchbill, database, model, up, monkeypatch):
     shutil.unpack_archive(sample, tmp_path)
     repo, then = tmp_path / "shop", json.loads((tmp_path / "answers.json").read_text())
     watchbill("restore", "backup.tar.gz")
@@ -49,3 +52,18 @@ def test_a_used_home(sample, tmp_path, home, watchbill, database, model, up):
     (note,) = (home / "watchbill/weakened").glob("*.json")  # It is named for its repo's path, which is another here.
     note.rename(note.with_stem(name_for(bytes(repo))))
     assert "weakened a test" in watchbill("run", "Again", "--verify", "pytest", cwd=repo, status=1).stderr
+
+    watchbill("fleet", "detach", "lab")  # Its port is no longer ours to call.
+    check_machines(then["machines"], model, monkeypatch)
+
+
+def check_machines(then, model, monkeypatch):
+    """The words that first started the daemon start it again. Were it to join anew, it would find only the model."""
+    accepted = Invitation.parse(then["accepted"])._replace(address=model.url.removeprefix("http://"))
+    with serving("daemon", "--join", str(accepted), FLEET_NAME="bridge") as bridge:
+        assert members(bridge) == then["fleet"]
+    assert list(then["fleet"]["keys"]) == ["bridge", "laptop"]
+    assert read_roster().entry(then["removed"]).removed
+    with monkeypatch.context() as patch:
+        patch.setattr("time.time", lambda: then["invited_at"])
+        redeem(Invitation.parse(then["unspent"]).secret)

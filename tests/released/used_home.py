@@ -6,9 +6,11 @@ The keys in it were made for the sample, and open nothing else.
 import json
 import os
 import subprocess
+import time
 from pathlib import Path
 
 from tests.conftest import BIN
+from tests.fleet.processes import serving
 from tests.grade.transcripts import save
 from tests.runtime_fixtures import Server, eventually
 from watchbill.testing import ScriptedModel, call
@@ -45,6 +47,7 @@ def used_home_samples(home):
         finally:
             server.stop()
     answers |= {words: ask(home / "shop", words) for words in COMMANDS}
+    names["machines"] = _use_several_machines(home)
     ask(home, "backup backup.tar.gz")
     save(home / "answers.json", json.dumps({"home": str(home), "answers": answers, **names}).encode())
     return [
@@ -88,3 +91,24 @@ def _use_the_fleet_and_the_loop(repo, model):
     model.script += [call("file", operation="edit", path="test_calc.py", find="assert add(2, 3) == 5", replace="pass")]
     assert ask(repo, "run Fix --tries 1 --model claude-sonnet-4-6 --verify pytest")["verdict"] == "weakened"
     ask(repo, "feed --yes")
+
+
+def _use_several_machines(home):
+    """The bridge joins a box, admits a laptop and removes the box. No other member is left with a port to be called."""
+
+    def daemon(name, *words, **settings):
+        return serving("daemon", *words, FLEET_NAME=name, **settings)
+
+    with daemon("box", "--listen", "127.0.0.1:0", HOME=home / "box") as box:
+        accepted = box.post("/v1/fleet/invite").json()["invitation"]
+        with daemon("bridge", "--listen", "127.0.0.1:0", "--join", accepted) as bridge:
+            spent, unspent = (ask(home, "fleet invite")["invitation"] for _ in range(2))
+            with daemon("laptop", "--join", spent, HOME=home / "laptop"):
+                removed = ask(home, "fleet remove-node box")["removed"]
+            fleet = members(bridge)
+    return {"fleet": fleet, "removed": removed, "accepted": accepted, "unspent": unspent, "invited_at": time.time()}
+
+
+def members(daemon):
+    answer = daemon.get("/v1/fleet")
+    return {"id": answer["fleet_id"], "keys": {node["name"]: node["key_id"] for node in answer["nodes"]}}
