@@ -58,8 +58,9 @@ def _spaces(store: "coord.SpaceStore", space_id: str) -> dict[str, Any]:
 def report(request: Request, found: Found) -> Response:
     """Loaded after its page, since it compares every file with the manifest."""
     view = found.view.snapshot()
+    brief = view.brief()  # First, since it runs `git status` beside the comparison, which the audit then reuses.
     audit = view.audit(loop.contradicted_handoffs(view, scan=False))
-    return page(request, "coordination/report.html", repo=found, brief=view.brief(), report=audit)
+    return page(request, "coordination/report.html", repo=found, brief=brief, report=audit)
 
 
 @router.get("/coordination/{key}/contradictions")
