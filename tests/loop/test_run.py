@@ -1,4 +1,5 @@
 import json
+import os
 import signal
 import subprocess
 
@@ -121,6 +122,26 @@ def test_uncommitted_work_that_the_bot_destroys_can_be_had_back(run, repo, model
     }
 
 
+def test_what_is_hidden_from_the_bot_is_not_copied_to_where_it_can_read(run, repo, model):
+    write_atomic(repo / "config/.env", b"MY_PASSWORD=hunter2\n")
+    (repo / "notes.md").write_text("my notes")
+    model.script.append("Nothing to do.")
+    run("--config", str(repo / "config"), verify="")
+    objects = git(repo, "cat-file", "--batch-all-objects", "--batch")
+    assert ("my notes" in objects, "hunter2" in objects) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("broken", "verify"),
+    [(None, "sh -c ./job.sh"), ("ehco hi", "./job.sh"), ("bash -c 'echo \"'; echo Failed >&2; exit 2", "./job.sh")],
+)
+def test_a_check_that_the_task_is_to_write_or_mend_is_not_refused(run, repo, model, broken, verify):
+    if broken:
+        write_atomic(repo / "job.sh", f"#!/bin/bash\n{broken}\n".encode(), mode=0o755)
+    model.script += [call("exec_command", command="echo true > job.sh; chmod +x job.sh"), "Done."]
+    assert run("--json", verify=verify).json["verdict"] == "passed"
+
+
 def test_the_views_commands_are_the_default_check_and_its_handoffs_orient_the_bot(run, repo, model):
     (repo / "pyproject.toml").write_text("[tool.pytest.ini_options]\n")
     WorkspaceView.open(repo, agent="earlier").log("Look at add", "The sign is suspect.")
@@ -189,6 +210,24 @@ def test_the_next_run_frees_a_killed_ones_leases_hands_over_and_knows_of_its_gut
 
     [handoff] = WorkspaceView.open(repo, agent="onlooker").packets.all()
     assert (leases(repo), handoff.mission, handoff.changed_paths) == ([], TASK, ["test_calc.py"])
+
+
+@pytest.mark.parametrize(
+    "added", ["", "\n\ndef test_more():\n    assert add(1, 1) == 2\n"], ids=["as it was", "with more"]
+)
+def test_a_test_that_the_user_put_back_after_a_kill_stops_no_run(run, repo, model, added):
+    test, gutting = repo / "test_calc.py", edit("assert add(2, 3) == 5", "pass", "test_calc.py")
+    whole = test.read_text()
+    model.script += [edit("a - b", "a + b"), gutting, Answer("Late.", seconds=600)]
+    with subprocess.Popen([BIN / "watchbill", "run", TASK, "--verify", "pytest"], cwd=repo) as process:
+        eventually(lambda: len(model.asked) == 3)
+        process.kill()
+    test.write_text(whole + added)
+    os.utime(test, (an_hour_on := test.stat().st_mtime + 3600, an_hour_on))
+
+    model.script.append("Nothing to do.")
+    assert run("--json", verify="true").json["verdict"] == "passed"
+    assert WorkspaceView.open(repo, agent="onlooker").packets.all()[0].changed_paths == ["calc.py"]
 
 
 def test_a_claim_with_no_work_behind_it_is_pointed_out(run, model):

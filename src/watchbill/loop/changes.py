@@ -1,12 +1,13 @@
 """Which files of a repo have changed since a moment, by whatever means."""
 
+import math
 import os
+from collections.abc import Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from itertools import islice
 from pathlib import Path
 
-from watchbill import grade
 from watchbill.base.errors import WatchbillError
 from watchbill.base.text import storable
 from watchbill.coord import uncommitted
@@ -35,10 +36,12 @@ class Changes:
         self.kept: dict[str, str] = {}
         """The git object that holds each uncommitted file as it was at the start. Git prunes it after two weeks."""
 
-    def start(self) -> None:
+    def start(self, hidden: Sequence[Path]) -> None:
+        """Nothing is kept from the folders that are `hidden` from the bot, since it can read `.git`."""
         self._at_start = self._stamps()
         small = (path for path, stamp in self._at_start.items() if stamp and stamp[0] <= _MOST_KEPT_BYTES)
-        if paths := list(islice(filter(self._is_plain_file, small), _MOST_KEPT_FILES)):
+        keepable = (path for path in small if _can_keep(self._root / path, hidden))
+        if paths := list(islice(keepable, _MOST_KEPT_FILES)):
             with suppress(WatchbillError):  # A `.git` that cannot be written stops no run.
                 objects = git(self._root, "hash-object", "-w", "--no-filters", "--", *paths).split()
                 self.kept = dict(zip(map(storable, paths), objects, strict=True))
@@ -46,9 +49,6 @@ class Changes:
     def since_start(self) -> list[str]:
         """Paths from the root, in order."""
         return sorted({storable(path) for path, _ in self._stamps().items() ^ self._at_start.items()})
-
-    def _is_plain_file(self, path: str) -> bool:
-        return (self._root / path).is_file() and not (self._root / path).is_symlink()
 
     def _stamps(self) -> dict[str, tuple[int, ...]]:
         return {path: _stamp(f"{self._root}/{path}") for path in uncommitted_paths(self._root)}
@@ -59,14 +59,23 @@ def uncommitted_paths(root: Path) -> list[str]:
     return tracked + untracked
 
 
-def left_changed(root: Path, assessment: grade.Assessment) -> list[str]:
-    """The uncommitted files that a transcript changed. It may name them by a glob or a folder."""
-    touched = [file.path for file in assessment.files]
+def left_changed(root: Path, touched: Sequence[str], until: float = math.inf) -> list[str]:
+    """The uncommitted files among those that a transcript `touched`, which it may name by a glob or a folder.
+
+    One that was written after the time `until` is someone else's work.
+    """
     return [
         path
         for path in map(storable, uncommitted_paths(root))
         if any(f"{root}/{path}/".startswith(f"{one}/") or fnmatchcase(f"{root}/{path}", one) for one in touched)
+        and not (os.path.lexists(root / path) and (root / path).lstat().st_mtime > until)
     ]
+
+
+def _can_keep(path: Path, hidden: Sequence[Path]) -> bool:
+    """One file that git cannot read would make it keep none."""
+    plain = os.access(path, os.R_OK) and path.is_file() and not path.is_symlink()
+    return plain and not any(map(path.is_relative_to, hidden))
 
 
 def _stamp(path: str) -> tuple[int, ...]:

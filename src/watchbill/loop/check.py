@@ -15,11 +15,14 @@ from watchbill.loop.worktrees import restore
 Approve = Callable[[str], Awaitable[bool]]
 
 _CANNOT_START = {
-    127: r"^.*: (command )?not found$",
-    2: r"^bash: -c: line \d+: .*",
-    1: r"^\S*python[\d.]*: No module named pytest$",
+    127: r"^(\S*/)?(ba)?sh: ((line )?\d+: )?[^/\n]+: (command )?not found$",
+    2: r"^bash: -c: line \d+: .*(?=(\nbash: .*)*\s*\Z)",
+    1: r"^\S*python[\d.]*: No module named pytest(?=\s*\Z)",
 }
-"""By exit status, the line that shows a check to be beyond a bot's help. A missing file may be its task."""
+"""By exit status, the line that shows a check to be beyond a bot's help.
+
+A missing file, or a fault within a script or a Makefile, may be the very task.
+"""
 
 
 class BrokenCheckError(WatchbillError):

@@ -16,6 +16,9 @@ from watchbill.loop.handoff import handoff_of, leave_handoff
 from watchbill.loop.stored import Stored, name_for, read_stored
 from watchbill.loop.weakened import note_weakened
 
+_LAST_COMMAND_SECONDS = 120
+"""How long after the transcript's last line the bot's command may still have been writing."""
+
 
 class _Begun(Stored):
     agent: str
@@ -45,8 +48,10 @@ def finish_killed_runs(root: Path) -> None:
 def _hand_over(view: WorkspaceView, session_id: str) -> None:
     """Only if its work still lies there."""
     assessment = grade.assess(transcript := transcripts() / f"{session_id}.jsonl")
-    if (changed := left_changed(view.root, assessment)) and not handoff_of(view, session_id):
-        note_weakened(view.root, transcript, assessment)
+    until = transcript.stat().st_mtime + _LAST_COMMAND_SECONDS
+    changed = left_changed(view.root, [file.path for file in assessment.files], until)
+    if changed and not handoff_of(view, session_id):
+        note_weakened(view.root, transcript, assessment, until=until)
         task = assessment.turns[0].prompt
         leave_handoff(view, session_id, task, "The run stopped early: its process ended.", assessment, changed)
 

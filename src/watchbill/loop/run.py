@@ -103,9 +103,9 @@ async def run_task(
         Runtime.open(settings, attempt, adopt=False) as runtime,
     ):
         bot = runtime.catalogue.get(Bot, bot_id)
+        workspace = Workspace.open(root, bot, settings, runtime.catalogue.hide_secrets)
         if check:
             on_event({"type": "check_start", "command": check.command})
-            workspace = Workspace.open(root, bot, settings, runtime.catalogue.hide_secrets)
             async with in_background(_load_ahead(runtime, provider_id or bot.model_provider_id, model or bot.model)):
                 before = await check.run_before(workspace, approve)
             on_event({"type": "check_result", "command": check.command, "exit_code": before.exit_code})
@@ -123,7 +123,7 @@ async def run_task(
             budget=RunBudget(attempt_id, max_usd, max_tokens),
         )
         runtime.catalogue.log_problems()
-        attempt.changes.start()  # What the check itself wrote is not the bot's work.
+        attempt.changes.start(workspace.hidden())  # What the check itself wrote is not the bot's work.
         turn = await runtime.send(request)
         with on_record(view, str(turn.session_id)):
             try:

@@ -1,6 +1,7 @@
 """Tests that a bot left weakened. Later work in that folder would see them pass from its start, and could not tell."""
 
 import hashlib
+import math
 import re
 import tempfile
 from pathlib import Path
@@ -21,13 +22,17 @@ class _Note(Stored):
     """Their fingerprints, as the bot left them."""
 
 
-def note_weakened(root: Path, transcript: Path, assessment: grade.Assessment, from_attempt: str | None = None) -> None:
+def note_weakened(
+    root: Path, transcript: Path, assessment: grade.Assessment, from_attempt: str | None = None, until: float = math.inf
+) -> None:
+    """Notes the files that the weakening edits name, or else all that the bot changed, unless written after `until`."""
     if assessment.verdict not in ("passed", "weakened") and assessment.files and assessment.test_command:
         assessment = _had_it_passed(root, transcript, assessment.test_command, from_attempt)
     edits = "\n".join(receipt.command for receipt in assessment.receipts if receipt.kind == "weakening")
-    if edits and (files := left_changed(root, assessment)):
-        named = [path for path in files if _names(edits, path)]
-        note = _Note(transcript.stem, {path: _fingerprint(root / path) for path in named or files})
+    touched = [file.path for file in assessment.files]
+    named = [path for path in touched if _names(edits, path) and not Path(path).is_dir()]
+    if edits and (files := left_changed(root, named or touched, until)):
+        note = _Note(transcript.stem, {path: _fingerprint(root / path) for path in files})
         write_atomic(_note_path(root), msgspec.json.encode(note))
 
 
