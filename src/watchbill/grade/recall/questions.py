@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import Literal, Unpack
 
 from msgspec import Struct
@@ -59,6 +59,12 @@ def asks(
     """The questions of one session, or of the latest ones, newest first. Older sessions are read only if need be."""
     found: dict[object, Ask] = {}
     kept: list[Ask] = []
+
+    def is_wanted(ask: Ask) -> bool:
+        # A resumed session repeats its history, and comes first here: it knows more of what followed.
+        is_new = found.setdefault((ask.origin.time or ask.origin, ask.question), ask) is ask
+        return is_new and not (unanswered and ask.status == "answered") and in_period(ask.origin, filters)
+
     with connect_with_text() as database:
         selection = Selection.of(database, filters, session_id)
         asking = selection.where(f"({UNREAD} or pk in (select session from readings where asks))")
@@ -68,11 +74,7 @@ def asks(
                 database, selection.where(f"pk in ({', '.join(str(one.pk) for one in sessions[:count])})"), progress
             )
             for session in sessions[:count]:
-                for ask in _asks_in(session, _conversation(database, session)):
-                    # A resumed session repeats its history, and comes first here: it knows more of what followed.
-                    found.setdefault((ask.origin.time or ask.origin, ask.question), ask)
-            kept = [ask for ask in found.values() if not (unanswered and ask.status == "answered")]
-            kept = [ask for ask in kept if in_period(ask.origin, filters)]
+                kept += islice(filter(is_wanted, _asks_in(session, _conversation(database, session))), limit)
             sessions, count = sessions[count:], 2 * count
     return sorted(kept, key=lambda ask: age(ask.origin))[:limit]
 
@@ -88,13 +90,15 @@ def _conversation(database: sqlite3.Connection, session: Chosen) -> list[Passage
 
 
 def _asks_in(session: Chosen, messages: list[Passage]) -> Iterator[Ask]:
+    """The newest first, so that a long session is judged only as far back as is needed."""
     turns: list[list[Passage]] = []
     for message in messages:
         if message.kind == "prompt" or not turns:
             turns.append([])
         turns[-1].append(message)
-    for turn, following in pairwise([*turns, []]):
-        for message in turn:
+    by_time = sorted(pairwise([*turns, []]), key=lambda pair: pair[0][0].at.time)
+    for turn, following in reversed(by_time):
+        for message in reversed(turn):
             by_user = message.kind == "prompt"
             questions = questions_in(message, is_last=message is messages[-1])
             if question := prose.clip(" ".join(questions), _QUESTION_LIMIT):
