@@ -1,6 +1,5 @@
 """Throw-away git worktrees, and putting files back in one."""
 
-import os
 import shutil
 import subprocess
 import threading
@@ -9,18 +8,17 @@ from contextlib import suppress
 from pathlib import Path
 
 from watchbill.base.errors import WatchbillError
+from watchbill.base.git import git_environment
 from watchbill.base.text import one_line
 
 _ONE_AT_A_TIME = threading.Lock()
 """Git fails on a neighbouring worktree that is only half made."""
-_ANOTHER_REPO = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
-"""Set inside git's own hooks. With them, putting back a worktree's files would put back the user's."""
 
 
 def git(folder: Path, *arguments: str, given: str = "") -> str:
     """No hook runs, since none was written for these folders."""
     command = ["git", "-C", str(folder), "-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", *arguments]
-    env = {name: value for name, value in os.environ.items() if name not in _ANOTHER_REPO}
+    env = git_environment()
     result = subprocess.run(command, input=given, env=env, capture_output=True, text=True, errors="surrogateescape")
     if result.returncode:
         raise WatchbillError(f"git {arguments[0]} failed in {folder}: {one_line(result.stderr)}")

@@ -7,12 +7,12 @@ from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
+from watchbill.base.git import git_environment
 from watchbill.coord.view.records import GitStatus
 from watchbill.coord.workspace import FOLDER
 
 LISTED_PATHS = 50
 _OUTSIDE_SEEDROP = ("--", ".", f":(exclude){FOLDER}")
-_ANOTHER_REPO = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")  # Set inside git's own hooks.
 
 
 class Uncommitted(NamedTuple):
@@ -27,12 +27,11 @@ def _asking(root: Path, *arguments: str) -> Iterator[Callable[[], str | None]]:
     """Git works beside the block, which is given a function that waits for the answer."""
     from subprocess import DEVNULL, PIPE, Popen
 
-    environment = {name: value for name, value in os.environ.items() if name not in _ANOTHER_REPO}
     with ExitStack() as stack:
         process = None
         with suppress(FileNotFoundError):
             command = ["git", "--no-optional-locks", *arguments]
-            process = Popen(command, cwd=root, env=environment, stdin=DEVNULL, stdout=PIPE, stderr=DEVNULL)
+            process = Popen(command, cwd=root, env=git_environment(), stdin=DEVNULL, stdout=PIPE, stderr=DEVNULL)
             stack.enter_context(process)
 
         def answer() -> str | None:
