@@ -18,6 +18,7 @@ from watchbill.agents.database.embedded import embedded_postgres
 from watchbill.agents.database.schema import Connection as Connection
 from watchbill.agents.database.schema import migrate
 from watchbill.base.errors import NotFoundError, WatchbillError
+from watchbill.base.text import one_line
 
 log = logging.getLogger(__name__)
 logging.getLogger("psycopg.pool").setLevel(logging.ERROR)  # It warns of each try, and we of the outage.
@@ -57,7 +58,7 @@ class DatabaseError(WatchbillError):
     http_status = 503
 
     def __init__(self, error: psycopg.Error) -> None:
-        text = " ".join(_PREAMBLE.sub("", str(error)).partition("\n")[0].split())
+        text = one_line(_PREAMBLE.sub("", str(error)).partition("\n")[0])
         remedy = next(remedy for sign, remedy in _REMEDIES.items() if re.search(sign, text))
         super().__init__(f"The database cannot be used: {text.rstrip('.')}.", remedy)
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from watchbill.agents.messages import AssistantMessage, Message, ToolCall, ToolResult, UserMessage
-from watchbill.base.text import shorten
+from watchbill.base.text import one_line, shorten
 
 _MOST_FAILURES = 3
 
@@ -25,7 +25,7 @@ def repeated_failure(messages: Sequence[Message]) -> str:
             if problem := _problem(message):
                 failures[key] += 1
                 if failures[key] >= _MOST_FAILURES:
-                    what = " ".join(f"{call.name} {shorten(call.arguments, 200)}: {shorten(problem, 300)}".split())
+                    what = one_line(f"{call.name} {shorten(call.arguments, 200)}: {shorten(problem, 300)}")
                     reason = f"The same call failed {failures[key]} times. {what}"
             elif key not in succeeded:
                 succeeded.add(key)

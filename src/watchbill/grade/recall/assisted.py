@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from watchbill.base.errors import UsageError, WatchbillError
 from watchbill.base.redaction import redact
+from watchbill.base.text import one_line
 from watchbill.grade.prose import clip
 from watchbill.grade.recall.answers import Answer, ask
 from watchbill.grade.recall.belief_check import Belief, beliefs
@@ -129,7 +130,7 @@ def _consult(helper: Helper, prompts: list[str]) -> list[ModelNote]:
     model, notes = helper.announce(prompts) if prompts else "", []
     try:
         for prompt in prompts:
-            notes.append(ModelNote(model, " ".join(redact(helper.complete(prompt)).split())))
+            notes.append(ModelNote(model, one_line(redact(helper.complete(prompt)))))
     except WatchbillError as error:
         notes += [ModelNote(model, fallback=f"The model gave no reply. {error.cause}")] * (len(prompts) - len(notes))
     return notes

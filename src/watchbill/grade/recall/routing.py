@@ -6,6 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from watchbill.base.text import one_line
 from watchbill.grade.recall.statements import read_statement, topic
 from watchbill.grade.records import Filters
 
@@ -64,7 +65,7 @@ def route(question: str, repos: list[str], now: datetime, tool: Tool | None = No
     if tool == "beliefs":
         return Route(tool, re.sub(r"(?i)^is it (?:true|correct) that |[?\s]+$", "", rest).strip(), filters)
     if tool == "search":
-        return Route(tool, " ".join(re.sub(f"(?i){_ASKING}|\\?", " ", rest).split()), filters)
+        return Route(tool, one_line(re.sub(f"(?i){_ASKING}|\\?", " ", rest)), filters)
     if harness := next((key for name, key in _HARNESSES.items() if re.search(rf"\b{name}\b(?![-./])", lowered)), None):
         filters["harness"] = harness
     if model := re.search(_MODELS, lowered):
